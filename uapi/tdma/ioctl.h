@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The interface of /dev/tdmaN.
+ *
+ * A pool is one physically contiguous region, cut into granules. Each open()
+ * makes a client, which owns granules and lives until its last descriptor and
+ * mapping are gone. Offsets and lengths are in bytes, and multiples of
+ * TDMA_GRANULE_SIZE unless a field says otherwise.
+ *
+ * Every struct starts with its own size and grows only at its end. The kernel
+ * accepts a longer struct than it knows if the rest is zero.
+ *
+ * A call that fails changes nothing that the caller uses. Each errno has one
+ * meaning:
+ *
+ *   ENOTTY      no such ioctl
+ *   E2BIG       the struct has a non-zero tail that this kernel does not know
+ *   EOPNOTSUPP  an unknown flag, or non-zero padding
+ *   EINVAL      a wrong value: a short struct, an empty or unaligned range, a
+ *               range outside the pool, an alignment that no address has
+ *   EOVERFLOW   offset plus length wraps
+ *   EFAULT      the struct cannot be read or written
+ *   EBADF       the device was not opened for writing
+ *   ENOMEM      out of memory: fewer bytes are free than were asked for
+ *   ENOSPC      fragmented: enough is free, but in no suitable run
+ *   EDQUOT      the opener's quota would be exceeded
+ *   EBUSY       the range asked for by offset is not wholly free
+ *   ETIMEDOUT   the wait for memory ran out
+ *   EINTR       a signal ended the wait
+ *   ENOENT      the client does not own the whole range
+ *   EPERM       the caller may not see physical addresses
+ *
+ * The window: mmap(MAP_SHARED) at a pool offset maps that part of the pool.
+ * Touching a granule that the client does not own raises SIGBUS. A private
+ * mapping, or one that runs past the pool's end, fails with EINVAL.
+ *
+ * The idle bitmap: mmap(MAP_SHARED) at TDMA_IDLE_OFFSET maps an array of 64-bit
+ * words, in which bit n % 64 of word n / 64 stands for granule n. A client
+ * atomically sets the bit of a granule that it owns and can spare, and clears it
+ * to use the granule again. Short of memory, the kernel clears a bit and takes
+ * the granule. Whoever clears the bit has the granule. The kernel never sets a
+ * bit, ignores those of granules that the client does not own, and clears those
+ * of what it grants, which may be granules that it took earlier or in that very
+ * call. A forked child does not inherit this mapping.
+ */
+#ifndef _UAPI_TDMA_IOCTL_H
+#define _UAPI_TDMA_IOCTL_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define TDMA_GRANULE_SHIFT	21
+#define TDMA_GRANULE_SIZE	(1ULL << TDMA_GRANULE_SHIFT)
+
+/* Beyond the largest pool, and within reach of a 32-bit process's mmap2(). */
+#define TDMA_IDLE_OFFSET	(1ULL << 42)
+
+#define TDMA_IOC_TYPE		0xD7
+
+enum {
+	TDMA_NR_INFO,
+	TDMA_NR_ALLOC,
+	TDMA_NR_FREE,
+	TDMA_NR_PHYS,
+	TDMA_NR_EXPORT,
+};
+
+#define TDMA_NO_QUOTA		(~0ULL)
+
+/**
+ * struct tdma_ioc_info - Describe the pool, and the opener's share of it.
+ * @size: sizeof(struct tdma_ioc_info)
+ * @flags: 0
+ * @out_length: the pool's size
+ * @out_max_align: the largest alignment that a physical address in the pool has
+ * @out_align_offset: the offset of that address. Map the window so that this
+ *	offset lands on a multiple of @out_max_align, and pointers are aligned
+ *	as their physical addresses are.
+ * @out_idle_length: the size of the idle bitmap, in whole pages
+ * @out_free: bytes that nobody holds
+ * @out_largest_free: the longest run of them
+ * @out_quota: the most that the opener's user may hold, or TDMA_NO_QUOTA
+ * @out_charged: what that user holds, quarantine and exports included
+ * @out_pool: the N of /dev/tdmaN
+ * @out_node: the pool's NUMA node
+ */
+struct tdma_ioc_info {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 out_length;
+	__aligned_u64 out_max_align;
+	__aligned_u64 out_align_offset;
+	__aligned_u64 out_idle_length;
+	__aligned_u64 out_free;
+	__aligned_u64 out_largest_free;
+	__aligned_u64 out_quota;
+	__aligned_u64 out_charged;
+	__u32 out_pool;
+	__u32 out_node;
+};
+
+#define TDMA_IOC_INFO		_IO(TDMA_IOC_TYPE, TDMA_NR_INFO)
+
+/**
+ * enum tdma_ioc_alloc_flags - How to allocate.
+ * @TDMA_IOC_ALLOC_AT: grant the granules at @offset, or fail with EBUSY
+ * @TDMA_IOC_ALLOC_TRY: the caller has another plan. Grant only what is free
+ *	now: take no idle granule, and neither count nor report a failure.
+ */
+enum tdma_ioc_alloc_flags {
+	TDMA_IOC_ALLOC_AT = 1 << 0,
+	TDMA_IOC_ALLOC_TRY = 1 << 1,
+};
+
+#define TDMA_WAIT_FOREVER	(~0U)
+
+/**
+ * struct tdma_ioc_alloc - Take a run of zeroed granules.
+ * @size: sizeof(struct tdma_ioc_alloc)
+ * @flags: enum tdma_ioc_alloc_flags
+ * @length: the run's size
+ * @align: of the physical address: 0 or a power of two. Every run has a
+ *	granule's alignment. A @length that is a power of two is aligned to
+ *	itself while such a run is free.
+ * @offset: where, with TDMA_IOC_ALLOC_AT; otherwise 0
+ * @timeout_ms: how long to wait for memory or quota: 0 not at all, or
+ *	TDMA_WAIT_FOREVER. A request that can never fit fails at once.
+ * @pad: 0
+ * @out_offset: the run's pool offset, which is also its mmap offset
+ */
+struct tdma_ioc_alloc {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 length;
+	__aligned_u64 align;
+	__aligned_u64 offset;
+	__u32 timeout_ms;
+	__u32 pad;
+	__aligned_u64 out_offset;
+};
+
+#define TDMA_IOC_ALLOC		_IO(TDMA_IOC_TYPE, TDMA_NR_ALLOC)
+
+/**
+ * struct tdma_ioc_free - Give granules back, and unmap them.
+ * @size: sizeof(struct tdma_ioc_free)
+ * @flags: 0
+ * @offset: the first granule
+ * @length: any range that the client owns: part of a grant, or several
+ *
+ * A granule that is pinned or exported stays charged to the user, and goes to
+ * nobody else, until it is let go. An idle granule may be taken at any time, so
+ * clear its bit before freeing it.
+ */
+struct tdma_ioc_free {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 offset;
+	__aligned_u64 length;
+};
+
+#define TDMA_IOC_FREE		_IO(TDMA_IOC_TYPE, TDMA_NR_FREE)
+
+/**
+ * struct tdma_ioc_phys - Ask for a physical address.
+ * @size: sizeof(struct tdma_ioc_phys)
+ * @flags: 0
+ * @offset: any byte of a granule that the client owns
+ * @out_phys: its physical address, which behind an IOMMU is no use to a device
+ *
+ * Needs CAP_SYS_RAWIO in the initial user namespace, unless the pool's
+ * unprivileged_phys file in sysfs says 1.
+ */
+struct tdma_ioc_phys {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 offset;
+	__aligned_u64 out_phys;
+};
+
+#define TDMA_IOC_PHYS		_IO(TDMA_IOC_TYPE, TDMA_NR_PHYS)
+
+/**
+ * enum tdma_ioc_export_flags - How to export.
+ * @TDMA_IOC_EXPORT_READ_ONLY: neither a mapping nor a device may write to it
+ */
+enum tdma_ioc_export_flags {
+	TDMA_IOC_EXPORT_READ_ONLY = 1 << 0,
+};
+
+/**
+ * struct tdma_ioc_export - Make a dma-buf of granules that the client owns.
+ * @size: sizeof(struct tdma_ioc_export)
+ * @flags: enum tdma_ioc_export_flags
+ * @offset: the first granule
+ * @length: the dma-buf's size
+ *
+ * The ioctl returns the dma-buf's descriptor, with close-on-exec set. The
+ * dma-buf holds the granules in its own right, and may outlive the client.
+ */
+struct tdma_ioc_export {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 offset;
+	__aligned_u64 length;
+};
+
+#define TDMA_IOC_EXPORT		_IO(TDMA_IOC_TYPE, TDMA_NR_EXPORT)
+
+#endif /* _UAPI_TDMA_IOCTL_H */
