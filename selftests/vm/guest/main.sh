@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=dash disable=SC2154 # job_* come from the host
+# Process 1 of the guest: load the module, run the command, check, and report to the host.
+# This is busybox's shell, which prefers its own applets to anything on the path.
+
+# shellcheck source=/dev/null
+. /run/vm/job
+# shellcheck source=selftests/vm/guest/checks.sh
+. /run/vm/checks.sh
+
+export TDMA_DISK=/dev/nvme0n1
+
+# eventually TENTHS COMMAND...: retry COMMAND for so many tenths of a second.
+eventually() {
+	local left="$1"
+	shift
+	until "$@"; do
+		[ $((left -= 1)) -gt 0 ] || return 1
+		sleep 0.1
+	done
+}
+
+link_port() {
+	local name
+	name=$(grep -lx "$1" /sys/class/virtio-ports/*/name 2>/dev/null) || return 1
+	name=${name%/name}
+	ln -s "/dev/${name##*/}" "/run/vm/$1"
+}
+
+problem() {
+	echo "problem $*" >&3
+}
+
+# The host's /lib/modules is not this kernel's.
+set_up_modprobe() {
+	mkdir /run/vm/bin
+	ln -s "$job_kernel_dir" /run/vm/kernel
+	printf '#!/bin/sh\nexec /sbin/modprobe -C /dev/null -d /run/vm/kernel "$@"\n' \
+		>/run/vm/bin/modprobe
+	chmod +x /run/vm/bin/modprobe
+	echo /run/vm/bin/modprobe >/proc/sys/kernel/modprobe
+}
+
+load_module() {
+	[ "$job_load" = 1 ] || return 0
+	# Not busybox's insmod, which tries a second time after a failure.
+	# shellcheck disable=SC2086 # a list of parameters
+	/sbin/insmod "$TDMA_KO" $job_params && return
+	problem "the module did not load: $(dmesg | grep 'tdma' | tail -n 1)"
+	return 1
+}
+
+# A port can be open only once, so the command gets pipes, which /dev/stdout can open again.
+run_command() {
+	mkfifo -m 666 /run/vm/out /run/vm/err
+	cat /run/vm/out >/run/vm/stdout &
+	cat /run/vm/err >/run/vm/stderr &
+	/usr/bin/env -- "$@" </dev/null >/run/vm/out 2>/run/vm/err 3>&-
+}
+
+run_shell() {
+	eventually 50 test -e /dev/hvc0
+	setsid -c /bin/bash -i <>/dev/hvc0 >&0 2>&0 3>&-
+}
+
+# Kill what the command left behind, but let the two cats pass on the last of its output.
+stop_processes() {
+	local process spared
+	jobs -p >/run/vm/jobs
+	spared=" 1 $(xargs </run/vm/jobs) "
+	for process in /proc/[0-9]*; do
+		process=${process#/proc/}
+		case $spared in
+		*" $process "*) ;;
+		*) [ ! -e "/proc/$process/exe" ] || kill -9 "$process" 2>/dev/null ;;
+		esac
+	done
+	wait
+}
+
+for port in stdout stderr verdict kernel.log; do
+	eventually 100 link_port "$port"
+done
+exec 3>/run/vm/verdict
+hostname tdma-guest
+ip link set lo up
+set_up_modprobe
+eventually 100 test -b "$TDMA_DISK" || problem "the NVMe disk did not appear"
+note_baseline
+
+status=125
+if ! cd "$job_pwd"; then
+	problem "the guest cannot enter $job_pwd"
+elif load_module; then
+	if [ $# -gt 0 ]; then run_command "$@"; else run_shell; fi
+	status=$?
+	stop_processes
+	check_and_unload
+fi
+check_taint
+dmesg >/run/vm/kernel.log
+echo "exit $status" >&3
+poweroff -f

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2154 # the options are set by run
+# The guest's hardware and kernel command line.
+
+# shellcheck disable=SC2034 # for run
+BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay nvme)
+QEMU=(qemu-system-x86_64 -machine q35 -nodefaults -no-user-config -display none -no-reboot)
+
+# Each 16 bytes of the first 16 MiB hold their own offset: 15 decimal digits and a newline.
+make_disk() {
+	seq -f '%015.0f' 0 16 $((16 * 1024 * 1024 - 1)) >image
+	truncate -s 256M image
+}
+
+# /dev/kvm can be there and still hang every guest, so see whether a kernel gets as far as
+# looking for its root filesystem.
+try_kvm() {
+	timeout -k 1 8 "${QEMU[@]}" -accel kvm -cpu host -smp 2 -m 512M -serial file:console.log \
+		-kernel "$kernel_dir/image" -append 'console=ttyS0 quiet panic=-1' 2>qemu.log || true
+	! grep -qs 'Unable to mount root' console.log || touch works
+}
+
+choose_accelerator() {
+	local trial
+	accelerator=(-accel 'tcg,thread=multi' -cpu 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand')
+	[[ -w /dev/kvm ]] || return 0
+	trial=$(cached "kvm-$(</proc/sys/kernel/random/boot_id)" try_kvm)
+	[[ ! -e $trial/works ]] || accelerator=(-accel kvm -cpu host)
+}
+
+kernel_parameters() {
+	# Left in the middle of memory by KASLR, the kernel would cut the room for a pool in two.
+	local words='console=ttyS0 loglevel=5 panic=-1 oops=panic nokaslr mitigations=off'
+	words+=' no_timer_check tsc=reliable cryptomgr.notests printk.devkmsg=on log_buf_len=1M'
+	((!track_kmalloc)) || words+=' slub_debug=U,kmalloc-*'
+	case $iommu in
+	on) words+=' intel_iommu=on iommu.passthrough=0' ;;
+	pt) words+=' intel_iommu=on iommu.passthrough=1' ;;
+	esac
+	echo "$words$append"
+}
+
+add_numa_nodes() {
+	local half node first=(0 $((cpus / 2)) "$cpus")
+	half=$(($(numfmt --from=iec "$memory") / 2))
+	for node in 0 1; do
+		qemu+=(-object "memory-backend-ram,id=ram$node,size=$half" -numa
+			"node,memdev=ram$node,cpus=${first[node]}-$((first[node + 1] - 1))")
+	done
+}
+
+# Set the array qemu, which is to run in the folder for the guest's output.
+qemu_command() {
+	local port
+	qemu=("${QEMU[@]}" "${accelerator[@]}" -m "$memory" -smp "$cpus,sockets=$cpus"
+		-kernel "$kernel_dir/image" -initrd initramfs.cpio -append "$(kernel_parameters)"
+		-serial file:console.log)
+	# QEMU wants the IOMMU before the devices behind it.
+	[[ -z $iommu ]] || qemu+=(-device 'intel-iommu,intremap=on,caching-mode=on,aw-bits=48')
+	((!numa)) || add_numa_nodes
+	qemu+=(-device 'edu,dma_mask=0xffffffffffffffff'
+		-drive "if=none,id=disk,format=raw,snapshot=on,file=${disk_dir//,/,,}/image"
+		-device 'nvme,drive=disk,serial=tdma-scratch'
+		-virtfs 'local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap'
+		-device virtio-serial-pci)
+	for port in stdout stderr verdict kernel.log; do
+		qemu+=(-chardev "file,id=$port,path=$port"
+			-device "virtserialport,chardev=$port,name=$port")
+	done
+	((${#command[@]})) ||
+		qemu+=(-chardev 'stdio,id=shell,signal=off' -device 'virtconsole,chardev=shell')
+}
