@@ -10,9 +10,9 @@
 
 #include "error.h"
 
-struct entry {
+struct item {
 	void *object;
-	struct entry *next_idle;
+	struct item *next_idle;
 	bool on_loan;
 };
 
@@ -25,16 +25,16 @@ struct tdma_objpool {
 	pthread_mutex_t factory_lock;
 
 	pthread_mutex_t lock;		/* guards all that follows */
-	void *entries;			/* a tsearch() tree, by object */
-	struct entry *idle;		/* the last returned comes first: it is the warmest */
+	void *items;			/* a tsearch() tree, by object */
+	struct item *idle;		/* the last returned comes first: it is the warmest */
 	size_t idle_count;
 	bool closed;
 };
 
-static int compare_entries(const void *left, const void *right)
+static int compare_items(const void *left, const void *right)
 {
-	uintptr_t a = (uintptr_t)((const struct entry *)left)->object;
-	uintptr_t b = (uintptr_t)((const struct entry *)right)->object;
+	uintptr_t a = (uintptr_t)((const struct item *)left)->object;
+	uintptr_t b = (uintptr_t)((const struct item *)right)->object;
 
 	return (a > b) - (a < b);
 }
@@ -69,47 +69,47 @@ static void destroy_object(struct tdma_objpool *pool, void *object)
 	pthread_mutex_unlock(&pool->factory_lock);
 }
 
-/* Returns a positive errno. An object that is already known belongs to its first entry. */
-static int add_entry(struct tdma_objpool *pool, struct entry *entry)
+/* Returns a positive errno. An object that is already known belongs to its first item. */
+static int add_item(struct tdma_objpool *pool, struct item *item)
 {
-	struct entry **slot;
+	struct item **slot;
 	int err = ENOMEM;
 
 	pthread_mutex_lock(&pool->lock);
-	slot = tsearch(entry, &pool->entries, compare_entries);
+	slot = tsearch(item, &pool->items, compare_items);
 	if (slot)
-		err = *slot == entry ? 0 : EEXIST;
+		err = *slot == item ? 0 : EEXIST;
 	pthread_mutex_unlock(&pool->lock);
 
 	if (!err)
 		atomic_fetch_add(&pool->references, 1);
 	else if (err == ENOMEM)
-		destroy_object(pool, entry->object);
+		destroy_object(pool, item->object);
 	return err;
 }
 
 static void *lend_new(struct tdma_objpool *pool)
 {
-	struct entry *entry = calloc(1, sizeof(*entry));
-	int err = entry ? create_object(pool, &entry->object) : ENOMEM;
+	struct item *item = calloc(1, sizeof(*item));
+	int err = item ? create_object(pool, &item->object) : ENOMEM;
 
 	if (!err) {
-		entry->on_loan = true;
-		err = add_entry(pool, entry);
+		item->on_loan = true;
+		err = add_item(pool, item);
 	}
 	if (!err)
-		return entry->object;
+		return item->object;
 
-	free(entry);
+	free(item);
 	tdma_fail(err, "the object pool's factory made no new object (errno %d)", err);
 	return NULL;
 }
 
-/* Takes an entry that is no longer in the tree. The pool may be gone afterwards. */
-static void retire(struct tdma_objpool *pool, struct entry *entry)
+/* Takes an item that is no longer in the tree. The pool may be gone afterwards. */
+static void retire(struct tdma_objpool *pool, struct item *item)
 {
-	destroy_object(pool, entry->object);
-	free(entry);
+	destroy_object(pool, item->object);
+	free(item);
 	drop_reference(pool);
 }
 
@@ -136,7 +136,7 @@ struct tdma_objpool *tdma_objpool_open(const struct tdma_factory *factory, size_
 
 void tdma_objpool_close(struct tdma_objpool *pool)
 {
-	struct entry *idle, *entry;
+	struct item *idle, *item;
 
 	if (!pool)
 		return;
@@ -145,21 +145,21 @@ void tdma_objpool_close(struct tdma_objpool *pool)
 	pool->closed = true;
 	idle = pool->idle;
 	pool->idle = NULL;
-	for (entry = idle; entry; entry = entry->next_idle)
-		tdelete(entry, &pool->entries, compare_entries);
+	for (item = idle; item; item = item->next_idle)
+		tdelete(item, &pool->items, compare_items);
 	pthread_mutex_unlock(&pool->lock);
 
 	while (idle) {
-		entry = idle;
-		idle = entry->next_idle;
-		retire(pool, entry);
+		item = idle;
+		idle = item->next_idle;
+		retire(pool, item);
 	}
 	drop_reference(pool);
 }
 
 void *tdma_objpool_get(struct tdma_objpool *pool)
 {
-	struct entry *entry;
+	struct item *item;
 	void *object = NULL;
 
 	if (!pool) {
@@ -168,55 +168,55 @@ void *tdma_objpool_get(struct tdma_objpool *pool)
 	}
 
 	pthread_mutex_lock(&pool->lock);
-	entry = pool->idle;
-	if (entry) {
-		pool->idle = entry->next_idle;
+	item = pool->idle;
+	if (item) {
+		pool->idle = item->next_idle;
 		pool->idle_count--;
-		entry->on_loan = true;
-		object = entry->object;
+		item->on_loan = true;
+		object = item->object;
 	}
 	pthread_mutex_unlock(&pool->lock);
 	return object ? object : lend_new(pool);
 }
 
-static struct entry *find_loan(struct tdma_objpool *pool, void *object)
+static struct item *find_loan(struct tdma_objpool *pool, void *object)
 {
-	struct entry key = { .object = object };
-	struct entry **slot = tfind(&key, &pool->entries, compare_entries);
+	struct item key = { .object = object };
+	struct item **slot = tfind(&key, &pool->items, compare_items);
 
 	return slot && (*slot)->on_loan ? *slot : NULL;
 }
 
-/* Returns whether the pool keeps the entry; if not, the caller retires it. */
-static bool end_loan(struct tdma_objpool *pool, struct entry *entry)
+/* Returns whether the pool keeps the item; if not, the caller retires it. */
+static bool end_loan(struct tdma_objpool *pool, struct item *item)
 {
 	if (pool->closed || pool->idle_count == pool->max_idle) {
-		tdelete(entry, &pool->entries, compare_entries);
+		tdelete(item, &pool->items, compare_items);
 		return false;
 	}
-	entry->on_loan = false;
-	entry->next_idle = pool->idle;
-	pool->idle = entry;
+	item->on_loan = false;
+	item->next_idle = pool->idle;
+	pool->idle = item;
 	pool->idle_count++;
 	return true;
 }
 
 int tdma_objpool_put(struct tdma_objpool *pool, void *object)
 {
-	struct entry *entry;
+	struct item *item;
 	bool kept;
 
 	if (!pool)
 		return -EINVAL;
 
 	pthread_mutex_lock(&pool->lock);
-	entry = find_loan(pool, object);
-	kept = entry && end_loan(pool, entry);
+	item = find_loan(pool, object);
+	kept = item && end_loan(pool, item);
 	pthread_mutex_unlock(&pool->lock);
 
-	if (!entry)
+	if (!item)
 		return -EINVAL;
 	if (!kept)
-		retire(pool, entry);
+		retire(pool, item);
 	return 0;
 }
