@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Replay traces through the allocator that the environment chooses. Print the
+ * time that each took, the memory that it took from the pool, and the system
+ * calls that it made once warm.
+ *
+ * Usage: replay [--verify] TRACE...
+ */
+#include <string.h>
+
+#include "player.h"
+#include "syscalls.h"
+#include "table.h"
+#include "util.h"
+
+#define WARM_UP_PASSES	2
+#define WATCHED_PASSES	3
+#define TIMED_PASSES	15
+
+struct replay {
+	struct player player;
+	const char *path;
+	double first_pass_ns;
+};
+
+static double timed_pass(struct replay *replay)
+{
+	double start = now_ns();
+
+	if (!play(&replay->player))
+		errx(1, "%s: %s", replay->path, tdma_last_error());
+	return now_ns() - start;
+}
+
+static void warm_up(void *context)
+{
+	struct replay *replay = context;
+
+	replay->first_pass_ns = timed_pass(replay);
+	for (int pass = 1; pass < WARM_UP_PASSES; pass++)
+		timed_pass(replay);
+}
+
+/* Reads no clock, since on some machines that is a system call. */
+static void watched_passes(void *context)
+{
+	struct replay *replay = context;
+
+	for (int pass = 0; pass < WATCHED_PASSES; pass++)
+		if (!play(&replay->player))
+			errx(1, "%s: %s", replay->path, tdma_last_error());
+}
+
+static double time_a_pair(void *context, size_t contender)
+{
+	struct replay *replay = context;
+
+	return timed_pass(replay) / ((double)replay->player.trace->event_count / 2);
+}
+
+/* Return: as count_syscalls(). */
+static long add_trace(struct table *table, const char *path, bool verify)
+{
+	struct trace trace;
+	struct replay replay = { .player = { .trace = &trace, .verify = verify }, .path = path };
+	struct summary warm;
+	uint64_t reserved;
+	long calls;
+
+	trace_load(&trace, path);
+	replay.player.buffers = xcalloc(trace.buffer_count, sizeof(void *));
+	replay.player.allocator = open_allocator((struct tdma_options){});
+	calls = count_syscalls(warm_up, watched_passes, &replay);
+	reserved = allocator_stats(replay.player.allocator).bytes_reserved;
+	interleave(time_a_pair, &replay, 1, TIMED_PASSES, &warm);
+
+	table_cell(table, "%s", basename(path));
+	table_cell(table, "%zu", trace.buffer_count);
+	table_cell(table, "%.1f", in_mib(trace.peak_bytes));
+	table_cell(table, "%.0f", in_mib(reserved));
+	table_cell(table, "%.2f", replay.first_pass_ns / 1e6);
+	table_summary(table, warm);
+	table_cell(table, calls < 0 ? "unknown" : "%ld", calls);
+
+	tdma_close(replay.player.allocator);
+	free(replay.player.buffers);
+	trace_release(&trace);
+	return calls;
+}
+
+int main(int argc, char **argv)
+{
+	bool verify = argc > 1 && !strcmp(argv[1], "--verify");
+	const char *work = verify ? "Warm replay, buffers written" : "Warm replay of a trace";
+	int first = 1 + verify;
+	bool refused = false;
+	struct table table = {};
+	long total = 0;
+
+	if (first == argc || argv[first][0] == '-')
+		errx(2, "usage: replay [--verify] TRACE...");
+	pin_thread(0);
+	table_cells(&table, "Trace|Buffers|Peak live, MiB|Pool taken, MiB|First pass, ms");
+	table_cells(&table, "Warm, ns a pair|Warm system calls");
+	table_end_heading(&table);
+	for (int i = first; i < argc; i++) {
+		long calls = add_trace(&table, argv[i], verify);
+
+		refused |= calls < 0;
+		total += calls;
+	}
+	table_print(&table, work);
+
+	if (refused)
+		target_skipped(work, "no system call", "the kernel refused a seccomp listener");
+	else
+		target(work, "no system call", !total, "%ld in %d passes", total,
+		       WATCHED_PASSES * (argc - first));
+	print_targets();
+	return 0;
+}
