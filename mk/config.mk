@@ -29,10 +29,5 @@ link_libtdma = -L$(@D)/$(1) -Wl,-rpath,'$$ORIGIN/$(1)' -ltdma
 # V=1 shows the whole command.
 step = $(if $(filter 1,$(V)),,@printf '  %-7s %s\n' $(1) $@;) mkdir -p $(@D);
 
-# packages-NAME installs what scripts/packages/NAME lists. Plain builds never depend on it.
-packages-%:
-	@scripts/install-packages $*
-
-# Goals that install packages do the rest in a second make, which runs jobs in parallel.
+# How many compilers, linters or tests run at once under make test and make lint.
 JOBS ?= $(shell nproc)
-PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))

@@ -45,7 +45,7 @@ load_module() {
 	[ "$job_load" = 1 ] || return 0
 	# Not busybox's insmod, which tries a second time after a failure.
 	# shellcheck disable=SC2086 # a list of parameters
-	/sbin/insmod "$TDMA_KO" $job_params && return
+	/sbin/insmod "$TDMA_KO" $TDMA_KO_PARAMS && return
 	problem "the module did not load: $(dmesg | grep 'tdma' | tail -n 1)"
 	return 1
 }

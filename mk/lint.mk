@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# The linters, over every file that git does not ignore, or over FILES=.
+
+LINT_PACKAGES += build test lint
+FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
+
+# $(call scripts_for,REGEX): the files whose first line names such an interpreter.
+scripts_for = $(shell awk 'FNR == 1 && /^\x23!.*$(1)/ { print FILENAME } { nextfile }' \
+		$(FILES) </dev/null)
+
+LINT_C = $(filter %.c %.h,$(FILES))
+LINT_SHELL = $(sort $(filter %.sh,$(FILES)) $(call scripts_for,sh$$))
+LINT_PYTHON = $(sort $(filter %.py,$(FILES)) $(call scripts_for,python))
+# Tests need no annotations.
+LINT_TYPED = $(filter-out selftests/%.py,$(LINT_PYTHON)) \
+	     $(filter selftests/testrun/% selftests/bench/%,$(LINT_PYTHON))
+
+# Kernel code is what lies in kmod/, uapi/ or a folder with a Kbuild file. sparse checks that, and
+# clang-tidy the rest.
+TEST_MODULES = $(patsubst %/Kbuild,%,$(shell find selftests -name Kbuild))
+LINT_MODULES = $(if $(filter kmod/% uapi/%,$(LINT_C)),.) \
+	       $(foreach dir,$(TEST_MODULES),$(if $(filter $(dir)/%,$(LINT_C)),$(dir)))
+LINT_USER = $(filter-out kmod/% $(TEST_MODULES:=/%),$(filter %.c %.cpp,$(FILES)))
+
+.PHONY: lint lint-run lint-checkpatch lint-sparse lint-tidy lint-shell lint-python
+lint: ## Run checkpatch, sparse, clang-tidy, shellcheck, flake8 and mypy (FILES=... for some files)
+	$(if $(strip $(FILES)),,$(error There is nothing to lint; outside a git clone, set FILES=))
+	@scripts/install-packages $(LINT_PACKAGES)
+	@$(MAKE) -s -k -Otarget $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)) lint-run
+	@echo "lint: no findings in $(words $(FILES)) files"
+
+ifneq ($(filter lint-%,$(MAKECMDGOALS)),)
+FILES := $(FILES)
+lint-run: lint-shell lint-python lint-sparse lint-checkpatch lint-tidy
+lint-checkpatch: $(LINT_C:%=checkpatch/%)
+lint-tidy: $(LINT_USER:%=tidy/%)
+endif
+
+checkpatch/%: | $(HARNESS)
+	@build/kernel-tools/checkpatch.pl $(CHECKPATCH_FLAGS) --file $*
+
+# These rules speak of the kernel's own helpers and types, which userspace lacks.
+checkpatch/userlib/% checkpatch/selftests/%: CHECKPATCH_FLAGS = --ignore $(subst $() ,$(comma),$(strip \
+	PREFER_KERNEL_TYPES BIT_MACRO PREFER_DEFINED_ATTRIBUTE_MACRO PREFER_ALIGNED PREFER_PACKED \
+	PREFER_PRINTF PREFER_FALLTHROUGH VOLATILE CAMELCASE STRCPY STRNCPY SSCANF_TO_KSTRTO \
+	NAKED_SSCANF ARRAY_SIZE ARCH_INCLUDE_LINUX USE_NEGATIVE_ERRNO ENOSYS NEW_TYPEDEFS \
+	AVOID_EXTERNS SYMBOLIC_PERMS CONST_STRUCT))
+comma := ,
+
+# Another file adds what a source needs to compile with "tidy/PATTERN: EXTRA_FLAGS += ...".
+tidy/%: | $(HARNESS)
+	@out=$$(clang-tidy --quiet $* -- $(if $(filter %.c,$*),-std=gnu11,-std=gnu++17) \
+		$(TDMA_CPPFLAGS) $(TEST_FLAGS) $(UNIT_FLAGS) $(EXTRA_FLAGS) \
+		$(if $(filter $(SHIM_TESTS),$*),$(SHIM_FLAGS)) 2>&1) || { echo "$$out"; exit 1; }
+
+# Debian 12's sparse is too old for the headers of later kernels.
+lint-sparse:
+	+@for folder in $(LINT_MODULES); do \
+		kernel=$$(scripts/fetch-kernel 6.1) && \
+		scripts/build-module "$$kernel/build" $$folder C=2 CF=-Wsparse-error || exit; \
+	done
+
+lint-shell:
+	$(if $(LINT_SHELL),@shellcheck --external-sources $(LINT_SHELL))
+
+lint-python:
+	$(if $(LINT_PYTHON),@flake8 $(LINT_PYTHON))
+	$(if $(strip $(LINT_TYPED)),@mypy $(sort $(LINT_TYPED)))
