@@ -11,6 +11,9 @@ CXXFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter $(if $(filter 1,$(WERROR)),-Werror)
 TDMA_CPPFLAGS := -D_GNU_SOURCE -Iuserlib/include -Iuapi
 
+HARNESS := build/kernel-tools/kselftest_harness.h
+TEST_FLAGS := -isystem build/kernel-tools -Iselftests/include
+
 # The library and the tests are built three times, in folders with the same layout.
 VARIANTS := build build/asan build/tsan
 build/asan/%: SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all \

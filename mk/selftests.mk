@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # How test programs are built: selftests/DIR/NAME.c becomes <variant>/selftests/DIR/NAME.
 
-HARNESS := build/kernel-tools/kselftest_harness.h
-TEST_FLAGS := -isystem build/kernel-tools -Iselftests/include
 UNIT_FLAGS := -Iuserlib/src -iquote kmod
 # Only tests of the module's code see the stand-ins for kernel headers.
 SHIM_FLAGS := -Iselftests/unit/shim

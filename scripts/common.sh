@@ -5,6 +5,7 @@
 set -euo pipefail
 shopt -s inherit_errexit
 
+# shellcheck disable=SC2034 # for the scripts that source this one
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 CACHE=$(realpath -m "${TDMA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tdma}")
 # Debian leaves depmod and modprobe off an ordinary user's path.

@@ -101,8 +101,8 @@ if [[ ${1-} != long ]]; then
 	tap_test "arguments, output and status pass through" passes_through
 	tap_test "a warning and every kind of leak are reported" \
 		catches warn,granule,small,kvalloc,large,vmap 'kernel complained' \
-		'leaked pages: 1 ' 'leaked vmalloc' 'leaked kmalloc.*kmalloc-128' \
-		'leaked kmalloc.*kmalloc-1k' 'leaked large_kmalloc'
+		'leaked pages: 1 ' 'leaked objects.*vmalloc' 'leaked objects.*kmalloc-128' \
+		'leaked objects.*kmalloc-1k' 'leaked buffers: 65536 '
 	tap_test "an unknown kernel is refused" refuses 'not a known kernel' --kernel 2.4 -- true
 	tap_test "an unknown option is refused" refuses 'not an option' true
 	tap_test "a bad size is refused" refuses 'not a size' --memory lots -- true
@@ -121,9 +121,9 @@ for kernel in 6.1 6.12; do
 	tap_test "$kernel: a warning fails" notices_warning
 	tap_test "$kernel: a leaked reference fails" catches busy 'cannot be unloaded'
 	tap_test "$kernel: a leaked granule fails" catches granule 'leaked pages'
-	tap_test "$kernel: a leaked kmalloc fails" catches small 'leaked kmalloc'
-	tap_test "$kernel: a leaked kvmalloc fails" catches kvalloc 'leaked kmalloc'
-	tap_test "$kernel: a leaked large kvmalloc fails" catches large 'leaked large_kmalloc'
-	tap_test "$kernel: a leaked vmalloc fails" catches vmap 'leaked vmalloc'
+	tap_test "$kernel: a leaked kmalloc fails" catches small 'leaked objects'
+	tap_test "$kernel: a leaked kvmalloc fails" catches kvalloc 'leaked objects'
+	tap_test "$kernel: a leaked large kvmalloc fails" catches large 'leaked buffers'
+	tap_test "$kernel: a leaked vmalloc fails" catches vmap 'leaked objects.*vmalloc'
 done
 tap_done

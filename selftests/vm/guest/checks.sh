@@ -2,15 +2,31 @@
 # shellcheck shell=dash disable=SC2154 # job_* come from the host
 # What the guest checks once the command has ended. Each finding goes to problem().
 
-# How the kernel prints an address in the module area that no loaded module owns.
-ORPHAN_CODE='0xffffffff[a-f][0-9a-f]{7}'
+TRACE=/sys/kernel/tracing/instances/leaks
+GRANULE=2097152
 
-count_huge_pages() {
-	"$job_top/build/vm/count-huge-pages"
+count_pages() {
+	"$job_top/build/vm/count-pages" "$@"
+}
+
+# The slab allocator tracks what is up to 8 KiB. Trace the rest, except for 9p's many buffers.
+trace_large_kmallocs() {
+	local size start filter event="$TRACE/events/kmem/kmalloc"
+	read -r _ size _ _ _ start _ <<-END
+		$(grep '^9pnet ' /proc/modules)
+	END
+	filter="bytes_alloc > 8192 && (call_site < $start ||"
+	filter="$filter call_site > 0xffffffff$(printf %x $((0x${start#0xffffffff} + size))))"
+	mkdir "$TRACE" && echo 0 >"$TRACE/options/hash-ptr" && echo "$filter" >"$event/filter" &&
+		echo "stacktrace if $filter" >"$event/trigger" && echo 1 >"$event/enable"
 }
 
 note_baseline() {
-	huge_pages_before=$(count_huge_pages) || problem "cannot count huge pages"
+	last_boot_pid=$(cat /proc/sys/kernel/ns_last_pid)
+	granules_before=$(count_pages $GRANULE) || problem "cannot count pages"
+	[ "$job_track" = 1 ] || return 0
+	[ -e /sys/kernel/debug/slab/kmalloc-64/alloc_traces ] || problem "cannot track kmalloc"
+	trace_large_kmallocs || problem "cannot trace kmalloc"
 }
 
 pool_is_whole() {
@@ -34,22 +50,33 @@ own_modules() {
 
 leaked_pages() {
 	local now
-	now=$(count_huge_pages)
-	[ "$now" -le "$huge_pages_before" ] || echo "$((now - huge_pages_before)) of 2 MiB"
+	now=$(count_pages $GRANULE)
+	[ "$now" -le "$granules_before" ] || echo "$((now - granules_before)) of 2 MiB"
 }
 
-leaked_vmalloc() {
-	grep -E "^[^ ]+ +[0-9]+ $ORPHAN_CODE .*(vmalloc|vmap|ioremap)" /proc/vmallocinfo
+made_by_unloaded_code() {
+	awk -v last_boot_pid="$last_boot_pid" -v modprobe_pids="$(xargs </run/vm/modprobe-pids)" \
+		-f /run/vm/leaks.awk
 }
 
-# Live objects whose caller is gone. The files are there unless the runner was given --fast.
-leaked_kmalloc() {
-	grep -sE "^ *[0-9]+ $ORPHAN_CODE " /sys/kernel/debug/slab/kmalloc-*/alloc_traces
+# This finds a vmalloc too, by the objects that describe it.
+leaked_objects() {
+	[ "$job_track" = 1 ] || return 0
+	/bin/grep -B 8 ' 0xffffffff[a-f]' /sys/kernel/debug/slab/kmalloc-*/alloc_traces |
+		made_by_unloaded_code
+}
+
+leaked_buffers() {
+	local size address
+	[ "$job_track" = 1 ] || return 0
+	made_by_unloaded_code <"$TRACE/trace" | while read -r size address; do
+		[ "$(count_pages "$size" "$address")" = 0 ] || echo "$size bytes from kmalloc;"
+	done
 }
 
 # nothing_leaked KIND
 nothing_leaked() {
-	leak=$("leaked_$1" | head -n 5 | xargs)
+	leak=$("leaked_$1" | head -n 10 | xargs)
 	[ -z "$leak" ]
 }
 
@@ -63,8 +90,8 @@ check_and_unload() {
 		fi
 	done
 	# Some memory is freed only after an RCU grace period.
-	for kind in pages vmalloc kmalloc; do
-		eventually 15 nothing_leaked "$kind" || problem "leaked $kind: $leak"
+	for kind in pages objects buffers; do
+		eventually 5 nothing_leaked "$kind" || problem "leaked $kind: $leak"
 	done
 }
 

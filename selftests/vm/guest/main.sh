@@ -35,8 +35,13 @@ problem() {
 set_up_modprobe() {
 	mkdir /run/vm/bin
 	ln -s "$job_kernel_dir" /run/vm/kernel
-	printf '#!/bin/sh\nexec /sbin/modprobe -C /dev/null -d /run/vm/kernel "$@"\n' \
-		>/run/vm/bin/modprobe
+	cat >/run/vm/bin/modprobe <<-'END'
+		#!/bin/sh
+		echo $$ >>/run/vm/modprobe-pids
+		exec /sbin/modprobe -C /dev/null -d /run/vm/kernel "$@"
+	END
+	: >/run/vm/modprobe-pids
+	chmod 666 /run/vm/modprobe-pids
 	chmod +x /run/vm/bin/modprobe
 	echo /run/vm/bin/modprobe >/proc/sys/kernel/modprobe
 }
