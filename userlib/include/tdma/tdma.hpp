@@ -1,0 +1,423 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libtdma for C++17. What is not here is in tdma.h, through Allocator::get().
+ *
+ * What makes something throws: OutOfMemory, or std::system_error for any other
+ * cause. What frees or waits returns 0 or a negative errno, as in C.
+ */
+#ifndef TDMA_TDMA_HPP
+#define TDMA_TDMA_HPP
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <memory_resource>
+#include <new>
+#include <optional>
+#include <random>
+#include <stdexcept>
+#include <system_error>
+#include <thread>
+#include <type_traits>
+#include <utility>
+
+#include <tdma/tdma.h>
+
+namespace tdma {
+
+/** OutOfMemory - A std::bad_alloc whose what() is tdma_last_error(), and code() the errno. */
+class OutOfMemory : public std::bad_alloc {
+public:
+	OutOfMemory(int code, const char *why) : code_(code), why_(why) {}
+	const char *what() const noexcept override { return why_.what(); }
+	int code() const noexcept { return code_; }
+
+private:
+	int code_;
+	std::runtime_error why_;	/* a string that is copied without throwing */
+};
+
+namespace detail {
+
+template <class T> T *or_throw(T *result)
+{
+	if (result)
+		return result;
+
+	const int err = errno;
+
+	if (err == ENOMEM || err == ENOSPC || err == EDQUOT)
+		throw OutOfMemory(err, tdma_last_error());
+	throw std::system_error(err, std::generic_category(), tdma_last_error());
+}
+
+inline size_t array_bytes(size_t count, size_t size)
+{
+	if (size && count > SIZE_MAX / size)
+		throw std::bad_array_new_length();
+	return count * size;
+}
+
+template <class T> void destroy_backwards(T *objects, size_t count) noexcept
+{
+	if constexpr (!std::is_trivially_destructible_v<T>)
+		while (count)
+			std::destroy_at(objects + --count);
+}
+
+/* Calls construct(address) for each object. If one throws, all is undone. */
+template <class T, class F> T *construct_or_free(void *buffer, size_t count, F construct)
+{
+	auto *objects = static_cast<std::remove_cv_t<T> *>(buffer);
+	size_t made = 0;
+
+	try {
+		for (; made < count; made++)
+			construct(static_cast<void *>(objects + made));
+	} catch (...) {
+		destroy_backwards(objects, made);
+		tdma_free(buffer);
+		throw;
+	}
+	return objects;
+}
+
+} /* namespace detail */
+
+/**
+ * deallocate() - Destroy the objects that allocate<T>() made, last first, and free them.
+ * @objects: of the very type that was allocated, not a base of it; or nullptr
+ *
+ * Return: as tdma_free(). No destructor runs on what is not a live buffer.
+ */
+template <class T> int deallocate(T *objects) noexcept
+{
+	void *buffer = const_cast<std::remove_cv_t<T> *>(objects);
+
+	if constexpr (!std::is_void_v<T> && !std::is_trivially_destructible_v<T>)
+		detail::destroy_backwards(objects, tdma_requested_size(buffer) / sizeof(T));
+	return tdma_free(buffer);
+}
+
+template <class T> struct Deleter {
+	void operator()(std::remove_extent_t<T> *objects) const noexcept { deallocate(objects); }
+};
+
+/** Ptr - Owns a T or a T[]. It may outlive its allocator, and converts to std::shared_ptr. */
+template <class T> using Ptr = std::unique_ptr<T, Deleter<T>>;
+
+/** Allocator - A shared handle, never empty. The last copy closes the allocator. */
+class Allocator {
+public:
+	/** Allocator() - The process-wide allocator, as it is now. */
+	Allocator() : handle_(detail::or_throw(tdma_default()), tdma_close) {}
+
+	/** Allocator() - A new allocator. @options.size need not be set. */
+	explicit Allocator(tdma_options options) : handle_(open(options), tdma_close) {}
+
+	/* No moves: a container that was moved from must still be able to allocate. */
+	Allocator(const Allocator &) = default;
+	Allocator &operator=(const Allocator &) = default;
+
+	tdma_allocator *get() const noexcept { return handle_.get(); }
+
+	/** allocate_bytes() - As tdma_alloc_flags(). */
+	[[nodiscard]] void *allocate_bytes(size_t size, size_t align = 0, unsigned int flags = 0) const
+	{
+		return detail::or_throw(tdma_alloc_flags(get(), size, align, flags));
+	}
+
+	/** allocate() - As new T[@count], which leaves plain types as they are. */
+	template <class T>
+	[[nodiscard]] T *allocate(size_t count, size_t align = 0, unsigned int flags = 0) const
+	{
+		const bool is_valid = !(align & (align - 1));
+		void *buffer = allocate_bytes(detail::array_bytes(count, sizeof(T)),
+					      is_valid ? std::max(align, alignof(T)) : align, flags);
+
+		return detail::construct_or_free<T>(buffer, count, [](void *at) { ::new (at) T; });
+	}
+
+	/** make() - As std::make_unique<T>(@args...). */
+	template <class T, class... Args> Ptr<T> make(Args &&...args) const
+	{
+		auto construct = [&](void *at) { ::new (at) T(std::forward<Args>(args)...); };
+
+		return Ptr<T>(detail::construct_or_free<T>(allocate_bytes(sizeof(T), alignof(T)), 1,
+							   construct));
+	}
+
+	/** make_array() - As allocate(), with an owner. */
+	template <class T>
+	Ptr<T[]> make_array(size_t count, size_t align = 0, unsigned int flags = 0) const
+	{
+		return Ptr<T[]>(allocate<T>(count, align, flags));
+	}
+
+private:
+	static tdma_allocator *open(tdma_options options)
+	{
+		options.size = sizeof(options);
+		return detail::or_throw(tdma_open(&options));
+	}
+
+	std::shared_ptr<tdma_allocator> handle_;
+};
+
+/** StdAllocator - For standard containers. Two are equal if they have the same source. */
+template <class T> class StdAllocator {
+public:
+	using value_type = T;
+	using propagate_on_container_move_assignment = std::true_type;
+	using propagate_on_container_swap = std::true_type;
+
+	StdAllocator() = default;
+	StdAllocator(const Allocator &source) noexcept : source_(source) {}
+	template <class U>
+	StdAllocator(const StdAllocator<U> &other) noexcept : source_(other.source()) {}
+
+	[[nodiscard]] T *allocate(size_t count)
+	{
+		return static_cast<T *>(source_.allocate_bytes(detail::array_bytes(count, sizeof(T)),
+							       alignof(T)));
+	}
+
+	void deallocate(T *buffer, size_t) noexcept { tdma_free(buffer); }
+	const Allocator &source() const noexcept { return source_; }
+
+	template <class U> bool operator==(const StdAllocator<U> &other) const noexcept
+	{
+		return source_.get() == other.source().get();
+	}
+
+	template <class U> bool operator!=(const StdAllocator<U> &other) const noexcept
+	{
+		return !(*this == other);
+	}
+
+private:
+	Allocator source_;
+};
+
+/** MemoryResource - For std::pmr containers, which it must outlive. */
+class MemoryResource : public std::pmr::memory_resource {
+public:
+	explicit MemoryResource(const Allocator &source = Allocator()) : source_(source) {}
+
+private:
+	void *do_allocate(size_t size, size_t align) override
+	{
+		return source_.allocate_bytes(size, align);
+	}
+
+	void do_deallocate(void *buffer, size_t, size_t) override { tdma_free(buffer); }
+
+	/* Equal only to itself, so that a container's memory never comes from another pool. */
+	bool do_is_equal(const memory_resource &other) const noexcept override
+	{
+		return this == &other;
+	}
+
+	Allocator source_;
+};
+
+/** Pool - Reusable objects, for any thread. The factory is called one call at a time. */
+template <class T> class Pool {
+public:
+	using Factory = std::function<std::unique_ptr<T>()>;
+
+	struct Returner {
+		tdma_objpool *pool;
+		void operator()(T *object) const noexcept { tdma_objpool_put(pool, object); }
+	};
+
+	/** Ptr - Returns its object to the pool, or destroys it if the pool has gone. */
+	using Ptr = std::unique_ptr<T, Returner>;
+
+	/** Pool() - As tdma_objpool_open(). */
+	explicit Pool(Factory factory = [] { return std::make_unique<T>(); }, size_t max_idle = 0)
+		: factory_(std::move(factory))
+	{
+		const tdma_factory callbacks = { create, destroy, &factory_ };
+
+		pool_ = detail::or_throw(tdma_objpool_open(&callbacks, max_idle));
+	}
+
+	Pool(const Pool &) = delete;
+	Pool &operator=(const Pool &) = delete;
+	~Pool() { tdma_objpool_close(pool_); }
+
+	/** get() - Borrow an idle object, or else a new one. Throws what the factory throws. */
+	Ptr get()
+	{
+		void *object = tdma_objpool_get(pool_);
+
+		if (!object && thrown())
+			std::rethrow_exception(std::exchange(thrown(), nullptr));
+		return Ptr(static_cast<T *>(detail::or_throw(object)), Returner{ pool_ });
+	}
+
+private:
+	/* An exception must not unwind through the library, which holds a lock. */
+	static std::exception_ptr &thrown() noexcept
+	{
+		static thread_local std::exception_ptr exception;
+
+		return exception;
+	}
+
+	static void *create(void *factory) noexcept
+	{
+		try {
+			return (*static_cast<Factory *>(factory))().release();
+		} catch (...) {
+			thrown() = std::current_exception();
+			return nullptr;
+		}
+	}
+
+	static void destroy(void *, void *object) noexcept { delete static_cast<T *>(object); }
+
+	Factory factory_;
+	tdma_objpool *pool_;
+};
+
+/** Fence - Says, without blocking or throwing, whether some work of a device is done. */
+using Fence = std::function<bool()>;
+
+/** Stream - A queue of a device's work. Returns a fence for all that is queued so far. */
+using Stream = std::function<Fence()>;
+
+/** add_fence() - As tdma_add_fence(). @fence is destroyed once it has returned true. */
+inline int add_fence(const void *ptr, Fence fence) noexcept
+{
+	if (!fence)
+		return -EINVAL;
+
+	auto poll = [](void *context) noexcept {
+		auto *held = static_cast<Fence *>(context);
+		const bool done = (*held)();
+
+		if (done)
+			delete held;
+		return done;
+	};
+	auto *held = new (std::nothrow) Fence(std::move(fence));
+	const int err = held ? tdma_add_fence(ptr, poll, held) : -ENOMEM;
+
+	if (err)
+		delete held;
+	return err;
+}
+
+/** Type - What copying needs to know of a type that is chosen at run time. */
+struct Type {
+	size_t size;
+	void (*copy)(void *to, const void *from, size_t count);	/* nullptr: copy the bytes */
+
+	template <class T> static constexpr Type of() noexcept
+	{
+		if constexpr (std::is_trivially_copyable_v<T>)
+			return { sizeof(T), nullptr };
+		else
+			return { sizeof(T), [](void *to, const void *from, size_t count) {
+				std::copy_n(static_cast<const T *>(from), count, static_cast<T *>(to));
+			} };
+	}
+};
+
+/** Context - What one thread of a runtime needs to run operators. It is not thread-safe. */
+class Context {
+public:
+	/** Context() - Without a @seed, each context's random numbers differ. */
+	explicit Context(const Allocator &allocator = Allocator(),
+			 std::optional<uint32_t> seed = std::nullopt)
+		: allocator_(allocator), seed_(seed) {}
+
+	const Allocator &allocator() const noexcept { return allocator_; }
+
+	/** allocate() - As Allocator::allocate(), in zeroed memory. */
+	template <class T> [[nodiscard]] T *allocate(size_t count, size_t align = 0) const
+	{
+		return allocator_.allocate<T>(count, align, TDMA_ALLOC_ZERO);
+	}
+
+	/**
+	 * deallocate() - Destroy objects now, and free them behind the current stream.
+	 *
+	 * Return: 0, or as add_fence() with the objects untouched.
+	 */
+	template <class T> int deallocate(T *objects) const
+	{
+		const int err = objects && stream_ ? add_fence(objects, stream_()) : 0;
+
+		return err ? err : tdma::deallocate(objects);
+	}
+
+	/** set_stream() - Make @stream, or with nullptr none, current. Return: the old one. */
+	Stream set_stream(Stream stream) noexcept { return std::exchange(stream_, std::move(stream)); }
+
+	/** synchronize() - Wait for the current stream, and then as tdma_synchronize(). */
+	int synchronize(int timeout_ms = -1) const
+	{
+		using namespace std::chrono;
+		const auto deadline = steady_clock::now() + milliseconds(timeout_ms);
+		const Fence queued = stream_ ? stream_() : nullptr;
+
+		for (microseconds nap(1); queued && !queued(); nap = std::min(2 * nap, 1000us)) {
+			if (timeout_ms >= 0 && steady_clock::now() >= deadline)
+				return -ETIMEDOUT;
+			std::this_thread::sleep_for(nap);
+		}
+		if (timeout_ms > 0) {
+			const auto left = ceil<milliseconds>(deadline - steady_clock::now());
+
+			timeout_ms = std::max(0, static_cast<int>(left.count()));
+		}
+		return tdma_synchronize(allocator_.get(), timeout_ms);
+	}
+
+	/** random() - The context's generator, which is made when first asked for. */
+	std::mt19937 &random()
+	{
+		if (!random_)
+			random_ = std::make_unique<std::mt19937>(seed_ ? *seed_ : std::random_device()());
+		return *random_;
+	}
+
+	/** copy_bytes() - As memcpy(); the pointers may be null if @size is 0. */
+	static void copy_bytes(void *to, const void *from, size_t size) noexcept
+	{
+		if (size)
+			std::memcpy(to, from, size);
+	}
+
+	/** copy_items() - Assign to @count objects of @type, which exist already. */
+	static void copy_items(const Type &type, void *to, const void *from, size_t count)
+	{
+		if (type.copy)
+			type.copy(to, from, count);
+		else
+			copy_bytes(to, from, detail::array_bytes(count, type.size));
+	}
+
+	/** copy() - As copy_items(), for a type that the compiler knows. */
+	template <class T> static void copy(T *to, const T *from, size_t count)
+	{
+		copy_items(Type::of<T>(), to, from, count);
+	}
+
+private:
+	Allocator allocator_;
+	Stream stream_;
+	std::optional<uint32_t> seed_;
+	std::unique_ptr<std::mt19937> random_;
+};
+
+} /* namespace tdma */
+
+#endif /* TDMA_TDMA_HPP */
