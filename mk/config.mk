@@ -12,7 +12,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter $(if $(filter 1,$(WERRO
 TDMA_CPPFLAGS := -D_GNU_SOURCE -Iuserlib/include -Iuapi
 
 HARNESS := build/kernel-tools/kselftest_harness.h
-TEST_FLAGS := -isystem build/kernel-tools -Iselftests/include
+TEST_FLAGS := -isystem build/kernel-tools -Iselftests/include -iquote userlib/examples
 
 # The library and the tests are built three times, in folders with the same layout.
 VARIANTS := build build/asan build/tsan

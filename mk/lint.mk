@@ -25,6 +25,7 @@ LINT_USER = $(filter-out kmod/% $(TEST_MODULES:=/%),$(filter %.c %.cpp,$(FILES))
 .PHONY: lint lint-run lint-checkpatch lint-sparse lint-tidy lint-shell lint-python
 lint: ## Run checkpatch, sparse, clang-tidy, shellcheck, flake8 and mypy (FILES=... for some files)
 	$(if $(strip $(FILES)),,$(error There is nothing to lint; outside a git clone, set FILES=))
+	$(foreach file,$(FILES),$(if $(wildcard $(file)),,$(error There is no file $(file))))
 	@scripts/install-packages $(LINT_PACKAGES)
 	@$(MAKE) -s -k -Otarget $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)) lint-run
 	@echo "lint: no findings in $(words $(FILES)) files"

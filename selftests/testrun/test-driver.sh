@@ -1,0 +1,84 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# The test driver must count right, and never take a broken program for a good one.
+# shellcheck disable=SC2317 # tap_test calls the functions
+cd "$(dirname "$0")/.." || exit
+# shellcheck source=selftests/include/tap.sh
+. include/tap.sh
+
+# A tree of its own, with the real driver.
+tree=$(mktemp -d)
+trap 'rm -rf "$tree"' EXIT
+mkdir -p "$tree"/selftests/{t,vm}
+cp -r run-tests run-programs testrun "$tree/selftests"
+cd "$tree/selftests" || exit
+
+script() {
+	printf '#!/bin/sh\n%s\n' "$2" >"$1"
+	chmod +x "$1"
+}
+
+# ends_with PASSED FAILED SKIPPED [ARG...]
+ends_with() {
+	local output status=0
+	output=$(./run-tests "${@:4}") || status=$?
+	echo "$output"
+	[[ ${output##*$'\n'} == "$1 passed, $2 failed, $3 skipped" ]] && ((status == ($2 > 0)))
+}
+
+# counts PASSED FAILED SKIPPED OUTPUT [LAST_COMMAND]
+counts() {
+	echo 'one | quick | native | | t/one' >suites
+	script t/one.sh "printf '$4'; ${5-}"
+	ends_with "$1" "$2" "$3"
+}
+
+selects() {
+	cat >suites <<-'END'
+		wide | quick | native | TDMA_WORD=a | t/*
+		long | all   | native | TDMA_WORD=b | 'only:t/two argument'
+	END
+	# shellcheck disable=SC2016 # for the programs to expand
+	{
+		script t/one.sh '[ "$TDMA_WORD $TDMA_BACKEND" = "a host" ] && printf "1..1\nok 1"'
+		script t/two.sh '[ "$TDMA_WORD $1" = "b argument" ] && printf "1..2\nok 1\nok 2"'
+	}
+	ends_with 1 0 0 && ends_with 3 0 0 --all && ends_with 2 0 0 --all native 't/tw*' &&
+		! ./run-tests misspelt
+}
+
+# in_guest PASSED FAILED RUNNER_SCRIPT
+in_guest() {
+	echo 'guest | quick | 6.1 | | t/one t/two' >suites
+	echo 'kmod:' >../Makefile
+	script t/one.sh 'printf "1..1\nok 1\n"'
+	script t/two.sh 'printf "1..1\nok 1\n"'
+	script vm/run "while [ \"\$1\" != -- ]; do shift; done; shift; $3"
+	ends_with "$1" "$2" 0
+}
+
+refuses_table() {
+	echo "$1" >suites
+	./run-tests 2>&1 | grep "$2"
+}
+
+tap_test "passes and skips are counted" counts 1 0 1 '1..2\nok 1 a\nok 2 b # SKIP why\n'
+tap_test "a plan may come last" counts 1 0 0 'ok 1 a\n1..1\n'
+tap_test "a failure counts once" counts 1 1 0 '1..2\nnot ok 1 a\nok 2 b\n' 'exit 1'
+tap_test "a failure counts despite status 0" counts 0 1 0 '1..1\nnot ok 1 a\n'
+tap_test "an expected failure is no pass" counts 0 0 1 '1..1\nok 1 a # XFAIL why\n'
+tap_test "a whole program may skip" counts 0 0 1 '1..0 # SKIP why\n' 'exit 4'
+tap_test "silence fails" counts 0 1 0 ''
+tap_test "an empty plan fails" counts 0 1 0 '1..0\n'
+tap_test "no plan fails" counts 1 1 0 'ok 1 a\n'
+tap_test "a short run fails" counts 1 1 0 '1..2\nok 1 a\n'
+tap_test "a repeated test fails" counts 2 1 0 '1..2\nok 1 a\nok 1 a\n'
+tap_test "a crash at the end fails" counts 1 1 0 '1..1\nok 1 a\n' 'kill -9 $$'
+tap_test "bytes that are not text do no harm" counts 1 0 0 '1..1\n# \377\0\nok 1 a\n'
+tap_test "rows, tiers and patterns select programs" selects
+tap_test "a guest runs many programs" in_guest 2 0 '"$@"'
+tap_test "the runner's verdict counts" in_guest 2 1 '"$@"; exit 125'
+tap_test "a guest that dies fails what was left" in_guest 0 2 '"$@" | head -n 2'
+tap_test "a missing program is an error" refuses_table 'a | quick | native | | t/no' 'no test'
+tap_test "a bad row is an error" refuses_table 'a | slow | native | | t/one' 'suites:1'
+tap_done
