@@ -3,7 +3,7 @@
 
 ifdef KERNEL
 KDIR = $$(scripts/fetch-kernel $(KERNEL))
-kmod: export WERROR ?= 1
+kmod guest-modules: export WERROR ?= 1
 else
 KDIR ?= /lib/modules/$(shell uname -r)/build
 endif
@@ -11,6 +11,10 @@ endif
 # $(call build_module,FOLDER): a recipe line that builds FOLDER/Kbuild into build/kmod/<release>/.
 build_module = kdir="$(KDIR)" && scripts/build-module "$$kdir" $(1)
 
-.PHONY: kmod
+.PHONY: kmod guest-modules
 kmod: ## Build build/kmod/<release>/tdma.ko (KDIR=<headers> or KERNEL=6.1|6.12 for another kernel)
 	+@$(call build_module,.)
+
+# What a guest may load: the module and the selftests' own drivers.
+guest-modules: kmod
+	+@$(foreach kbuild,$(wildcard selftests/*/Kbuild),$(call build_module,$(kbuild:/Kbuild=)) &&) :

@@ -41,12 +41,11 @@ checkpatch/%: | $(HARNESS)
 	@build/kernel-tools/checkpatch.pl $(CHECKPATCH_FLAGS) --file $*
 
 # These rules speak of the kernel's own helpers and types, which userspace lacks.
-checkpatch/userlib/% checkpatch/selftests/%: CHECKPATCH_FLAGS = --ignore $(subst $() ,$(comma),$(strip \
-	PREFER_KERNEL_TYPES BIT_MACRO PREFER_DEFINED_ATTRIBUTE_MACRO PREFER_ALIGNED PREFER_PACKED \
-	PREFER_PRINTF PREFER_FALLTHROUGH VOLATILE CAMELCASE STRCPY STRNCPY SSCANF_TO_KSTRTO \
-	NAKED_SSCANF ARRAY_SIZE ARCH_INCLUDE_LINUX USE_NEGATIVE_ERRNO ENOSYS NEW_TYPEDEFS \
-	AVOID_EXTERNS SYMBOLIC_PERMS CONST_STRUCT))
-comma := ,
+KERNEL_ONLY_RULES := PREFER_KERNEL_TYPES BIT_MACRO PREFER_DEFINED_ATTRIBUTE_MACRO PREFER_ALIGNED \
+	PREFER_PACKED PREFER_PRINTF PREFER_FALLTHROUGH VOLATILE CAMELCASE STRCPY STRNCPY \
+	SSCANF_TO_KSTRTO NAKED_SSCANF ARRAY_SIZE ARCH_INCLUDE_LINUX USE_NEGATIVE_ERRNO ENOSYS \
+	NEW_TYPEDEFS AVOID_EXTERNS SYMBOLIC_PERMS CONST_STRUCT
+checkpatch/userlib/% checkpatch/selftests/%: CHECKPATCH_FLAGS = $(KERNEL_ONLY_RULES:%=--ignore %)
 
 # Another file adds what a source needs to compile with "tidy/PATTERN: EXTRA_FLAGS += ...".
 tidy/%: | $(HARNESS)
@@ -54,12 +53,12 @@ tidy/%: | $(HARNESS)
 		$(TDMA_CPPFLAGS) $(TEST_FLAGS) $(UNIT_FLAGS) $(EXTRA_FLAGS) \
 		$(if $(filter $(SHIM_TESTS),$*),$(SHIM_FLAGS)) 2>&1) || { echo "$$out"; exit 1; }
 
-# Debian 12's sparse is too old for the headers of later kernels.
+# Both kernels, for the two sides of the compatibility code.
 lint-sparse:
-	+@for folder in $(LINT_MODULES); do \
-		kernel=$$(scripts/fetch-kernel 6.1) && \
+	+@for name in 6.1 6.12; do for folder in $(LINT_MODULES); do \
+		kernel=$$(scripts/fetch-kernel $$name) && \
 		scripts/build-module "$$kernel/build" $$folder C=2 CF=-Wsparse-error || exit; \
-	done
+	done; done
 
 lint-shell:
 	$(if $(LINT_SHELL),@shellcheck --external-sources $(LINT_SHELL))

@@ -4,7 +4,11 @@
 TEST_PACKAGES += build test
 RUN_TESTS = set -f; selftests/run-tests -j$(JOBS)
 
-.PHONY: test test-all test-host demo
+.PHONY: test test-all test-host test-deps demo
+
+# What tests run besides themselves. Other files add to it.
+test-deps: lib examples
+
 test: ## Run the native tests and the guests' (ONLY='6.1 kmod/*' for some)
 	@scripts/install-packages $(TEST_PACKAGES) vm
 	@$(RUN_TESTS) $(ONLY)

@@ -11,6 +11,7 @@ tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
 mkdir -p "$tree"/selftests/{t,vm}
 cp -r run-tests run-programs testrun "$tree/selftests"
+echo 'test-deps guest-modules:' >"$tree/Makefile"
 cd "$tree/selftests" || exit
 
 script() {
@@ -50,7 +51,6 @@ selects() {
 # in_guest PASSED FAILED RUNNER_SCRIPT
 in_guest() {
 	echo 'guest | quick | 6.1 | | t/one t/two' >suites
-	echo 'kmod:' >../Makefile
 	script t/one.sh 'printf "1..1\nok 1\n"'
 	script t/two.sh 'printf "1..1\nok 1\n"'
 	script vm/run "while [ \"\$1\" != -- ]; do shift; done; shift; $3"
