@@ -34,3 +34,10 @@ step = $(if $(filter 1,$(V)),,@printf '  %-7s %s\n' $(1) $@;) mkdir -p $(@D);
 
 # How many compilers, linters or tests run at once under make test and make lint.
 JOBS ?= $(shell nproc)
+
+# packages-NAME installs what scripts/packages/NAME lists. Plain builds never depend on it.
+packages-%:
+	@scripts/install-packages $*
+
+# For the second make of a goal that first installs packages.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))

@@ -27,7 +27,7 @@ lint: ## Run checkpatch, sparse, clang-tidy, shellcheck, flake8 and mypy (FILES=
 	$(if $(strip $(FILES)),,$(error There is nothing to lint; outside a git clone, set FILES=))
 	$(foreach file,$(FILES),$(if $(wildcard $(file)),,$(error There is no file $(file))))
 	@scripts/install-packages $(LINT_PACKAGES)
-	@$(MAKE) -s -k -Otarget $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)) lint-run
+	@$(MAKE) -s -k -Otarget $(PARALLEL) lint-run
 	@echo "lint: no findings in $(words $(FILES)) files"
 
 ifneq ($(filter lint-%,$(MAKECMDGOALS)),)
