@@ -12,7 +12,7 @@
 #include "table.h"
 #include "util.h"
 
-#define ROUNDS 61
+#define ROUNDS 45
 
 static const struct contender {
 	const char *name;
@@ -91,19 +91,12 @@ static double add_band(struct table *table, const struct pattern *pattern, const
 {
 	struct summary results[CONTENDERS];
 	struct race race = {};
-	double ratio;
 
 	run_band(&race, pattern, band, results);
 	if (race.disturbed > CONTENDERS * ROUNDS / 4)
 		warnx("the machine is too busy to trust %s, %s: %u of %zu rounds were preempted",
 		      pattern->name, band->name, race.disturbed, CONTENDERS * ROUNDS);
-
-	ratio = results[0].median / results[fastest_peer(results, CONTENDERS)].median;
-	table_cells(table, band->name);
-	for (size_t i = 0; i < CONTENDERS; i++)
-		table_summary(table, results[i]);
-	table_cell(table, "%.2f", ratio);
-	return ratio;
+	return table_race(table, band->name, results, CONTENDERS);
 }
 
 static void run_pattern(const struct pattern *pattern)
@@ -121,8 +114,7 @@ static void run_pattern(const struct pattern *pattern)
 	table_cells(&table, "Sizes");
 	for (size_t i = 0; i < CONTENDERS; i++)
 		table_cells(&table, contenders[i].name);
-	table_cells(&table, "tdma ÷ fastest");
-	table_end_heading(&table);
+	table_end_race_heading(&table);
 	for (size_t i = 0; i < ARRAY_SIZE(bands); i++) {
 		double ratio = add_band(&table, pattern, &bands[i]);
 

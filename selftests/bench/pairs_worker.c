@@ -14,8 +14,6 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include <tdma/size.h>
-
 #include "measure.h"
 #include "player.h"
 #include "util.h"
@@ -29,8 +27,10 @@
 #define BATCHES		8
 /* Shorter than a time slice, so that most rounds run undisturbed. */
 #define ROUND_NS	500e3
-#define WARM_UP_NS	100e6
-#define ATTEMPTS	8
+/* A warm-up goes through the steps twice, unless that takes longer than this. */
+#define WARM_UP_NS	400e6
+/* How long to go on repeating a round that was preempted. */
+#define RETRY_NS	10e6
 
 #define own_cache_lines __attribute__((aligned(128)))
 #define always_inline inline __attribute__((always_inline))
@@ -52,7 +52,7 @@ struct thread {
 static struct thread threads[2];
 static unsigned int thread_count;
 static struct tdma_allocator *allocator;
-static size_t round_steps = BATCH;
+static size_t round_steps = (size_t)BATCH * BATCHES;
 static pthread_barrier_t round_edge;
 
 static struct {
@@ -207,8 +207,9 @@ static void warm_up(void)
 {
 	double end = now_ns() + WARM_UP_NS, best_ns = INFINITY, step_ns;
 
-	for (int round = 0; round < 16 || now_ns() < end; round++) {
+	for (size_t done = 0; done < STEPS && now_ns() < end;) {
 		run_round(&step_ns);
+		done += round_steps;
 		best_ns = fmin(best_ns, step_ns);
 		round_steps = BATCH * (size_t)fmax(ROUND_NS / best_ns / BATCH, BATCHES);
 	}
@@ -217,11 +218,12 @@ static void warm_up(void)
 static void serve_rounds(void)
 {
 	while (getchar() != EOF) {
-		bool undisturbed = false;
-		double step_ns;
+		double end = now_ns() + RETRY_NS, step_ns;
+		bool undisturbed;
 
-		for (int attempt = 0; attempt < ATTEMPTS && !undisturbed; attempt++)
+		do {
 			undisturbed = run_round(&step_ns);
+		} while (!undisturbed && now_ns() < end);
 		printf("%f %d\n", step_ns, !undisturbed);
 		fflush(stdout);
 	}
@@ -239,15 +241,6 @@ static void choose_allocator(const char *name)
 		errx(1, "posix_memalign() does not come from %s; is it installed?", name);
 }
 
-static size_t size_argument(const char *text)
-{
-	__u64 size;
-
-	if (tdma_parse_size(text, &size) || !size || size > UINT32_MAX)
-		errx(2, "'%s' is not a size between 1 and 4G", text);
-	return size;
-}
-
 static void plan_steps(const char *pattern, size_t low, size_t high)
 {
 	bool remote = !strcmp(pattern, "remote");
@@ -256,6 +249,8 @@ static void plan_steps(const char *pattern, size_t low, size_t high)
 	thread_count = remote || !strcmp(pattern, "two") ? 2 : 1;
 	if (thread_count == 1 && strcmp(pattern, "one") != 0)
 		errx(2, "'%s' is not a pattern; use one, two or remote", pattern);
+	if (low > UINT32_MAX || high > UINT32_MAX)
+		errx(2, "sizes must be under 4G");
 
 	for (struct thread *thread = threads; thread < threads + thread_count; thread++) {
 		thread->run = remote ? hand_over : replace;

@@ -54,6 +54,23 @@ void table_end_heading(struct table *table)
 	table->columns = table->count;
 }
 
+void table_end_race_heading(struct table *table)
+{
+	table_cells(table, "tdma ÷ fastest");
+	table_end_heading(table);
+}
+
+double table_race(struct table *table, const char *name, const struct summary *times, size_t count)
+{
+	double ratio = times[0].median / times[fastest_peer(times, count)].median;
+
+	table_cells(table, name);
+	for (size_t i = 0; i < count; i++)
+		table_summary(table, times[i]);
+	table_cell(table, "%.*f", ratio < 0.1 ? 3 : 2, ratio);
+	return ratio;
+}
+
 static size_t characters(const char *utf8)
 {
 	size_t count = 0;

@@ -28,6 +28,12 @@ void table_summary(struct table *table, struct summary summary);
 /* End the heading. Later rows end by themselves. */
 void table_end_heading(struct table *table);
 
+/* End the heading of a table whose rows come from table_race(). */
+void table_end_race_heading(struct table *table);
+
+/* Add a row of times, tdma's first. Return: tdma's over the fastest peer's. */
+double table_race(struct table *table, const char *name, const struct summary *times, size_t count);
+
 /* Print the table under @title, and empty it. */
 void table_print(struct table *table, const char *title);
 

@@ -57,13 +57,16 @@ static int shown(struct text text)
 	return (int)MIN(text_length(text), SHOWN);
 }
 
+static bool is_word(struct text text, const char *word)
+{
+	return text_length(text) == strlen(word) && !strncasecmp(text.start, word, strlen(word));
+}
+
 static enum column column_named(struct text name)
 {
 	enum column column = ID;
 
-	while (column < COLUMNS &&
-	       (text_length(name) != strlen(column_names[column]) ||
-		strncasecmp(name.start, column_names[column], text_length(name)) != 0))
+	while (column < COLUMNS && !is_word(name, column_names[column]))
 		column++;
 	return column;
 }
@@ -103,6 +106,9 @@ static bool parse_number(struct parser *parser, struct row *row, enum column col
 	const char *name = column_names[column];
 	uint64_t value = 0;
 
+	/* How a data frame writes whole numbers. Three zeroes could mean thousands. */
+	if (text_length(field) > 2 && !memcmp(field.end - 2, ".0", 2))
+		field.end -= 2;
 	for (const char *at = field.start; at < field.end; at++) {
 		if (!isdigit((unsigned char)*at))
 			return fail(parser, row->line,
@@ -134,6 +140,8 @@ static bool parse_row(struct parser *parser, struct row *row)
 			    parser->field_count, count);
 
 	row->id = fields[ID];
+	if (is_word(row->id, "total"))
+		return fail(parser, row->line, "this row of totals is not a buffer; remove it");
 	for (enum column column = ID; column < COLUMNS; column++) {
 		if (!text_length(fields[column]))
 			return fail(parser, row->line, "%s is empty", column_names[column]);

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include <tdma/size.h>
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
@@ -34,9 +36,13 @@ static inline void *xreallocarray(void *old, size_t count, size_t size)
 	return memory;
 }
 
-static inline uint64_t divide_up(uint64_t value, uint64_t unit)
+static inline size_t size_argument(const char *text)
 {
-	return value / unit + (value % unit != 0);
+	__u64 size;
+
+	if (tdma_parse_size(text, &size) || !size)
+		errx(2, "'%s' is not a size above 0; " TDMA_SIZE_HINT, text);
+	return size;
 }
 
 static inline double in_mib(uint64_t bytes)

@@ -32,6 +32,7 @@ TEST(every_spelling_gives_the_same_events)
 		"id\tlower\tupper\tsize\nb\t2\t5\t30\na\t0\t2\t100\nc\t2\t3\t80\n",
 		"\"id\",lower,upper,size\n\"b,\"\"1\",2,5,\"30\"\na,0,2,100\nc,2,3,080\n",
 		",id,lower,note,upper,size\n0,b,2,\"x,y\",5,30\n1,a,0,,2,100\n2,c,2,z,3,80\n",
+		HEADER "\nb,2.0,5.0,30.0\na,0.0,2.0,100.0\nc,2.0,3.0,80.0\n",
 		CLEAN "never live,1,1,999\n",
 	};
 	/* At time 2 the free comes first, and then the allocations in the file's order. */
@@ -82,6 +83,8 @@ static const struct {
 	BAD(CLEAN "d,7,6,8\n", 5, "upper 6 is before lower 7"),
 	BAD(CLEAN "d,1,9,18446744073709551615\n", 5, "limit of 1 TiB"),
 	BAD(CLEAN "d,1,9,1099511627776\n", 5, "limit of 1 TiB"),
+	BAD(CLEAN "d,0,1,4.000\n", 5, "is not a whole number"),
+	BAD(CLEAN "Total,4,10,210\n", 5, "row of totals"),
 	BAD(CLEAN "a,8,9,1\n", 5, "id 'a' is also on line 3"),
 };
 

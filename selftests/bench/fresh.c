@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Allocate, map and touch 64 MiB that comes fresh from the kernel. It needs the
+ * module, 64 MiB of hugetlb pages, the system dma-buf heap and udmabuf.
+ */
+#include "sources.h"
+#include "table.h"
+
+#define PAGE			4096
+#define CLEAN_ROUNDS		9
+#define SUSTAINED_ROUNDS	5
+#define SUSTAINED_CYCLES	4
+
+static const struct source *const sources[] = {
+	&tdma_source, &hugetlb_source, &thp_source, &dma_heap_source, &udmabuf_source,
+};
+
+#define SOURCES ARRAY_SIZE(sources)
+
+static struct buffer get_and_touch(const struct source *source)
+{
+	struct buffer buffer = source->get();
+
+	for (size_t at = 0; at < BUFFER_SIZE; at += PAGE)
+		((char *)buffer.base)[at] = 1;
+	return buffer;
+}
+
+/* The peers wait too, so that tdma's zeroing never runs in their time. */
+static double from_clean_pool(void *context, size_t which)
+{
+	struct buffer buffer;
+	double start, elapsed;
+
+	wait_for_clean_pool();
+	start = now_ns();
+	buffer = get_and_touch(sources[which]);
+	elapsed = now_ns() - start;
+	sources[which]->put(buffer);
+	return elapsed / 1e6;
+}
+
+/* The clock runs until the pool is clean again, so none of the zeroing is left out. */
+static double sustained(void *context, size_t which)
+{
+	double start;
+
+	wait_for_clean_pool();
+	start = now_ns();
+	for (int cycle = 0; cycle < SUSTAINED_CYCLES; cycle++)
+		sources[which]->put(get_and_touch(sources[which]));
+	if (sources[which] == &tdma_source)
+		wait_for_clean_pool();
+	return (now_ns() - start) / SUSTAINED_CYCLES / 1e6;
+}
+
+/* Return: how many times faster tdma is than the fastest peer. */
+static double add_row(struct table *table, const char *name,
+		      double (*sample)(void *context, size_t which), size_t rounds)
+{
+	struct summary results[SOURCES];
+
+	interleave(sample, NULL, SOURCES, rounds, results);
+	return 1 / table_race(table, name, results, SOURCES);
+}
+
+int main(void)
+{
+	struct table table = {};
+	double clean, steady;
+
+	pin_thread(0);
+	table_cells(&table, "64 MiB");
+	for (size_t i = 0; i < SOURCES; i++) {
+		table_cells(&table, sources[i]->name);
+		from_clean_pool(NULL, i);
+	}
+	table_end_race_heading(&table);
+	clean = add_row(&table, "From a clean pool", from_clean_pool, CLEAN_ROUNDS);
+	steady = add_row(&table, "Sustained, with free", sustained, SUSTAINED_ROUNDS);
+	table_print(&table, "Allocate, map and touch: ms");
+
+	target("64 MiB mapped and touched, clean pool", "20 times faster than the fastest",
+	       clean >= 20, "%.1f times", clean);
+	target("64 MiB mapped and touched, sustained", "no slower than the fastest", steady >= 1,
+	       "%.2f of its time", 1 / steady);
+	print_targets();
+	return 0;
+}

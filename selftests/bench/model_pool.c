@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* This follows kmod/alloc.c and kmod/idle.c, for one client that pins nothing. */
+#include <errno.h>
+#include <sys/mman.h>
+
+#include <tdma/ioctl.h>
+
+#include "backend.h"
+#include "model_pool.h"
+#include "util.h"
+
+#define GRANULE TDMA_GRANULE_SIZE
+/* Odd, as a real pool starts wherever the kernel had room. */
+#define FIRST_PHYSICAL_GRANULE 2381
+
+struct model_pool {
+	struct tdma_source source;
+	struct tdma_buddy buddy;
+	bool *owned;
+	u32 free;
+};
+
+/* In granules. With @fixed, only the run at @first will do. */
+struct request {
+	u32 first, count;
+	u64 align;
+	bool fixed;
+};
+
+static bool is_idle(const struct model_pool *pool, u32 index)
+{
+	return pool->source.idle[index / 64] >> index % 64 & 1;
+}
+
+static void clear_idle(struct model_pool *pool, u32 index)
+{
+	pool->source.idle[index / 64] &= ~(1ULL << index % 64);
+}
+
+static void take_back(struct model_pool *pool, u32 first, u32 count)
+{
+	for (u32 i = first; i < first + count; i++)
+		pool->owned[i] = false;
+	tdma_buddy_give(&pool->buddy, first, count);
+	pool->free += count;
+}
+
+static int find_free(const struct model_pool *pool, const struct request *request, u32 *first)
+{
+	if (request->count > pool->buddy.size)
+		return -ENOMEM;
+	if (request->fixed) {
+		*first = request->first;
+		return tdma_buddy_is_free(&pool->buddy, *first, request->count) ? 0 : -EBUSY;
+	}
+	if (tdma_buddy_find(&pool->buddy, request->count, request->align, first))
+		return 0;
+	return request->count > pool->free ? -ENOMEM : -ENOSPC;
+}
+
+/* Return: the granule that stands in the way, or @end once there is none. */
+static u32 clear_run(struct model_pool *pool, u32 first, u32 end)
+{
+	for (u32 i = first; i < end; i++)
+		if (pool->owned[i] && !is_idle(pool, i))
+			return i;
+	for (u32 i = first; i < end; i++) {
+		if (pool->owned[i]) {
+			clear_idle(pool, i);
+			take_back(pool, i, 1);
+		}
+	}
+	return end;
+}
+
+static bool reclaim_idle(struct model_pool *pool, const struct request *request)
+{
+	u64 limit = request->fixed ? request->first + request->count : pool->buddy.size;
+	u64 first = tdma_buddy_align_up(&pool->buddy, request->first, request->align);
+
+	while (first + request->count <= limit) {
+		u32 obstacle = clear_run(pool, first, first + request->count);
+
+		if (obstacle == first + request->count)
+			return true;
+		first = tdma_buddy_align_up(&pool->buddy, obstacle + 1, request->align);
+	}
+	return false;
+}
+
+static int model_grant(struct tdma_source *source, struct tdma_ask *ask)
+{
+	struct model_pool *pool = (struct model_pool *)source;
+	bool fixed = ask->flags & TDMA_ASK_AT;
+	struct request request = {
+		.first = fixed ? ask->offset / GRANULE : 0,
+		.count = ask->length / GRANULE,
+		.align = ask->align / GRANULE ?: 1,
+		.fixed = fixed,
+	};
+	u32 first;
+	int error;
+
+	if (fixed && ask->offset + ask->length > source->length)
+		return -EINVAL;
+	do {
+		error = find_free(pool, &request, &first);
+	} while (error && !(ask->flags & TDMA_ASK_TRY) && reclaim_idle(pool, &request));
+	if (error)
+		return error;
+
+	tdma_buddy_take(&pool->buddy, first, request.count);
+	pool->free -= request.count;
+	for (u32 i = first; i < first + request.count; i++) {
+		pool->owned[i] = true;
+		clear_idle(pool, i);
+	}
+	ask->offset = first * GRANULE;
+	return 0;
+}
+
+static int model_release(struct tdma_source *source, size_t offset, size_t length)
+{
+	struct model_pool *pool = (struct model_pool *)source;
+
+	for (size_t at = offset; at < offset + length; at += GRANULE)
+		if (at >= source->length || !pool->owned[at / GRANULE])
+			return -ENOENT;
+	take_back(pool, offset / GRANULE, length / GRANULE);
+	return 0;
+}
+
+static void model_measure(struct tdma_source *source, struct tdma_space *space)
+{
+	struct model_pool *pool = (struct model_pool *)source;
+
+	*space = (struct tdma_space){
+		.free = pool->free * GRANULE,
+		.largest_free = tdma_buddy_longest(&pool->buddy) * GRANULE,
+		.quota = TDMA_NO_QUOTA,
+		.charged = source->length - pool->free * GRANULE,
+	};
+}
+
+static void model_destroy(struct tdma_source *source)
+{
+	struct model_pool *pool = (struct model_pool *)source;
+
+	munmap((void *)source->base, source->length);
+	free((void *)source->idle);
+	free(pool->buddy.nodes);
+	free(pool->owned);
+	free(pool);
+}
+
+static const struct tdma_source_ops model_ops = {
+	.grant = model_grant,
+	.release = model_release,
+	.measure = model_measure,
+	.destroy = model_destroy,
+};
+
+void model_buddy_init(struct tdma_buddy *buddy, size_t size)
+{
+	u32 granules = size / GRANULE;
+
+	if (size < GRANULE || size > TDMA_BUDDY_MAX_SIZE * GRANULE)
+		errx(1, "no pool can have %zu bytes", size);
+	tdma_buddy_init(buddy, xcalloc(tdma_buddy_nodes_needed(granules), sizeof(*buddy->nodes)),
+			FIRST_PHYSICAL_GRANULE, granules);
+}
+
+struct tdma_allocator *open_model_pool(size_t size)
+{
+	struct model_pool *pool = xcalloc(1, sizeof(*pool));
+	struct tdma_allocator *allocator;
+	size_t align_offset;
+	u64 align;
+
+	model_buddy_init(&pool->buddy, size);
+	pool->free = pool->buddy.size;
+	pool->owned = xcalloc(pool->free, sizeof(*pool->owned));
+	align = tdma_buddy_max_align(&pool->buddy);
+	align_offset = tdma_buddy_align_up(&pool->buddy, 0, align) * GRANULE;
+	pool->source = (struct tdma_source){
+		.ops = &model_ops,
+		.base = (uintptr_t)tdma_window_reserve(size, align * GRANULE, align_offset),
+		.length = size,
+		.max_align = align * GRANULE,
+		.idle = xcalloc(pool->free / 64 + 1, sizeof(uint64_t)),
+		.zeroed = true,
+	};
+	if (!pool->source.base)
+		errx(1, "cannot reserve %.0f MiB of address space", in_mib(size));
+
+	allocator = tdma_open_source(&(struct tdma_options){ .size = sizeof(struct tdma_options) },
+				     &pool->source);
+	if (!allocator)
+		errx(1, "%s", tdma_last_error());
+	return allocator;
+}

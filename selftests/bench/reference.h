@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Two allocators out of the textbooks, to compare tdma's tightness with. */
+#ifndef BENCH_REFERENCE_H
+#define BENCH_REFERENCE_H
+
+#include "trace.h"
+
+/* Each says whether a pool of @pool bytes runs the whole trace. */
+bool best_fit_runs(const struct trace *trace, uint64_t pool);
+bool textbook_buddy_runs(const struct trace *trace, uint64_t pool);
+
+#endif /* BENCH_REFERENCE_H */
