@@ -2,7 +2,7 @@
 # The module, for the running kernel, for KDIR=<headers>, or for a guest's KERNEL=<name>.
 
 ifdef KERNEL
-KDIR = $$(scripts/fetch-kernel $(KERNEL))
+KDIR = $$(scripts/fetch-kernel $(KERNEL))/build
 kmod guest-modules: export WERROR ?= 1
 else
 KDIR ?= /lib/modules/$(shell uname -r)/build

@@ -32,6 +32,8 @@ kernel_parameters() {
 	# Left in the middle of memory by KASLR, the kernel would cut the room for a pool in two.
 	local words='console=ttyS0 loglevel=5 panic=-1 oops=panic nokaslr mitigations=off'
 	words+=' no_timer_check tsc=reliable cryptomgr.notests printk.devkmsg=on log_buf_len=1M'
+	# The guest starts the other processors itself; see start_processors().
+	words+=' maxcpus=1 noreplace-smp'
 	((!track_kmalloc)) || words+=' slub_debug=U,kmalloc-*'
 	case $iommu in
 	on) words+=' intel_iommu=on iommu.passthrough=0' ;;

@@ -113,7 +113,7 @@ tap_test "a hang times out" times_out
 tap_test "a panic fails" notices_panic
 tap_test "a guest that just stops fails" notices_power_off
 tap_test "no command gives a shell" gives_shell
-tap_test "two nodes and a translating IOMMU" has_shape on DMA-FQ
+tap_test "two nodes and a translating IOMMU" has_shape on DMA
 tap_test "two nodes and an IOMMU in passthrough" has_shape pt identity
 tap_test "a failed load is reported" refuses 'did not load' --module size=1T -- true
 for kernel in 6.1 6.12; do

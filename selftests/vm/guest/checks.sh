@@ -17,7 +17,8 @@ trace_large_kmallocs() {
 	END
 	filter="bytes_alloc > 8192 && (call_site < $start ||"
 	filter="$filter call_site > 0xffffffff$(printf %x $((0x${start#0xffffffff} + size))))"
-	mkdir "$TRACE" && echo 0 >"$TRACE/options/hash-ptr" && echo "$filter" >"$event/filter" &&
+	mkdir "$TRACE" && echo nohash-ptr >"$TRACE/trace_options" &&
+		echo norecord-cmd >"$TRACE/trace_options" && echo "$filter" >"$event/filter" &&
 		echo "stacktrace if $filter" >"$event/trigger" && echo 1 >"$event/enable"
 }
 

@@ -46,6 +46,15 @@ set_up_modprobe() {
 	echo /run/vm/bin/modprobe >/proc/sys/kernel/modprobe
 }
 
+# When the kernel patches code that another processor is running, QEMU 7.2's emulator can keep a
+# stale translation, and the guest dies of an "int3". So boot and set up tracing on one processor.
+start_processors() {
+	local online
+	for online in /sys/devices/system/cpu/cpu[1-9]*/online; do
+		[ ! -e "$online" ] || echo 1 >"$online" || problem "cannot write $online"
+	done
+}
+
 load_module() {
 	[ "$job_load" = 1 ] || return 0
 	# Not busybox's insmod, which tries a second time after a failure.
@@ -92,6 +101,7 @@ ip link set lo up
 set_up_modprobe
 eventually 100 test -b "$TDMA_DISK" || problem "the NVMe disk did not appear"
 note_baseline
+start_processors
 
 status=125
 if ! cd "$job_pwd"; then
