@@ -11,6 +11,7 @@ cd "$(dirname "$0")/../.." || exit
 run=$PWD/selftests/vm/run
 scratch=$(mktemp -d '/tmp/tdma runner.XXXXXX')
 trap 'rm -rf "$scratch"' EXIT
+export TDMA_VM_LOGS=$scratch
 
 use_kernel() {
 	local folder
@@ -35,11 +36,8 @@ said() {
 	done
 }
 
-# The logs of a failure are kept, and this one's are of no use.
 kept_log_has() {
-	local folder
-	folder=$(sed -n "s/.*log is in //p" "$scratch/err")
-	grep -q "$1" "$folder/console.log" && rm -r "$folder"
+	grep -q "$1" "$(sed -n 's/.*log is in //p' "$scratch/err")/console.log"
 }
 
 # shellcheck disable=SC2016 # for the guest to expand
@@ -58,7 +56,7 @@ passes_through() {
 
 # catches BUGS WORDS...
 catches() {
-	expect 125 "${faulty[@]}" --module "bug=$1" -- true && said "${@:2}" && kept_log_has ''
+	expect 125 "${faulty[@]}" --module "bug=$1" -- true && said "${@:2}"
 }
 
 refuses() {
@@ -78,6 +76,14 @@ notices_panic() {
 notices_power_off() {
 	expect 125 "${faulty[@]}" --module '' -- sh -c 'echo o >/proc/sysrq-trigger; sleep 60' &&
 		said 'without a verdict'
+}
+
+# The real module gives everything back, so this stands in for its sysfs files.
+notices_broken_pool() {
+	expect 125 "${faulty[@]}" --module '' -- sh -c '
+		mount -t tmpfs none /sys/class && mkdir -p /sys/class/tdma/tdma0 &&
+		cd /sys/class/tdma/tdma0 && echo 4 >total_bytes && echo 2 >free_bytes &&
+		echo 0 >clients' && said 'tdma0 is not whole: free_bytes:2'
 }
 
 times_out() {
@@ -112,6 +118,7 @@ fi
 tap_test "a hang times out" times_out
 tap_test "a panic fails" notices_panic
 tap_test "a guest that just stops fails" notices_power_off
+tap_test "a pool that is not whole fails" notices_broken_pool
 tap_test "no command gives a shell" gives_shell
 tap_test "two nodes and a translating IOMMU" has_shape on DMA
 tap_test "two nodes and an IOMMU in passthrough" has_shape pt identity
