@@ -126,7 +126,8 @@ public:
 	tdma_allocator *get() const noexcept { return handle_.get(); }
 
 	/** allocate_bytes() - As tdma_alloc_flags(). */
-	[[nodiscard]] void *allocate_bytes(size_t size, size_t align = 0, unsigned int flags = 0) const
+	[[nodiscard]] void *allocate_bytes(size_t size, size_t align = 0,
+					   unsigned int flags = 0) const
 	{
 		return detail::or_throw(tdma_alloc_flags(get(), size, align, flags));
 	}
@@ -135,9 +136,10 @@ public:
 	template <class T>
 	[[nodiscard]] T *allocate(size_t count, size_t align = 0, unsigned int flags = 0) const
 	{
-		const bool is_valid = !(align & (align - 1));
-		void *buffer = allocate_bytes(detail::array_bytes(count, sizeof(T)),
-					      is_valid ? std::max(align, alignof(T)) : align, flags);
+		if (align < alignof(T) && !(align & (align - 1)))
+			align = alignof(T);
+
+		void *buffer = allocate_bytes(detail::array_bytes(count, sizeof(T)), align, flags);
 
 		return detail::construct_or_free<T>(buffer, count, [](void *at) { ::new (at) T; });
 	}
@@ -182,8 +184,9 @@ public:
 
 	[[nodiscard]] T *allocate(size_t count)
 	{
-		return static_cast<T *>(source_.allocate_bytes(detail::array_bytes(count, sizeof(T)),
-							       alignof(T)));
+		const size_t size = detail::array_bytes(count, sizeof(T));
+
+		return static_cast<T *>(source_.allocate_bytes(size, alignof(T)));
 	}
 
 	void deallocate(T *buffer, size_t) noexcept { tdma_free(buffer); }
@@ -325,7 +328,8 @@ struct Type {
 			return { sizeof(T), nullptr };
 		else
 			return { sizeof(T), [](void *to, const void *from, size_t count) {
-				std::copy_n(static_cast<const T *>(from), count, static_cast<T *>(to));
+				std::copy_n(static_cast<const T *>(from), count,
+					    static_cast<T *>(to));
 			} };
 	}
 };
@@ -359,7 +363,10 @@ public:
 	}
 
 	/** set_stream() - Make @stream, or with nullptr none, current. Return: the old one. */
-	Stream set_stream(Stream stream) noexcept { return std::exchange(stream_, std::move(stream)); }
+	Stream set_stream(Stream stream) noexcept
+	{
+		return std::exchange(stream_, std::move(stream));
+	}
 
 	/** synchronize() - Wait for the current stream, and then as tdma_synchronize(). */
 	int synchronize(int timeout_ms = -1) const
@@ -384,8 +391,10 @@ public:
 	/** random() - The context's generator, which is made when first asked for. */
 	std::mt19937 &random()
 	{
+		if (!seed_)
+			seed_ = std::random_device()();
 		if (!random_)
-			random_ = std::make_unique<std::mt19937>(seed_ ? *seed_ : std::random_device()());
+			random_ = std::make_unique<std::mt19937>(*seed_);
 		return *random_;
 	}
 

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Listing and choosing pools, in a two-node guest with size=64M,64M node=0,1. */
+#include <linux/mempolicy.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "lib_test.h"
+
+#define AHCI	"0000:00:1f.2"
+#define NODES	"/sys/devices/system/node"
+
+/* Closes @a. Returns the node on which a buffer of its lies, or -1. */
+static int node_of(struct tdma_allocator *a)
+{
+	void *buffer = a ? alloc_filled(a, 100, 1) : NULL;
+	int node = -1;
+
+	if (buffer)
+		syscall(SYS_get_mempolicy, &node, NULL, 0, buffer, MPOL_F_NODE | MPOL_F_ADDR);
+	tdma_free(buffer);
+	tdma_close(a);
+	return node;
+}
+
+static bool run_on(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	return !sched_setaffinity(0, sizeof(set), &set);
+}
+
+/* QEMU's devices have no node, so a test covers folders of sysfs, for its own process alone. */
+static bool cover(const char *folder)
+{
+	return !unshare(CLONE_NEWNS) && !mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL) &&
+	       !mount("none", folder, "tmpfs", 0, NULL);
+}
+
+static bool put(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "we");
+
+	return file && (fputs(text, file) >= 0) + !fclose(file) == 2;
+}
+
+static bool give_device_node(const char *node)
+{
+	return cover("/sys/bus/pci/devices/" AHCI) &&
+	       put("/sys/bus/pci/devices/" AHCI "/numa_node", node);
+}
+
+TEST(the_pools_are_listed)
+{
+	struct tdma_allocator *a = OPEN_WITH(.device = "/dev/tdma1", .reserve = 6 * MIB);
+	struct tdma_pool_info info = { .size = sizeof(info) };
+
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(0, tdma_get_pool(i, &info));
+		EXPECT_STREQ(i ? "/dev/tdma1" : "/dev/tdma0", info.device);
+		EXPECT_EQ(64 * MIB, info.total_bytes);
+		EXPECT_EQ(i ? 58 * MIB : 64 * MIB, info.free_bytes);
+		EXPECT_EQ(i, info.node);
+	}
+	EXPECT_EQ(-ENOENT, tdma_get_pool(2, &info));
+
+	info = (struct tdma_pool_info){ .size = offsetof(struct tdma_pool_info, node), .node = 99 };
+	EXPECT_EQ(0, tdma_get_pool(1, &info));
+	EXPECT_EQ(64 * MIB, info.total_bytes);
+	EXPECT_EQ(99, info.node);
+	tdma_close(a);
+}
+
+TEST(a_pool_is_chosen_by_option_or_environment)
+{
+	EXPECT_EQ(0, node_of(tdma_open(NULL)));
+	setenv("TDMA_DEVICE", "/dev/tdma1", 1);
+	EXPECT_EQ(1, node_of(tdma_open(NULL)));
+	EXPECT_EQ(0, node_of(OPEN_WITH(.device = "/dev/tdma0")));
+}
+
+TEST(the_nearest_pool_follows_the_thread)
+{
+	for (int cpu = 0; cpu < 2; cpu++) {
+		ASSERT_TRUE(run_on(cpu));
+		EXPECT_EQ(cpu, node_of(OPEN_WITH(.near = TDMA_NEAR_THREAD)));
+		/* It has no node. */
+		EXPECT_EQ(cpu, node_of(OPEN_WITH(.near = AHCI)));
+	}
+}
+
+TEST(the_nearest_pool_follows_the_device_however_it_is_written)
+{
+	ASSERT_TRUE(run_on(0) && give_device_node("1\n"));
+	EXPECT_EQ(1, node_of(OPEN_WITH(.near = AHCI)));
+	EXPECT_EQ(1, node_of(OPEN_WITH(.near = "00:1f.2")));
+	EXPECT_EQ(1, node_of(OPEN_WITH(.near = "00000000:00:1F.2")));
+}
+
+TEST(distance_decides_for_a_node_without_a_pool)
+{
+	ASSERT_TRUE(give_device_node("8\n") && cover(NODES));
+	ASSERT_FALSE(mkdir(NODES "/node0", 0755) || mkdir(NODES "/node1", 0755) ||
+		     mkdir(NODES "/node8", 0755));
+
+	ASSERT_TRUE(run_on(0) && put(NODES "/node8/distance", "32 21 10\n"));
+	EXPECT_EQ(1, node_of(OPEN_WITH(.near = AHCI)));
+	ASSERT_TRUE(run_on(1) && put(NODES "/node8/distance", "21 32 10\n"));
+	EXPECT_EQ(0, node_of(OPEN_WITH(.near = AHCI)));
+}
+
+int main(int argc, char **argv)
+{
+	if (!getenv("TDMA_KO") || access("/dev/tdma1", F_OK))
+		ksft_exit_skip("these tests need a two-node guest with a pool on each node\n");
+	return test_harness_run(argc, argv);
+}

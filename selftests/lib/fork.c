@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Both fork policies. */
+#include "lib_hooks.h"
+
+FIXTURE(forking) {
+	struct tdma_allocator *a;
+	void *buffers[SAMPLE_COUNT];	/* each filled with its index plus one */
+	atomic_int *step;		/* shared, for taking turns */
+	uint64_t pool_free;
+};
+
+FIXTURE_VARIANT(forking) {
+	uint32_t flags;
+};
+
+FIXTURE_VARIANT_ADD(forking, share) { 0 };
+FIXTURE_VARIANT_ADD(forking, copy) { TDMA_OPEN_FORK_COPY };
+
+static void fill(void **buffers, int first_byte)
+{
+	for (size_t i = 0; i < SAMPLE_COUNT; i++)
+		memset(buffers[i], first_byte + i, sample_sizes[i]);
+}
+
+static bool holds(void **buffers, int first_byte)
+{
+	for (size_t i = 0; i < SAMPLE_COUNT; i++)
+		if (!all_bytes(buffers[i], sample_sizes[i], first_byte + i))
+			return false;
+	return true;
+}
+
+static bool alloc_samples(struct tdma_allocator *a, void **buffers, int first_byte)
+{
+	for (size_t i = 0; i < SAMPLE_COUNT; i++) {
+		buffers[i] = tdma_alloc(a, sample_sizes[i], 0);
+		if (!buffers[i])
+			return false;
+	}
+	fill(buffers, first_byte);
+	return true;
+}
+
+FIXTURE_SETUP(forking)
+{
+	self->step = shared_memory(sizeof(*self->step));
+	self->pool_free = pool_counter("free_bytes");
+	self->a = OPEN_WITH(.flags = variant->flags, .host_size = SMALL_POOL);
+	ASSERT_TRUE(alloc_samples(self->a, self->buffers, 1));
+	/* Cached blocks and idle granules, which parent and child must not both use. */
+	for (size_t i = 0; i < SAMPLE_COUNT; i++)
+		tdma_free(tdma_alloc(self->a, sample_sizes[i], 0));
+}
+
+FIXTURE_TEARDOWN(forking)
+{
+	EXPECT_EQ(0, free_all(self->buffers, SAMPLE_COUNT));
+	close_empty(_metadata, self->a, 0);
+	EXPECT_TRUE(EVENTUALLY(pool_counter("free_bytes") >= self->pool_free));
+}
+
+TEST_F(forking, the_child_reads_frees_and_allocates_its_own)
+{
+	void *own[SAMPLE_COUNT];
+	pid_t child;
+
+	IN_CHILD(child) {
+		EXPECT_TRUE(holds(self->buffers, 1));
+		EXPECT_EQ(sample_sizes[3], tdma_requested_size(self->buffers[3]));
+		EXPECT_EQ(0, free_all(self->buffers, SAMPLE_COUNT));
+		EXPECT_EQ(0, tdma_trim(self->a));
+		ASSERT_TRUE(alloc_samples(self->a, own, 101));
+		*self->step = 1;
+		EXPECT_TRUE(EVENTUALLY(*self->step == 2));
+		EXPECT_TRUE(holds(own, 101));
+		EXPECT_EQ(0, free_all(own, SAMPLE_COUNT));
+		close_empty(_metadata, self->a, 0);
+	}
+	ASSERT_TRUE(EVENTUALLY(*self->step == 1));
+	ASSERT_TRUE(alloc_samples(self->a, own, 51));
+	*self->step = 2;
+	EXPECT_EQ(0, wait_for(child));
+	EXPECT_TRUE(holds(self->buffers, 1));
+	EXPECT_TRUE(holds(own, 51));
+	EXPECT_EQ(0, free_all(own, SAMPLE_COUNT));
+}
+
+TEST_F(forking, writes_are_seen_only_if_shared)
+{
+	bool shared = !variant->flags;
+	pid_t child;
+
+	IN_CHILD(child) {
+		EXPECT_TRUE(EVENTUALLY(*self->step == 1));
+		EXPECT_TRUE(holds(self->buffers, shared ? 51 : 1));
+		fill(self->buffers, 101);
+	}
+	/* At once: a snapshot that the child took for itself would come too late. */
+	fill(self->buffers, 51);
+	*self->step = 1;
+	EXPECT_EQ(0, wait_for(child));
+	EXPECT_TRUE(holds(self->buffers, shared ? 101 : 51));
+}
+
+TEST_F(forking, a_resize_in_the_child_takes_nothing_of_the_parents)
+{
+	void *grown;
+	pid_t child;
+
+	IN_CHILD(child) {
+		for (size_t i = 0; i < SAMPLE_COUNT; i++) {
+			grown = tdma_realloc(self->a, self->buffers[i], sample_sizes[i] + MIB, 0);
+			ASSERT_NE(NULL, grown);
+			EXPECT_TRUE(all_bytes(grown, sample_sizes[i], i + 1));
+			memset(grown, 0xee, sample_sizes[i] + MIB);
+			EXPECT_EQ(0, tdma_free(grown));
+		}
+	}
+	EXPECT_EQ(0, wait_for(child));
+	EXPECT_TRUE(holds(self->buffers, 1));
+}
+
+TEST_F(forking, a_grandchild_has_the_buffers_of_both)
+{
+	void *own[SAMPLE_COUNT];
+	pid_t child, grandchild;
+
+	IN_CHILD(child) {
+		ASSERT_TRUE(alloc_samples(self->a, own, 51));
+		IN_CHILD(grandchild) {
+			EXPECT_TRUE(holds(self->buffers, 1) && holds(own, 51));
+			fill(own, 101);
+			EXPECT_EQ(0, free_all(own, SAMPLE_COUNT));
+			EXPECT_TRUE(alloc_samples(self->a, own, 151));
+		}
+		EXPECT_EQ(0, wait_for(grandchild));
+		EXPECT_TRUE(holds(own, variant->flags ? 51 : 101));
+	}
+	EXPECT_EQ(0, wait_for(child));
+}
+
+static int descriptors_of_the_pool(void)
+{
+	char path[32], target[32];
+	int count = 0;
+
+	for (int fd = 0; fd < 64; fd++) {
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+		if (readlink(path, target, sizeof(target)) > 9)
+			count += !memcmp(target, "/dev/tdma", 9);
+	}
+	return count;
+}
+
+TEST_F(forking, the_child_has_no_hold_on_the_parents_client)
+{
+	uint64_t phys;
+	pid_t child;
+
+	EXPECT_EQ(on_device(), descriptors_of_the_pool());
+	IN_CHILD(child) {
+		EXPECT_EQ(0, descriptors_of_the_pool());
+		if (variant->flags)
+			EXPECT_EQ(-EOPNOTSUPP, tdma_phys_addr(self->buffers[0], &phys, NULL));
+	}
+	EXPECT_EQ(0, wait_for(child));
+}
+
+struct churn {
+	struct tdma_allocator *a;
+	atomic_bool stop;
+	atomic_int rounds, faults;
+};
+
+static void *churn_until_stopped(void *context)
+{
+	struct churn *churn = context;
+	uint64_t seed = gettid();
+
+	while (!churn->stop) {
+		size_t size = random_size(&seed, 22);
+		char *buffer = tdma_alloc(churn->a, size, 0);
+
+		churn->faults += !buffer || !tdma_buffer_id(buffer) || tdma_free(buffer);
+		if (++churn->rounds % 512 == 0)
+			tdma_close(tdma_open(NULL));
+	}
+	return NULL;
+}
+
+TEST_F(forking, is_safe_while_other_threads_allocate)
+{
+	struct churn churn = { .a = self->a };
+	pthread_t threads[2];
+	pid_t child;
+
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, churn_until_stopped, &churn));
+	EXPECT_TRUE(EVENTUALLY(churn.rounds));
+
+	for (int64_t end = now_ms() + 500, forks = 0; forks < 5 || now_ms() < end; forks++) {
+		IN_CHILD(child) {
+			EXPECT_TRUE(all_bytes(self->buffers[3], sample_sizes[3], 4));
+			EXPECT_EQ(0, free_all(self->buffers, SAMPLE_COUNT));
+			EXPECT_TRUE(tdma_owns(self->a, alloc_filled(self->a, 100 * KIB, 0xee)));
+			EXPECT_EQ(0, tdma_check(self->a));
+		}
+		EXPECT_EQ(0, wait_for(child));
+	}
+	churn.stop = true;
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		pthread_join(threads[i], NULL);
+	EXPECT_EQ(0, churn.faults);
+	EXPECT_TRUE(holds(self->buffers, 1));
+}
+
+TEST_F(lib, a_copy_outlives_the_parents_buffer_and_holds_none_of_the_pool)
+{
+	struct tdma_allocator *a = OPEN_WITH(.flags = TDMA_OPEN_FORK_COPY);
+	void *buffer = alloc_filled(a, 3 * MIB, 7);
+	atomic_bool *closed = shared_memory(sizeof(*closed));
+	pid_t child;
+
+	IN_CHILD(child) {
+		EXPECT_TRUE(EVENTUALLY(*closed));
+		EXPECT_TRUE(all_bytes(buffer, 3 * MIB, 7));
+	}
+	EXPECT_EQ(0, tdma_free(buffer));
+	close_empty(_metadata, a, 0);
+	EXPECT_TRUE(EVENTUALLY(pool_counter("free_bytes") >= self->pool_free));
+	*closed = true;
+	EXPECT_EQ(0, wait_for(child));
+}
+
+static bool count_call(void *calls)
+{
+	++*(int *)calls;
+	return false;
+}
+
+/* A driver's state is of no use in a child, and a fence is the parent's to finish. */
+TEST(the_child_calls_none_of_the_parents_hooks_or_fences)
+{
+	struct registry registry = { 0 };
+	struct tdma_allocator *a = open_hooked(&registry, 0);
+	void *buffer = tdma_alloc(a, MIB, 0);
+	int calls = 0;
+	pid_t child;
+
+	ASSERT_EQ(0, tdma_add_fence(buffer, count_call, &calls));
+	IN_CHILD(child) {
+		void *own = tdma_alloc(a, 4 * MIB, 0);
+		bool failed = !own;
+
+		calls = 0;
+		failed |= tdma_free(buffer) || tdma_free(own);
+		failed |= tdma_synchronize(a, 0) || tdma_trim(a);
+		tdma_close(a);
+		_exit(failed || calls || registry.grants != 1 || registry.releases);
+	}
+	EXPECT_EQ(0, wait_for(child));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Memory that the caller supplies, and the process-wide default allocator. */
+#include "lib_test.h"
+
+struct supplier {
+	struct tdma_grant lent[16];
+	size_t lent_bytes, budget, misalign;
+	int bad_calls;
+};
+
+static void *supply(void *context, size_t length, size_t align)
+{
+	struct supplier *supplier = context;
+	struct tdma_grant *slot = supplier->lent;
+
+	supplier->bad_calls += !length || length % GRANULE || !align || align % GRANULE;
+	while (slot < supplier->lent + ARRAY_SIZE(supplier->lent) && slot->base)
+		slot++;
+	if (slot == supplier->lent + ARRAY_SIZE(supplier->lent) ||
+	    length > supplier->budget - supplier->lent_bytes ||
+	    posix_memalign(&slot->cookie, align, length + supplier->misalign))
+		return NULL;
+
+	slot->base = memset((char *)slot->cookie + supplier->misalign, 0xdd, length);
+	slot->length = length;
+	supplier->lent_bytes += length;
+	return slot->base;
+}
+
+static void take_back(void *context, void *base, size_t length)
+{
+	struct supplier *supplier = context;
+
+	for (size_t i = 0; i < ARRAY_SIZE(supplier->lent); i++) {
+		if (supplier->lent[i].base == base && supplier->lent[i].length == length) {
+			/* It is the supplier's again, to ASan too. */
+			((char *)base)[length - 1] = 0;
+			free(supplier->lent[i].cookie);
+			supplier->lent[i].base = NULL;
+			supplier->lent_bytes -= length;
+			return;
+		}
+	}
+	supplier->bad_calls++;
+}
+
+static bool lies_in_one_loan(const struct supplier *supplier, const char *buffer, size_t size)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(supplier->lent); i++) {
+		const struct tdma_grant *loan = &supplier->lent[i];
+
+		if (loan->base && overlap(loan->base, loan->length, buffer, 1))
+			return overlap(loan->base, loan->length, buffer + size - 1, 1);
+	}
+	return false;
+}
+
+FIXTURE(provider) {
+	struct supplier supplier;
+	struct tdma_allocator *a;
+};
+
+FIXTURE_SETUP(provider)
+{
+	struct tdma_provider provider = { supply, take_back, &self->supplier };
+
+	self->supplier.budget = 32 * MIB;
+	self->a = OPEN_WITH(.provider = &provider);
+	ASSERT_NE(NULL, self->a);
+}
+
+FIXTURE_TEARDOWN(provider)
+{
+	if (self->a)
+		close_empty(_metadata, self->a, 0);
+	EXPECT_EQ(0, self->supplier.lent_bytes);
+	EXPECT_EQ(0, self->supplier.bad_calls);
+}
+
+TEST_F(provider, serves_every_buffer_and_is_not_taken_for_zeroed)
+{
+	void *buffers[SAMPLE_COUNT];
+	uint64_t phys;
+
+	for (size_t i = 0; i < SAMPLE_COUNT; i++) {
+		buffers[i] = tdma_calloc(self->a, 1, sample_sizes[i]);
+		ASSERT_TRUE(lies_in_one_loan(&self->supplier, buffers[i], sample_sizes[i]));
+		EXPECT_TRUE(all_bytes(buffers[i], sample_sizes[i], 0));
+		EXPECT_TRUE(tdma_owns(self->a, (char *)buffers[i] + sample_sizes[i] - 1));
+		EXPECT_EQ(-EOPNOTSUPP, tdma_phys_addr(buffers[i], &phys, NULL));
+	}
+	EXPECT_EQ(self->supplier.lent_bytes, stats_of(self->a).bytes_reserved);
+	EXPECT_EQ(0, stats_of(self->a).bytes_total);
+	EXPECT_EQ(0, free_all(buffers, SAMPLE_COUNT));
+}
+
+TEST_F(provider, is_asked_for_large_alignments)
+{
+	void *buffer = tdma_alloc(self->a, 100, 16 * MIB);
+
+	EXPECT_NE(NULL, buffer);
+	EXPECT_EQ(0, (uintptr_t)buffer % (16 * MIB));
+	EXPECT_EQ(0, tdma_free(buffer));
+}
+
+TEST_F(provider, gets_unused_memory_back_before_a_request_fails)
+{
+	void *buffer;
+
+	EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, 100, 0)));
+	EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, 20 * MIB, 0)));
+	buffer = tdma_alloc(self->a, 32 * MIB, 0);
+	EXPECT_NE(NULL, buffer);
+	EXPECT_FAILS(tdma_alloc(self->a, 1, 0), ENOMEM, "provider");
+	EXPECT_EQ(0, tdma_free(buffer));
+}
+
+TEST_F(provider, gets_misaligned_memory_back_unused)
+{
+	self->supplier.misalign = 4 * KIB;
+	EXPECT_FAILS(tdma_alloc(self->a, 100, 0), EINVAL, "align");
+}
+
+TEST_F(provider, can_replace_the_default_while_its_buffers_live)
+{
+	struct tdma_allocator *old = tdma_default(), *now;
+	void *before = alloc_filled(old, 1000, 1), *after;
+
+	ASSERT_NE(NULL, before);
+	now = tdma_default();
+	EXPECT_EQ(old, now);
+	tdma_close(now);
+
+	tdma_set_default(self->a);
+	tdma_close(self->a);
+	self->a = NULL;
+	now = tdma_default();
+	after = alloc_filled(now, 1000, 2);
+	EXPECT_TRUE(lies_in_one_loan(&self->supplier, after, 1000));
+	EXPECT_TRUE(tdma_owns(old, before));
+	EXPECT_EQ(0, tdma_free(tdma_alloc(old, MIB, 0)));
+	tdma_close(old);
+	tdma_close(now);
+
+	tdma_set_default(NULL);
+	EXPECT_TRUE(all_bytes(before, 1000, 1));
+	EXPECT_TRUE(all_bytes(after, 1000, 2));
+	EXPECT_EQ(0, tdma_free(before));
+	EXPECT_EQ(0, tdma_free(after));
+}
+
+TEST_F(lib, the_default_is_opened_again_after_a_failure)
+{
+	struct tdma_allocator *a;
+
+	setenv("TDMA_DEBUG", "maybe", 1);
+	EXPECT_FAILS(tdma_default(), EINVAL, "TDMA_DEBUG");
+	unsetenv("TDMA_DEBUG");
+	a = tdma_default();
+	ASSERT_NE(NULL, a);
+	tdma_set_default(a);
+	tdma_set_default(NULL);
+	close_empty(_metadata, a, 0);
+}
+
+TEST_HARNESS_MAIN
