@@ -14,7 +14,7 @@
  * meaning:
  *
  *   ENOTTY      no such ioctl
- *   E2BIG       the struct has a non-zero tail that this kernel does not know
+ *   E2BIG       the struct has an unknown non-zero tail, or is over 4096 bytes
  *   EOPNOTSUPP  an unknown flag, or non-zero padding
  *   EINVAL      a wrong value: a short struct, an empty or unaligned range, a
  *               range outside the pool, an alignment that no address has

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+obj-m := tdma.o
+tdma-y := $(addprefix kmod/, account.o alloc.o buddy.o carveout.o client.o device.o dmabuf.o \
+	gather.o granule.o idle.o ioctl.o main.o params.o pool.o quarantine.o region.o scrub.o \
+	sysfs.o window.o)
+
+ccflags-y := -I$(src)/uapi -I$(src)/kmod -I$(obj) '-Dpr_fmt(fmt)="tdma: " fmt'
+
+quiet_cmd_probe = GEN     $@
+      cmd_probe = $(CONFIG_SHELL) $< $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) \
+		-include $(srctree)/include/linux/compiler_types.h $(KBUILD_CPPFLAGS) \
+		$(KBUILD_CFLAGS) $(KBUILD_CFLAGS_MODULE) > $@
+
+$(obj)/features.h: $(src)/kmod/probe-features.sh FORCE
+	$(call if_changed,probe)
+
+$(addprefix $(obj)/, $(tdma-y)): $(obj)/features.h
+targets += features.h

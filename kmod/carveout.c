@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Making a region of a range that memmap= set aside at boot. The pool will
+ * overwrite all of it, so it has to be RAM that nothing else uses.
+ */
+#include <linux/ioport.h>
+#include <linux/memory_hotplug.h>
+#include <linux/memremap.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "carveout.h"
+#include "params.h"
+#include "region.h"
+
+#if defined(CONFIG_X86) && defined(CONFIG_ZONE_DEVICE)
+#include <asm/e820/api.h>
+
+static int tdma_check_e820(const struct tdma_spec *spec)
+{
+	u64 at;
+
+	/* The e820 calls ask about any part of a range, so ask a page at a time. */
+	for (at = spec->base; at < spec->base + spec->size; at += PAGE_SIZE) {
+		if (!e820__mapped_raw_any(at, at + PAGE_SIZE, E820_TYPE_RAM))
+			return tdma_refuse(spec, -EINVAL,
+					   "base=%#llx: the range is not all RAM; pick one that /sys/firmware/memmap calls System RAM",
+					   spec->base);
+		if (!e820__mapped_any(at, at + PAGE_SIZE, E820_TYPE_RESERVED))
+			return tdma_refuse(spec, -EBUSY,
+					   "base=%#llx: the range was not set aside; boot with memmap=%lluM$%#llx",
+					   spec->base, spec->size / SZ_1M, spec->base);
+		cond_resched();
+	}
+	return 0;
+}
+#else
+static int tdma_check_e820(const struct tdma_spec *spec)
+{
+	return tdma_refuse(spec, -EOPNOTSUPP,
+			   "base= needs an x86 kernel with CONFIG_ZONE_DEVICE; leave it out");
+}
+#endif
+
+static int tdma_check_range(const struct tdma_spec *spec)
+{
+	u64 end;
+
+	if (spec->base % TDMA_GRANULE_SIZE)
+		return tdma_refuse(spec, -EINVAL, "base=%#llx is not aligned to 2M; try %#llx",
+				   spec->base, round_up(spec->base, TDMA_GRANULE_SIZE));
+	if (check_add_overflow(spec->base, spec->size, &end) || end > spec->below)
+		return tdma_refuse(spec, -EINVAL,
+				   "base=%#llx: the range ends above %#llx; pick a lower one",
+				   spec->base, spec->below);
+	if (region_intersects(spec->base, spec->size, IORESOURCE_SYSTEM_RAM, IORES_DESC_NONE) !=
+	    REGION_DISJOINT)
+		return tdma_refuse(spec, -EBUSY,
+				   "base=%#llx: the range is in use by the kernel; boot with memmap=%lluM$%#llx",
+				   spec->base, spec->size / SZ_1M, spec->base);
+	return tdma_check_e820(spec);
+}
+
+/*
+ * memremap_pages() leaves two things unfinished. It sets up only a folio's
+ * first tail pages, expecting the vmemmap to repeat them, which it does not in
+ * a memory section that also holds boot memory. And it marks pages reserved,
+ * for which VFIO never drops its pin, and maps a dma-buf without taking one.
+ */
+static void tdma_finish_folio(struct folio *folio)
+{
+	struct page *pages = folio_page(folio, 0);
+	unsigned int i;
+
+	for (i = 0; i < TDMA_GRANULE_PAGES; i++) {
+		if (page_folio(&pages[i]) != folio)
+			pages[i] = pages[i - 1];
+		if (test_bit(PG_reserved, folio_flags(folio, i)))
+			clear_bit(PG_reserved, folio_flags(folio, i));
+	}
+}
+
+static int tdma_add_pages(struct tdma_region *region)
+{
+	struct dev_pagemap *pgmap;
+	void *mapped;
+	u32 i;
+
+	pgmap = kzalloc(sizeof(*pgmap), GFP_KERNEL);
+	if (!pgmap)
+		return -ENOMEM;
+	pgmap->type = MEMORY_DEVICE_GENERIC;
+	pgmap->vmemmap_shift = TDMA_GRANULE_ORDER;
+	pgmap->nr_range = 1;
+	pgmap->range.start = tdma_region_phys(region, 0);
+	pgmap->range.end = tdma_region_phys(region, tdma_bytes(region->granules) - 1);
+
+	mapped = memremap_pages(pgmap, region->node);
+	if (IS_ERR(mapped)) {
+		kfree(pgmap);
+		return PTR_ERR(mapped);
+	}
+	for (i = 0; i < region->granules; i++) {
+		tdma_finish_folio(tdma_region_folio(region, i));
+		cond_resched();
+	}
+	region->pgmap = pgmap;
+	return 0;
+}
+
+int tdma_carveout_map(struct tdma_region *region, const struct tdma_spec *spec)
+{
+	int err = tdma_check_range(spec);
+
+	if (err)
+		return err;
+	if (!request_mem_region(spec->base, spec->size, KBUILD_MODNAME))
+		return tdma_refuse(spec, -EBUSY,
+				   "base=%#llx: the range is in use by a driver or another pool; see /proc/iomem",
+				   spec->base);
+
+	region->pfn = PHYS_PFN(spec->base);
+	region->node = spec->node != NUMA_NO_NODE ? spec->node : phys_to_target_node(spec->base);
+	if (region->node == NUMA_NO_NODE || !node_online(region->node))
+		region->node = first_memory_node;
+
+	err = tdma_add_pages(region);
+	if (err) {
+		release_mem_region(spec->base, spec->size);
+		return tdma_refuse(spec, err, "base=%#llx: cannot map the range (%pe); try less",
+				   spec->base, ERR_PTR(err));
+	}
+	return 0;
+}
+
+void tdma_carveout_unmap(struct tdma_region *region)
+{
+	memunmap_pages(region->pgmap);
+	release_mem_region(tdma_region_phys(region, 0), tdma_bytes(region->granules));
+	kfree(region->pgmap);
+}

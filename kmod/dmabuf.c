@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Exporting granules as a dma-buf, which holds them in its own right. */
+#include <linux/dma-buf.h>
+#include <linux/dma-mapping.h>
+#include <linux/iommu.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "client.h"
+#include "dmabuf.h"
+#include "pool.h"
+
+/* MODULE_IMPORT_NS() takes a bare name on some kernels, and a string on others. */
+MODULE_INFO(import_ns, "DMA_BUF");
+
+struct tdma_export {
+	struct tdma_pool *pool;
+	struct tdma_run run;
+	bool read_only;
+	struct mutex lock; /* guards @mappings */
+	struct list_head mappings;
+};
+
+/* One device's view of an export. */
+struct tdma_mapping {
+	struct sg_table table;
+	struct device *dev;
+	enum dma_data_direction direction;
+	struct list_head link;
+};
+
+static phys_addr_t tdma_export_start(const struct tdma_export *export)
+{
+	return tdma_region_phys(&export->pool->region, tdma_bytes(export->run.first));
+}
+
+static phys_addr_t tdma_export_end(const struct tdma_export *export)
+{
+	return tdma_export_start(export) + tdma_bytes(export->run.count);
+}
+
+/* The DMA API would bounce what is out of reach, and a copy is not a shared buffer. */
+static bool tdma_device_can_reach(struct device *dev, const struct tdma_export *export)
+{
+	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
+
+	if (domain && domain->type != IOMMU_DOMAIN_IDENTITY)
+		return true;
+	return tdma_export_end(export) - 1 <= min_not_zero(dma_get_mask(dev), dev->bus_dma_limit);
+}
+
+/* The longest segment from @at that @dev accepts. */
+static unsigned int tdma_segment_length(struct device *dev, phys_addr_t at, phys_addr_t end)
+{
+	u64 longest = min_t(u64, dma_get_max_seg_size(dev), dma_max_mapping_size(dev));
+	u64 last = min_t(u64, at | dma_get_seg_boundary(dev), end - 1);
+
+	if (longest > PAGE_SIZE)
+		longest = round_down(longest, PAGE_SIZE);
+	return min(longest, last - at + 1);
+}
+
+static int tdma_fill_table(struct sg_table *table, struct device *dev,
+			   const struct tdma_export *export)
+{
+	phys_addr_t at, end = tdma_export_end(export);
+	unsigned int segments = 0, i;
+	struct scatterlist *sg;
+	int err;
+
+	for (at = tdma_export_start(export); at < end; at += tdma_segment_length(dev, at, end))
+		segments++;
+	err = sg_alloc_table(table, segments, GFP_KERNEL);
+	if (err)
+		return err;
+
+	at = tdma_export_start(export);
+	for_each_sgtable_sg(table, sg, i) {
+		sg_set_page(sg, pfn_to_page(PHYS_PFN(at)), tdma_segment_length(dev, at, end),
+			    offset_in_page(at));
+		at += sg->length;
+	}
+	return 0;
+}
+
+static struct sg_table *tdma_dmabuf_map(struct dma_buf_attachment *attachment,
+					enum dma_data_direction direction)
+{
+	struct tdma_export *export = attachment->dmabuf->priv;
+	struct tdma_mapping *mapping;
+	int err;
+
+	if (export->read_only && direction != DMA_TO_DEVICE)
+		return ERR_PTR(-EACCES);
+	if (!tdma_device_can_reach(attachment->dev, export))
+		return ERR_PTR(-ERANGE);
+
+	mapping = kzalloc(sizeof(*mapping), GFP_KERNEL);
+	if (!mapping)
+		return ERR_PTR(-ENOMEM);
+	mapping->dev = attachment->dev;
+	mapping->direction = direction;
+
+	err = tdma_fill_table(&mapping->table, mapping->dev, export);
+	if (err)
+		goto free_mapping;
+	err = dma_map_sgtable(mapping->dev, &mapping->table, direction, DMA_ATTR_NO_WARN);
+	if (err)
+		goto free_table;
+
+	mutex_lock(&export->lock);
+	list_add(&mapping->link, &export->mappings);
+	mutex_unlock(&export->lock);
+	return &mapping->table;
+
+free_table:
+	sg_free_table(&mapping->table);
+free_mapping:
+	kfree(mapping);
+	return ERR_PTR(err);
+}
+
+static void tdma_dmabuf_unmap(struct dma_buf_attachment *attachment, struct sg_table *table,
+			      enum dma_data_direction direction)
+{
+	struct tdma_mapping *mapping = container_of(table, struct tdma_mapping, table);
+	struct tdma_export *export = attachment->dmabuf->priv;
+
+	mutex_lock(&export->lock);
+	list_del(&mapping->link);
+	mutex_unlock(&export->lock);
+
+	dma_unmap_sgtable(mapping->dev, table, mapping->direction, 0);
+	sg_free_table(table);
+	kfree(mapping);
+}
+
+/* The DMA API wants the direction of the mapping, whatever the CPU means to do. */
+static int tdma_sync_mappings(struct tdma_export *export,
+			      void (*sync)(struct device *, struct sg_table *,
+					   enum dma_data_direction))
+{
+	struct tdma_mapping *mapping;
+
+	mutex_lock(&export->lock);
+	list_for_each_entry(mapping, &export->mappings, link)
+		sync(mapping->dev, &mapping->table, mapping->direction);
+	mutex_unlock(&export->lock);
+	return 0;
+}
+
+static int tdma_dmabuf_begin_cpu_access(struct dma_buf *dmabuf, enum dma_data_direction direction)
+{
+	return tdma_sync_mappings(dmabuf->priv, dma_sync_sgtable_for_cpu);
+}
+
+static int tdma_dmabuf_end_cpu_access(struct dma_buf *dmabuf, enum dma_data_direction direction)
+{
+	return tdma_sync_mappings(dmabuf->priv, dma_sync_sgtable_for_device);
+}
+
+/*
+ * By frame number, since the folios may still belong to the exporter's address
+ * space. The core has checked the range and the access mode, and the VMA holds
+ * the dma-buf.
+ */
+static int tdma_dmabuf_mmap(struct dma_buf *dmabuf, struct vm_area_struct *vma)
+{
+	if (!(vma->vm_flags & VM_MAYSHARE))
+		return -EINVAL;
+	return remap_pfn_range(vma, vma->vm_start,
+			       PHYS_PFN(tdma_export_start(dmabuf->priv)) + vma->vm_pgoff,
+			       vma->vm_end - vma->vm_start, vma->vm_page_prot);
+}
+
+static struct tdma_export *tdma_export_create(struct tdma_client *client, struct tdma_run run)
+{
+	struct tdma_export *export = kzalloc(sizeof(*export), GFP_KERNEL_ACCOUNT);
+	struct tdma_pool *pool = client->pool;
+	bool owned;
+
+	if (!export)
+		return ERR_PTR(-ENOMEM);
+
+	mutex_lock(&pool->lock);
+	owned = tdma_run_owned(client, run);
+	if (owned)
+		tdma_run_export(pool, run);
+	mutex_unlock(&pool->lock);
+	if (!owned) {
+		kfree(export);
+		return ERR_PTR(-ENOENT);
+	}
+
+	export->pool = pool;
+	export->run = run;
+	mutex_init(&export->lock);
+	INIT_LIST_HEAD(&export->mappings);
+	return export;
+}
+
+static void tdma_export_destroy(struct tdma_export *export)
+{
+	/* An importer that left its mapping behind may still use it: keep the granules. */
+	if (WARN_ON(!list_empty(&export->mappings)))
+		return;
+
+	mutex_lock(&export->pool->lock);
+	tdma_run_unexport(export->pool, export->run);
+	mutex_unlock(&export->pool->lock);
+	mutex_destroy(&export->lock);
+	kfree(export);
+}
+
+static void tdma_dmabuf_release(struct dma_buf *dmabuf)
+{
+	tdma_export_destroy(dmabuf->priv);
+}
+
+static const struct dma_buf_ops tdma_dmabuf_ops = {
+	.map_dma_buf = tdma_dmabuf_map,
+	.unmap_dma_buf = tdma_dmabuf_unmap,
+	.begin_cpu_access = tdma_dmabuf_begin_cpu_access,
+	.end_cpu_access = tdma_dmabuf_end_cpu_access,
+	.mmap = tdma_dmabuf_mmap,
+	.release = tdma_dmabuf_release,
+};
+
+/* Return the new dma-buf's descriptor, or a negative errno. */
+int tdma_dmabuf_export(struct tdma_client *client, struct tdma_run run, bool read_only)
+{
+	struct tdma_export *export = tdma_export_create(client, run);
+	DEFINE_DMA_BUF_EXPORT_INFO(info);
+	struct dma_buf *dmabuf;
+	int fd;
+
+	if (IS_ERR(export))
+		return PTR_ERR(export);
+	export->read_only = read_only;
+
+	info.ops = &tdma_dmabuf_ops;
+	info.size = tdma_bytes(run.count);
+	info.flags = read_only ? O_RDONLY : O_RDWR;
+	info.priv = export;
+	dmabuf = dma_buf_export(&info);
+	if (IS_ERR(dmabuf)) {
+		tdma_export_destroy(export);
+		return PTR_ERR(dmabuf);
+	}
+
+	/* From here the dma-buf owns the export. */
+	fd = dma_buf_fd(dmabuf, O_CLOEXEC);
+	if (fd < 0)
+		dma_buf_put(dmabuf);
+	return fd;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Idle granules: those that their owner has marked as spare. */
+#ifndef TDMA_IDLE_H
+#define TDMA_IDLE_H
+
+#include <linux/types.h>
+
+struct tdma_client;
+struct tdma_pool;
+struct tdma_request;
+struct vm_area_struct;
+
+size_t tdma_idle_bitmap_size(const struct tdma_pool *pool);
+int tdma_idle_mmap(struct tdma_client *client, struct vm_area_struct *vma);
+bool tdma_idle_marked(const struct tdma_pool *pool, u32 index);
+bool tdma_idle_reclaim(struct tdma_pool *pool, const struct tdma_request *request);
+
+#endif /* TDMA_IDLE_H */

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* tdma: pools of contiguous, pinnable memory. pool.h has the lifetimes and the lock order. */
+#include <linux/module.h>
+
+#include "client.h"
+#include "device.h"
+#include "pool.h"
+
+static int __init tdma_init(void)
+{
+	int err;
+
+	err = tdma_pools_create();
+	if (err)
+		return err;
+	err = tdma_client_fs_mount();
+	if (err)
+		goto destroy_pools;
+	err = tdma_devices_register();
+	if (err)
+		goto unmount;
+	return 0;
+
+unmount:
+	tdma_client_fs_unmount();
+destroy_pools:
+	tdma_pools_destroy();
+	pr_err("cannot register with the kernel: %pe\n", ERR_PTR(err));
+	return err;
+}
+module_init(tdma_init);
+
+static void __exit tdma_exit(void)
+{
+	tdma_devices_unregister();
+	tdma_client_fs_unmount();
+	tdma_pools_destroy();
+}
+module_exit(tdma_exit);
+
+MODULE_DESCRIPTION("Pools of contiguous, pinnable memory for accelerator hosts");
+MODULE_LICENSE("GPL");

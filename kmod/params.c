@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The module's parameters. Each is a list with one entry for each pool. They
+ * are taken as strings so that a mistake gets one log line, and a useful one.
+ */
+#include <linux/moduleparam.h>
+#include <linux/module.h>
+#include <linux/nodemask.h>
+#include <linux/sizes.h>
+#include <linux/string.h>
+#include <tdma/ioctl.h>
+#include <tdma/size.h>
+
+#include "buddy.h"
+#include "params.h"
+
+#define TDMA_MAX_POOL_SIZE	(TDMA_BUDDY_MAX_SIZE * TDMA_GRANULE_SIZE)
+#define TDMA_MAX_ENTRY		32
+
+static char *size_list, *node_list, *base_list, *below_list;
+
+module_param_named(size, size_list, charp, 0444);
+MODULE_PARM_DESC(size, "Each pool's size, a multiple of 2M, as in 1G or 1G,512M (required)");
+module_param_named(node, node_list, charp, 0444);
+MODULE_PARM_DESC(node, "Each pool's NUMA node (default: the first that has room)");
+module_param_hw_named(base, base_list, charp, iomem, 0400);
+MODULE_PARM_DESC(base, "Each pool's physical address, in a range set aside with memmap=");
+module_param_named(below, below_list, charp, 0444);
+MODULE_PARM_DESC(below, "The physical address that each pool must end below, as in 4G");
+
+static int tdma_parse_pool_size(struct tdma_spec *spec, const char *text)
+{
+	int err = tdma_parse_size(text, &spec->size);
+
+	if (err == -EINVAL)
+		return tdma_refuse(spec, err, "size=%s is not a size; " TDMA_SIZE_HINT, text);
+	if (err || spec->size > TDMA_MAX_POOL_SIZE)
+		return tdma_refuse(spec, -EINVAL, "size=%s is too large; a pool has at most %lluG",
+				   text, TDMA_MAX_POOL_SIZE / SZ_1G);
+	if (!spec->size || spec->size % TDMA_GRANULE_SIZE)
+		return tdma_refuse(spec, -EINVAL,
+				   "size=%s is not a positive multiple of 2M; try %lluM", text,
+				   round_up(spec->size + 1, TDMA_GRANULE_SIZE) / SZ_1M);
+	return 0;
+}
+
+static int tdma_parse_node(struct tdma_spec *spec, const char *text)
+{
+	unsigned int node;
+
+	if (kstrtouint(text, 10, &node))
+		return tdma_refuse(spec, -EINVAL, "node=%s is not a number; use one of %*pbl",
+				   text, nodemask_pr_args(&node_states[N_MEMORY]));
+	if (node >= MAX_NUMNODES || !node_state(node, N_MEMORY))
+		return tdma_refuse(spec, -EINVAL,
+				   "node=%s is offline or has no memory; use one of %*pbl",
+				   text, nodemask_pr_args(&node_states[N_MEMORY]));
+	spec->node = node;
+	return 0;
+}
+
+static int tdma_parse_address(struct tdma_spec *spec, const char *name, const char *text,
+			      u64 *address)
+{
+	bool hex = !strncasecmp(text, "0x", 2);
+	int err = hex ? kstrtou64(text, 16, address) : tdma_parse_size(text, address);
+
+	if (err || !*address)
+		return tdma_refuse(spec, -EINVAL,
+				   "%s=%s is not a usable address; write it as in 4G or 0x100000000",
+				   name, text);
+	return 0;
+}
+
+static int tdma_parse_base(struct tdma_spec *spec, const char *text)
+{
+	return tdma_parse_address(spec, "base", text, &spec->base);
+}
+
+static int tdma_parse_below(struct tdma_spec *spec, const char *text)
+{
+	return tdma_parse_address(spec, "below", text, &spec->below);
+}
+
+static const struct tdma_param {
+	const char *name;
+	char **list;
+	int (*parse)(struct tdma_spec *spec, const char *text);
+	bool optional;
+} tdma_params[] = {
+	{ "size", &size_list, tdma_parse_pool_size },
+	{ "node", &node_list, tdma_parse_node, true },
+	{ "base", &base_list, tdma_parse_base, true },
+	{ "below", &below_list, tdma_parse_below, true },
+};
+
+static unsigned int tdma_count_entries(const char *list)
+{
+	unsigned int entries = 1;
+
+	for (; *list; list++)
+		entries += *list == ',';
+	return entries;
+}
+
+static int tdma_read_entry(const struct tdma_param *param, struct tdma_spec *spec)
+{
+	const char *entry = *param->list;
+	char text[TDMA_MAX_ENTRY];
+	unsigned int i;
+	size_t length;
+
+	for (i = 0; i < spec->id; i++)
+		entry = strchr(entry, ',') + 1;
+	length = strcspn(entry, ",");
+	if (length && entry[length - 1] == '\n')
+		length--;
+	if (!length && param->optional)
+		return 0;
+
+	/* Escaped, so that what a refusal quotes stays on one line. */
+	if (snprintf(text, sizeof(text), "%*pE", (int)length, entry) >= sizeof(text))
+		return tdma_refuse(spec, -EINVAL, "%s=%s... is too long; see modinfo tdma",
+				   param->name, text);
+	return param->parse(spec, text);
+}
+
+/* Return how many pools were asked for, or a negative errno. */
+int tdma_params_count_pools(void)
+{
+	unsigned int pools, i;
+
+	if (!size_list) {
+		pr_err("size= is missing; say how much to reserve, as in size=1G\n");
+		return -EINVAL;
+	}
+	pools = tdma_count_entries(size_list);
+	if (pools > TDMA_MAX_POOLS) {
+		pr_err("size= lists %u pools; give at most %u\n", pools, TDMA_MAX_POOLS);
+		return -EINVAL;
+	}
+	for (i = 0; i < ARRAY_SIZE(tdma_params); i++) {
+		const char *list = *tdma_params[i].list;
+
+		if (list && tdma_count_entries(list) != pools) {
+			pr_err("the lists differ in length: size= has %u and %s= has %u; give each pool an entry, even an empty one\n",
+			       pools, tdma_params[i].name, tdma_count_entries(list));
+			return -EINVAL;
+		}
+	}
+	return pools;
+}
+
+/* Read pool @id's entries, once tdma_params_count_pools() has counted it. */
+int tdma_params_read(unsigned int id, struct tdma_spec *spec)
+{
+	unsigned int i;
+	int err = 0;
+
+	*spec = (struct tdma_spec){ .id = id, .node = NUMA_NO_NODE, .below = U64_MAX };
+	for (i = 0; i < ARRAY_SIZE(tdma_params) && !err; i++)
+		if (*tdma_params[i].list)
+			err = tdma_read_entry(&tdma_params[i], spec);
+	return err;
+}

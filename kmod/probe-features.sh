@@ -1,0 +1,37 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Usage: probe-features.sh CC FLAGS... > features.h
+#
+# Distributions backport, so a version number says little about a kernel's API.
+# Each feature is found by compiling a few lines that use it.
+set -eu
+
+# compiles HEADER STATEMENTS CC FLAGS...
+compiles()
+{
+	header=$1 statements=$2
+	shift 2
+	printf '#include <%s>\nvoid probe(void);\nvoid probe(void) { %s; }\n' "$header" "$statements" |
+		"$@" -DKBUILD_MODNAME='"probe"' -Wno-error -Werror=implicit-function-declaration \
+			-Werror=incompatible-pointer-types -fsyntax-only -x c -
+}
+
+# Were the compiler or its flags at fault, every feature would seem to be missing.
+compiles linux/mm.h '(void)get_page' "$@" || {
+	echo "tdma: cannot compile against this kernel's headers" >&2
+	exit 1
+}
+
+while IFS='|' read -r feature header statements; do
+	if compiles "$header" "$statements" "$@" 2>/dev/null; then
+		echo "#define TDMA_HAVE_$feature"
+		echo "  PROBE   $feature: yes" >&2
+	else
+		echo "  PROBE   $feature: no" >&2
+	fi
+done <<'END'
+VM_FLAGS_SET|linux/mm.h|(void)vm_flags_set
+CONST_DEVNODE|linux/device.h|struct class c; char *(*f)(const struct device *, umode_t *) = 0; c.devnode = f
+FOLIO_ALLOC_GIGANTIC|linux/gfp.h|(void)folio_alloc_gigantic_noprof
+END

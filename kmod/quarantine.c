@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Watching freed granules that are still pinned. Nothing announces the last
+ * put, so poll: soon after a granule comes in, then less and less often.
+ */
+#include "pool.h"
+#include "quarantine.h"
+#include "window.h"
+
+#define TDMA_SLOWEST_POLL	(HZ / 4)
+
+/* A fault or an munmap() on another CPU holds its reference for less than this. */
+#define TDMA_PASSING_REFERENCE	(HZ / 20)
+
+void tdma_quarantine_scan(struct tdma_pool *pool)
+{
+	u32 i;
+
+	lockdep_assert_held(&pool->lock);
+
+	for (i = 0; i < pool->region.granules && pool->count[TDMA_GRANULE_QUARANTINED]; i++) {
+		struct tdma_granule *granule = &pool->granules[i];
+
+		if (granule->state != TDMA_GRANULE_QUARANTINED)
+			continue;
+		/* Should a kernel let a mapping escape the free, its reference ends up here. */
+		if (granule->client && folio_mapped(tdma_region_folio(&pool->region, i)))
+			tdma_window_unmap(granule->client, (struct tdma_run){ i, 1 });
+		tdma_granule_settle(pool, i);
+	}
+}
+
+static void tdma_quarantine_worker(struct work_struct *work)
+{
+	struct tdma_pool *pool = container_of(work, struct tdma_pool, quarantine_work.work);
+
+	mutex_lock(&pool->lock);
+	tdma_quarantine_scan(pool);
+	if (pool->count[TDMA_GRANULE_QUARANTINED])
+		queue_delayed_work(system_unbound_wq, &pool->quarantine_work,
+				   clamp_val(jiffies - pool->last_quarantined, 1, TDMA_SLOWEST_POLL));
+	mutex_unlock(&pool->lock);
+}
+
+void tdma_quarantine_admit(struct tdma_pool *pool, u32 index)
+{
+	pool->last_quarantined = jiffies;
+	mod_delayed_work(system_unbound_wq, &pool->quarantine_work, 0);
+}
+
+/* Is it worth an allocation's while to give the quarantine a moment before failing? */
+bool tdma_quarantine_is_fresh(struct tdma_pool *pool, unsigned long asking_since)
+{
+	lockdep_assert_held(&pool->lock);
+
+	return pool->count[TDMA_GRANULE_QUARANTINED] &&
+	       time_is_after_jiffies(pool->last_quarantined + TDMA_PASSING_REFERENCE) &&
+	       time_is_after_jiffies(asking_since + TDMA_PASSING_REFERENCE);
+}
+
+void tdma_quarantine_start(struct tdma_pool *pool)
+{
+	INIT_DELAYED_WORK(&pool->quarantine_work, tdma_quarantine_worker);
+}
+
+/* Also waits for a worker that has just dropped the module's last reference. */
+void tdma_quarantine_stop(struct tdma_pool *pool)
+{
+	cancel_delayed_work_sync(&pool->quarantine_work);
+}

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The files in /sys/class/tdma/tdmaN/. Documentation/ABI/ describes each. */
+#include <linux/capability.h>
+#include <linux/device.h>
+#include <tdma/size.h>
+
+#include "account.h"
+#include "pool.h"
+#include "sysfs.h"
+
+static struct tdma_pool_stats tdma_stats_of(struct device *dev)
+{
+	struct tdma_pool *pool = dev_get_drvdata(dev);
+	struct tdma_pool_stats stats;
+
+	mutex_lock(&pool->lock);
+	tdma_pool_read_stats(pool, &stats);
+	mutex_unlock(&pool->lock);
+	return stats;
+}
+
+#define TDMA_STAT_ATTR(name)								\
+static ssize_t name##_show(struct device *dev, struct device_attribute *attr, char *buf)	\
+{											\
+	return sysfs_emit(buf, "%llu\n", tdma_stats_of(dev).name);			\
+}											\
+static DEVICE_ATTR_RO(name)
+
+TDMA_STAT_ATTR(total_bytes);
+TDMA_STAT_ATTR(free_bytes);
+TDMA_STAT_ATTR(dirty_bytes);
+TDMA_STAT_ATTR(used_bytes);
+TDMA_STAT_ATTR(idle_bytes);
+TDMA_STAT_ATTR(exported_bytes);
+TDMA_STAT_ATTR(quarantined_bytes);
+TDMA_STAT_ATTR(retired_bytes);
+TDMA_STAT_ATTR(largest_free_bytes);
+TDMA_STAT_ATTR(peak_used_bytes);
+TDMA_STAT_ATTR(allocations);
+TDMA_STAT_ATTR(failures);
+TDMA_STAT_ATTR(clients);
+
+static ssize_t free_blocks_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct tdma_pool *pool = dev_get_drvdata(dev);
+	int last = ilog2(pool->region.granules);
+	u32 blocks[TDMA_BUDDY_ORDERS] = {};
+	int order, length = 0;
+
+	mutex_lock(&pool->lock);
+	tdma_buddy_count_blocks(&pool->buddy, blocks);
+	mutex_unlock(&pool->lock);
+
+	for (order = 0; order <= last; order++)
+		length += sysfs_emit_at(buf, length, "%u%c", blocks[order],
+					order == last ? '\n' : ' ');
+	return length;
+}
+static DEVICE_ATTR_RO(free_blocks);
+
+static ssize_t numa_node_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct tdma_pool *pool = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%d\n", pool->region.node);
+}
+static DEVICE_ATTR_RO(numa_node);
+
+static ssize_t quota_bytes_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct tdma_pool *pool = dev_get_drvdata(dev);
+	u64 quota;
+
+	mutex_lock(&pool->lock);
+	quota = pool->default_quota;
+	mutex_unlock(&pool->lock);
+	return quota == TDMA_NO_QUOTA ? sysfs_emit(buf, "max\n") : sysfs_emit(buf, "%llu\n", quota);
+}
+
+static ssize_t quota_bytes_store(struct device *dev, struct device_attribute *attr,
+				 const char *buf, size_t count)
+{
+	struct tdma_pool *pool = dev_get_drvdata(dev);
+	u64 quota = TDMA_NO_QUOTA;
+	int err;
+
+	if (strlen(buf) != count)
+		return -EINVAL;
+	err = sysfs_streq(buf, "max") ? 0 : tdma_parse_size(buf, &quota);
+	if (err)
+		return err;
+
+	mutex_lock(&pool->lock);
+	tdma_accounts_set_default_quota(pool, quota);
+	mutex_unlock(&pool->lock);
+	return count;
+}
+static DEVICE_ATTR_RW(quota_bytes);
+
+static ssize_t unprivileged_phys_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct tdma_pool *pool = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%d\n", READ_ONCE(pool->unprivileged_phys));
+}
+
+static ssize_t unprivileged_phys_store(struct device *dev, struct device_attribute *attr,
+				       const char *buf, size_t count)
+{
+	struct tdma_pool *pool = dev_get_drvdata(dev);
+	bool allowed;
+
+	/* Nobody gives away what they may not see themselves. */
+	if (!capable(CAP_SYS_RAWIO))
+		return -EPERM;
+	if (kstrtobool(buf, &allowed))
+		return -EINVAL;
+	WRITE_ONCE(pool->unprivileged_phys, allowed);
+	return count;
+}
+static DEVICE_ATTR_RW(unprivileged_phys);
+
+static struct attribute *tdma_sysfs_attrs[] = {
+	&dev_attr_total_bytes.attr,
+	&dev_attr_free_bytes.attr,
+	&dev_attr_dirty_bytes.attr,
+	&dev_attr_used_bytes.attr,
+	&dev_attr_idle_bytes.attr,
+	&dev_attr_exported_bytes.attr,
+	&dev_attr_quarantined_bytes.attr,
+	&dev_attr_retired_bytes.attr,
+	&dev_attr_largest_free_bytes.attr,
+	&dev_attr_peak_used_bytes.attr,
+	&dev_attr_allocations.attr,
+	&dev_attr_failures.attr,
+	&dev_attr_clients.attr,
+	&dev_attr_free_blocks.attr,
+	&dev_attr_numa_node.attr,
+	&dev_attr_quota_bytes.attr,
+	&dev_attr_unprivileged_phys.attr,
+	NULL,
+};
+
+static const struct attribute_group tdma_sysfs_group = {
+	.attrs = tdma_sysfs_attrs,
+};
+
+const struct attribute_group *tdma_sysfs_groups[] = {
+	&tdma_sysfs_group,
+	NULL,
+};
