@@ -2,8 +2,8 @@
 
 obj-m := tdma.o
 tdma-y := $(addprefix kmod/, account.o alloc.o buddy.o carveout.o client.o device.o dmabuf.o \
-	gather.o granule.o idle.o ioctl.o main.o params.o pool.o quarantine.o region.o scrub.o \
-	sysfs.o window.o)
+	dump.o events.o gather.o granule.o idle.o ioctl.o main.o netlink.o params.o pool.o \
+	quarantine.o region.o scrub.o sysfs.o trace.o window.o)
 
 ccflags-y := -I$(src)/uapi -I$(src)/kmod -I$(obj) '-Dpr_fmt(fmt)="tdma: " fmt'
 

@@ -8,10 +8,12 @@
 #include "account.h"
 #include "alloc.h"
 #include "client.h"
+#include "events.h"
 #include "idle.h"
 #include "pool.h"
 #include "quarantine.h"
 #include "scrub.h"
+#include "trace.h"
 
 /* Setting an idle bit wakes nobody, so a waiter looks again this often. */
 #define TDMA_WAIT_POLL	(HZ / 50)
@@ -108,9 +110,13 @@ static int tdma_promise(struct tdma_client *client, const struct tdma_request *r
 	if (!err) {
 		run->count = request->count;
 		tdma_run_promise(client, *run);
+		tdma_events_note_promise(pool, *run);
 	} else if (err != -EINTR) {
-		if (!request->only_try)
+		if (!request->only_try) {
 			pool->failures++;
+			trace_tdma_alloc_failed(client, request, err);
+			tdma_events_note_failure(client, request, err, start);
+		}
 		if (request->timeout && tdma_could_ever_fit(client, request))
 			err = -ETIMEDOUT;
 	}

@@ -124,16 +124,13 @@ void tdma_client_destroy(struct tdma_client *client)
 void tdma_client_read_stats(const struct tdma_client *client, struct tdma_client_stats *stats)
 {
 	const struct tdma_pool *pool = client->pool;
-	u32 count[TDMA_GRANULE_STATES] = {}, idle = 0, i;
+	const u32 *count = client->count;
+	u32 idle = 0, i;
 
 	lockdep_assert_held(&pool->lock);
 
-	for (i = 0; i < pool->region.granules; i++) {
-		if (pool->granules[i].client != client)
-			continue;
-		count[pool->granules[i].state]++;
-		idle += tdma_idle_marked(pool, i);
-	}
+	for_each_set_bit(i, client->idle, pool->region.granules)
+		idle += pool->granules[i].client == client && tdma_idle_marked(pool, i);
 	*stats = (struct tdma_client_stats){
 		.used_bytes = tdma_bytes(count[TDMA_GRANULE_PROMISED] + count[TDMA_GRANULE_OWNED]),
 		.idle_bytes = tdma_bytes(idle),

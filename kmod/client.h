@@ -6,8 +6,10 @@
 #include <linux/fs.h>
 #include <linux/sched.h>
 
+#include "granule.h"
+
 /**
- * struct tdma_client - One open file. All of it is fixed once it is published.
+ * struct tdma_client - One open file. All but @count is fixed once it is published.
  * @pool: its pool
  * @account: its opener's, which pays for what it allocates
  * @inode: gives it an address space of its own, so that an unmap hits only it
@@ -15,6 +17,7 @@
  * @id: its key in pool->clients
  * @pid: the process that opened it
  * @comm: that process's name at the time
+ * @count: its granules in each state; meaningless for free and retired ones
  */
 struct tdma_client {
 	struct tdma_pool *pool;
@@ -24,6 +27,7 @@ struct tdma_client {
 	u32 id;
 	struct pid *pid;
 	char comm[TASK_COMM_LEN];
+	u32 count[TDMA_GRANULE_STATES];
 };
 
 /* What a client holds. Idle bytes are part of the used ones. */

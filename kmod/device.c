@@ -4,6 +4,7 @@
 #include <linux/device.h>
 #include <linux/mm.h>
 #include <linux/module.h>
+#include <linux/seq_file.h>
 #include <linux/sizes.h>
 
 #include "client.h"
@@ -50,6 +51,23 @@ static int tdma_mmap(struct file *file, struct vm_area_struct *vma)
 	return tdma_window_mmap(file->private_data, vma);
 }
 
+static void tdma_show_fdinfo(struct seq_file *out, struct file *file)
+{
+	struct tdma_client *client = file->private_data;
+	struct tdma_client_stats stats;
+
+	mutex_lock(&client->pool->lock);
+	tdma_client_read_stats(client, &stats);
+	mutex_unlock(&client->pool->lock);
+
+	seq_printf(out, "tdma-pool:\t%u\n", client->pool->id);
+	seq_printf(out, "tdma-client:\t%u\n", client->id);
+	seq_printf(out, "tdma-used-bytes:\t%llu\n", stats.used_bytes);
+	seq_printf(out, "tdma-idle-bytes:\t%llu\n", stats.idle_bytes);
+	seq_printf(out, "tdma-exported-bytes:\t%llu\n", stats.exported_bytes);
+	seq_printf(out, "tdma-quarantined-bytes:\t%llu\n", stats.quarantined_bytes);
+}
+
 static const struct file_operations tdma_fops = {
 	.owner = THIS_MODULE,
 	.open = tdma_open,
@@ -59,6 +77,7 @@ static const struct file_operations tdma_fops = {
 	.mmap = tdma_mmap,
 	.get_unmapped_area = thp_get_unmapped_area,
 	.fsync = noop_fsync,	/* or msync() fails */
+	.show_fdinfo = tdma_show_fdinfo,
 };
 
 /* The group is for udev to set: the kernel does not know its number. */

@@ -7,6 +7,7 @@
 #include "pool.h"
 #include "quarantine.h"
 #include "scrub.h"
+#include "trace.h"
 #include "window.h"
 
 static void tdma_set_state(struct tdma_pool *pool, u32 index, enum tdma_granule_state state)
@@ -17,6 +18,10 @@ static void tdma_set_state(struct tdma_pool *pool, u32 index, enum tdma_granule_
 
 	pool->count[granule->state]--;
 	pool->count[state]++;
+	if (granule->client) {
+		granule->client->count[granule->state]--;
+		granule->client->count[state]++;
+	}
 	granule->state = state;
 }
 
@@ -39,10 +44,6 @@ static void tdma_recycle(struct tdma_pool *pool, u32 index)
 {
 	struct tdma_granule *granule = &pool->granules[index];
 
-	tdma_account_uncharge(granule->account);
-	granule->account = NULL;
-	granule->client = NULL;
-
 	if (tdma_region_poisoned(&pool->region, index)) {
 		tdma_set_state(pool, index, TDMA_GRANULE_RETIRED);
 	} else {
@@ -50,6 +51,9 @@ static void tdma_recycle(struct tdma_pool *pool, u32 index)
 		tdma_buddy_give(&pool->buddy, index, 1);
 		tdma_scrub_later(pool, index);
 	}
+	tdma_account_uncharge(granule->account);
+	granule->account = NULL;
+	granule->client = NULL;
 	wake_up_all(&pool->waiters);
 	cond_resched();
 }
@@ -114,6 +118,7 @@ void tdma_run_grant(struct tdma_client *client, struct tdma_run run)
 {
 	u32 i;
 
+	trace_tdma_alloc(client, &run);
 	for (i = run.first; i < tdma_run_end(run); i++) {
 		clear_bit(i, client->idle);
 		tdma_set_state(client->pool, i, TDMA_GRANULE_OWNED);
@@ -126,6 +131,7 @@ void tdma_run_revoke(struct tdma_client *client, struct tdma_run run)
 {
 	u32 i;
 
+	trace_tdma_free(client, &run);
 	for (i = run.first; i < tdma_run_end(run); i++)
 		tdma_set_mapping(client->pool, i, NULL);
 	tdma_window_unmap(client, run);

@@ -40,12 +40,14 @@ enum tdma_granule_state {
  * @account: who pays for it, until it is free or retired
  * @exports: how many dma-bufs hold it
  * @state: see enum tdma_granule_state
+ * @quarantined_at: in jiffies, until its quarantine is reported as lasting; then 0
  */
 struct tdma_granule {
 	struct tdma_client *client;
 	struct tdma_account *account;
 	unsigned int exports;
 	enum tdma_granule_state state;
+	unsigned long quarantined_at;
 };
 
 /* Neighbouring granules of one pool. */

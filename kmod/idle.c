@@ -11,6 +11,7 @@
 #include "compat.h"
 #include "idle.h"
 #include "pool.h"
+#include "trace.h"
 
 size_t tdma_idle_bitmap_size(const struct tdma_pool *pool)
 {
@@ -53,12 +54,14 @@ static bool tdma_could_be_freed(struct tdma_pool *pool, u32 index)
 static bool tdma_take_if_idle(struct tdma_pool *pool, u32 index)
 {
 	struct tdma_client *owner = pool->granules[index].client;
+	struct tdma_run run = { index, 1 };
 
 	if (pool->granules[index].state == TDMA_GRANULE_FREE)
 		return true;
 	if (!test_and_clear_bit(index, owner->idle))
 		return false;
-	tdma_run_revoke(owner, (struct tdma_run){ index, 1 });
+	trace_tdma_reclaim(owner, &run);
+	tdma_run_revoke(owner, run);
 	return true;
 }
 

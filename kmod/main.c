@@ -4,6 +4,8 @@
 
 #include "client.h"
 #include "device.h"
+#include "events.h"
+#include "netlink.h"
 #include "pool.h"
 
 static int __init tdma_init(void)
@@ -16,11 +18,16 @@ static int __init tdma_init(void)
 	err = tdma_client_fs_mount();
 	if (err)
 		goto destroy_pools;
-	err = tdma_devices_register();
+	err = tdma_netlink_register();
 	if (err)
 		goto unmount;
+	err = tdma_devices_register();
+	if (err)
+		goto unregister_netlink;
 	return 0;
 
+unregister_netlink:
+	tdma_netlink_unregister();
 unmount:
 	tdma_client_fs_unmount();
 destroy_pools:
@@ -33,6 +40,8 @@ module_init(tdma_init);
 static void __exit tdma_exit(void)
 {
 	tdma_devices_unregister();
+	tdma_events_stop();
+	tdma_netlink_unregister();
 	tdma_client_fs_unmount();
 	tdma_pools_destroy();
 }

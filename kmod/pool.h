@@ -11,7 +11,7 @@
  *
  * Lock order
  *   mmap_lock, or pool->lock, never both
- *     a granule's folio lock, or a client's i_mmap_rwsem, or the subscribers' lock
+ *     a granule's folio lock, or a client's i_mmap_rwsem, or tdma_event_lock
  *
  * pool->lock guards the pool and its granules, clients and accounts. Nothing
  * touches user memory under it, and a fault never takes it. A granule's folio
@@ -49,6 +49,7 @@
  * @accounts: by their users
  * @default_quota: in bytes, for each user that has none of its own
  * @unprivileged_phys: whether any client may see physical addresses
+ * @low: whether it was reported low on memory, and has not recovered
  * @peak_used: the most granules that clients have owned at once
  * @allocations: how many requests were granted
  * @failures: how many were refused for want of memory or quota
@@ -71,6 +72,7 @@ struct tdma_pool {
 	struct xarray accounts;
 	u64 default_quota;
 	bool unprivileged_phys;
+	bool low;
 	u32 peak_used;
 	u64 allocations;
 	u64 failures;

@@ -3,6 +3,7 @@
  * Watching freed granules that are still pinned. Nothing announces the last
  * put, so poll: soon after a granule comes in, then less and less often.
  */
+#include "events.h"
 #include "pool.h"
 #include "quarantine.h"
 #include "window.h"
@@ -11,6 +12,8 @@
 
 /* A fault or an munmap() on another CPU holds its reference for less than this. */
 #define TDMA_PASSING_REFERENCE	(HZ / 20)
+
+#define TDMA_LASTING_QUARANTINE	(5 * HZ)
 
 void tdma_quarantine_scan(struct tdma_pool *pool)
 {
@@ -30,20 +33,49 @@ void tdma_quarantine_scan(struct tdma_pool *pool)
 	}
 }
 
+static bool tdma_unreported_for(const struct tdma_granule *granule, unsigned long time)
+{
+	return granule->state == TDMA_GRANULE_QUARANTINED && granule->quarantined_at &&
+	       time_is_before_jiffies(granule->quarantined_at + time);
+}
+
+/* A free takes time, so let the whole of its run come of age, and report it as one. */
+static void tdma_quarantine_report(struct tdma_pool *pool)
+{
+	const struct tdma_granule *end = pool->granules + pool->region.granules;
+	struct tdma_granule *first, *next;
+	struct tdma_run run;
+
+	for (first = pool->granules; first < end; first++) {
+		if (!tdma_unreported_for(first, TDMA_LASTING_QUARANTINE + TDMA_SLOWEST_POLL))
+			continue;
+		for (next = first; next < end && next->account == first->account &&
+		     next->client == first->client &&
+		     tdma_unreported_for(next, TDMA_LASTING_QUARANTINE); next++)
+			next->quarantined_at = 0;
+		run.first = first - pool->granules;
+		run.count = next - first;
+		tdma_events_note_quarantine(pool, run);
+	}
+}
+
 static void tdma_quarantine_worker(struct work_struct *work)
 {
 	struct tdma_pool *pool = container_of(work, struct tdma_pool, quarantine_work.work);
 
 	mutex_lock(&pool->lock);
 	tdma_quarantine_scan(pool);
-	if (pool->count[TDMA_GRANULE_QUARANTINED])
+	if (pool->count[TDMA_GRANULE_QUARANTINED]) {
+		tdma_quarantine_report(pool);
 		queue_delayed_work(system_unbound_wq, &pool->quarantine_work,
 				   clamp_val(jiffies - pool->last_quarantined, 1, TDMA_SLOWEST_POLL));
+	}
 	mutex_unlock(&pool->lock);
 }
 
 void tdma_quarantine_admit(struct tdma_pool *pool, u32 index)
 {
+	pool->granules[index].quarantined_at = jiffies ?: 1;
 	pool->last_quarantined = jiffies;
 	mod_delayed_work(system_unbound_wq, &pool->quarantine_work, 0);
 }

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The generic netlink family: its commands, and who may use them. dump.c writes the replies. */
+#include <linux/module.h>
+#include <net/sock.h>
+#include <tdma/netlink.h>
+
+#include "account.h"
+#include "dump.h"
+#include "netlink.h"
+#include "pool.h"
+
+/* Reading without privilege is normal, so it must not leave a denial in the audit log. */
+static bool tdma_may_see_all(const struct sk_buff *request)
+{
+	return ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN) &&
+	       netlink_capable(request, CAP_SYS_ADMIN);
+}
+
+static struct tdma_pool *tdma_named_pool(const struct nlattr *id, struct netlink_ext_ack *extack)
+{
+	struct tdma_pool *pool = tdma_pool_by_id(nla_get_u32(id));
+
+	if (!pool)
+		NL_SET_ERR_MSG_ATTR(extack, id, "no such pool");
+	return pool;
+}
+
+/* The core has checked the request against the command's policy. */
+static int tdma_start_dump(struct netlink_callback *cb)
+{
+	const struct nlattr *pool = nlmsg_find_attr(cb->nlh, GENL_HDRLEN, TDMA_A_POOL);
+	const struct nlattr *after = nlmsg_find_attr(cb->nlh, GENL_HDRLEN, TDMA_A_SEQUENCE);
+
+	if (pool && !tdma_named_pool(pool, cb->extack))
+		return -ENODEV;
+	*tdma_dump_of(cb) = (struct tdma_dump){
+		.uid = NETLINK_CB(cb->skb).sk->sk_uid,
+		.privileged = tdma_may_see_all(cb->skb),
+		.pool = pool ? nla_get_u32(pool) : 0,
+		.last_pool = pool ? nla_get_u32(pool) : U32_MAX,
+		.cursor = after ? nla_get_u64(after) : 0,
+	};
+	return 0;
+}
+
+static int tdma_set_quota(struct sk_buff *skb, struct genl_info *info)
+{
+	const struct nlattr *limit = info->attrs[TDMA_A_QUOTA_BYTES];
+	u64 quota = limit ? nla_get_u64(limit) : 0;
+	struct tdma_pool *pool;
+	kuid_t uid;
+	int err;
+
+	/* GENL_ADMIN_PERM would ask for CAP_NET_ADMIN, which has no say over memory. */
+	if (!netlink_capable(skb, CAP_SYS_ADMIN))
+		return -EPERM;
+	if (GENL_REQ_ATTR_CHECK(info, TDMA_A_POOL) || GENL_REQ_ATTR_CHECK(info, TDMA_A_UID))
+		return -EINVAL;
+	pool = tdma_named_pool(info->attrs[TDMA_A_POOL], info->extack);
+	if (!pool)
+		return -ENODEV;
+	uid = make_kuid(current_user_ns(), nla_get_u32(info->attrs[TDMA_A_UID]));
+	if (!uid_valid(uid)) {
+		NL_SET_ERR_MSG_ATTR(info->extack, info->attrs[TDMA_A_UID], "not a valid uid");
+		return -EINVAL;
+	}
+
+	mutex_lock(&pool->lock);
+	err = tdma_account_set_quota(pool, uid, limit ? &quota : NULL);
+	mutex_unlock(&pool->lock);
+	return err;
+}
+
+static const struct nla_policy tdma_pool_policy[] = {
+	[TDMA_A_POOL] = { .type = NLA_U32 },
+};
+
+static const struct nla_policy tdma_events_policy[] = {
+	[TDMA_A_POOL] = { .type = NLA_U32 },
+	[TDMA_A_SEQUENCE] = { .type = NLA_U64 },
+};
+
+static const struct nla_policy tdma_quota_policy[] = {
+	[TDMA_A_POOL] = { .type = NLA_U32 },
+	[TDMA_A_UID] = { .type = NLA_U32 },
+	[TDMA_A_QUOTA_BYTES] = { .type = NLA_U64 },
+};
+
+/* Anybody may dump; what they are shown depends on who they are. */
+#define TDMA_DUMP_OP(command, dump, rules, last_attr) {				\
+	.cmd = (command),							\
+	.start = tdma_start_dump,						\
+	.dumpit = (dump),							\
+	.policy = (rules),							\
+	.maxattr = (last_attr),							\
+}
+
+static const struct genl_ops tdma_genl_ops[] = {
+	TDMA_DUMP_OP(TDMA_CMD_GET_POOLS, tdma_dump_pools, tdma_pool_policy, TDMA_A_POOL),
+	TDMA_DUMP_OP(TDMA_CMD_GET_CLIENTS, tdma_dump_clients, tdma_pool_policy, TDMA_A_POOL),
+	TDMA_DUMP_OP(TDMA_CMD_GET_MAP, tdma_dump_map, tdma_pool_policy, TDMA_A_POOL),
+	TDMA_DUMP_OP(TDMA_CMD_GET_USERS, tdma_dump_users, tdma_pool_policy, TDMA_A_POOL),
+	{
+		.cmd = TDMA_CMD_SET_QUOTA,	/* needs CAP_SYS_ADMIN */
+		.doit = tdma_set_quota,
+		.policy = tdma_quota_policy,
+		.maxattr = TDMA_A_QUOTA_BYTES,
+	},
+	TDMA_DUMP_OP(TDMA_CMD_GET_EVENTS, tdma_dump_events, tdma_events_policy, TDMA_A_SEQUENCE),
+};
+
+static const struct genl_multicast_group tdma_genl_groups[] = {
+	{ .name = TDMA_GENL_EVENTS },
+};
+
+struct genl_family tdma_family __ro_after_init = {
+	.name = TDMA_GENL_NAME,
+	.version = TDMA_GENL_VERSION,
+	.module = THIS_MODULE,
+	.netnsok = true,
+	.parallel_ops = true,	/* or a wait for a pool's lock would hold up other families */
+	.ops = tdma_genl_ops,
+	.n_ops = ARRAY_SIZE(tdma_genl_ops),
+	.mcgrps = tdma_genl_groups,
+	.n_mcgrps = ARRAY_SIZE(tdma_genl_groups),
+};
+
+/* Not genlmsg_multicast_allns(), whose arguments and locking vary even among stable kernels. */
+static void tdma_announce_worker(struct work_struct *work)
+{
+	struct sk_buff *skb = genlmsg_new(0, GFP_KERNEL);
+	struct net *net;
+
+	if (!skb || !genlmsg_put(skb, 0, 0, &tdma_family, 0, TDMA_CMD_NEW_EVENTS))
+		goto free;
+
+	rcu_read_lock();
+	for_each_net_rcu(net) {
+		struct sk_buff *copy = skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN);
+
+		if (copy)
+			genlmsg_multicast_netns(&tdma_family, net, copy, 0, 0, GFP_ATOMIC);
+	}
+	rcu_read_unlock();
+free:
+	nlmsg_free(skb);
+}
+
+static DECLARE_DELAYED_WORK(tdma_announce_work, tdma_announce_worker);
+
+/* Tell listeners of new events. A burst of them is announced once a tick. */
+void tdma_netlink_announce(void)
+{
+	schedule_delayed_work(&tdma_announce_work, 1);
+}
+
+int __init tdma_netlink_register(void)
+{
+	return genl_register_family(&tdma_family);
+}
+
+/* Events have stopped. An unfinished dump holds the module, so there is none. */
+void tdma_netlink_unregister(void)
+{
+	cancel_delayed_work_sync(&tdma_announce_work);
+	genl_unregister_family(&tdma_family);
+}

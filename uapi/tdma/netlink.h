@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The generic netlink family "tdma": who holds each pool, and what went wrong.
+ *
+ * A reply is a flat list of attributes, drawn below with [brackets] around those
+ * that may be absent. Skip attributes, states and events that you do not know.
+ *
+ * A reader is privileged if it has CAP_SYS_ADMIN in the initial user namespace.
+ * Any other sees only the clients, accounts and events of the user who opened
+ * its socket. Pids and uids are those of the reader's namespaces.
+ *
+ * A dump has each object that exists throughout it exactly once. It covers every
+ * pool, unless the request has POOL.
+ *
+ * <client> stands for:  CLIENT, [PID], [NAME]
+ * <usage> stands for:   TOTAL_BYTES, FREE_BYTES, USED_BYTES, IDLE_BYTES,
+ *                       EXPORTED_BYTES, QUARANTINED_BYTES, RETIRED_BYTES,
+ *                       LARGEST_FREE_BYTES
+ *
+ * TDMA_CMD_GET_POOLS, a dump
+ *   POOL, NODE, <usage>, DIRTY_BYTES, PEAK_USED_BYTES, ALLOCATIONS, FAILURES,
+ *   CLIENTS, QUOTA_BYTES (the default for each user)
+ *
+ * TDMA_CMD_GET_CLIENTS, a dump
+ *   POOL, UID, <client>, USED_BYTES, IDLE_BYTES, EXPORTED_BYTES, QUARANTINED_BYTES
+ *
+ * TDMA_CMD_GET_MAP, a dump of extents that cover each pool in order
+ *   POOL, OFFSET, LENGTH, STATE, [UID, [<client>]]
+ *
+ * TDMA_CMD_GET_USERS, a dump of those with a client, memory or a quota
+ *   POOL, UID, CLIENTS, CHARGED_BYTES, QUOTA_BYTES, [OWN_QUOTA]
+ *
+ * TDMA_CMD_SET_QUOTA, for the privileged. Without QUOTA_BYTES, the default applies again.
+ *   request: POOL, UID, [QUOTA_BYTES]
+ *
+ * TDMA_CMD_GET_EVENTS, a dump of recent events, or of those after the request's SEQUENCE
+ *   POOL, SEQUENCE, TIME_NS, EVENT, [LOST], <usage>, and by EVENT:
+ *     ALLOC_FAILED  UID, <client>, ERROR, LENGTH, ALIGN, [OFFSET], [WAITED_MS],
+ *                   CHARGED_BYTES, QUOTA_BYTES
+ *     MEMORY_LOW    nothing more
+ *     QUARANTINE    UID, [<client>], OFFSET, LENGTH
+ *
+ * TDMA_CMD_NEW_EVENTS, multicast to the group "events" in every network namespace
+ *   No attributes, since anyone may listen. It says that a dump may have news.
+ *
+ * Errors: ENODEV no such pool; EPERM not privileged; EINVAL a missing or unknown
+ * attribute, or a uid with no mapping; ENOMEM.
+ */
+#ifndef _UAPI_TDMA_NETLINK_H
+#define _UAPI_TDMA_NETLINK_H
+
+#define TDMA_GENL_NAME		"tdma"
+#define TDMA_GENL_VERSION	1
+#define TDMA_GENL_EVENTS	"events"
+
+enum tdma_cmd {
+	TDMA_CMD_UNSPEC,
+	TDMA_CMD_GET_POOLS,
+	TDMA_CMD_GET_CLIENTS,
+	TDMA_CMD_GET_MAP,
+	TDMA_CMD_GET_USERS,
+	TDMA_CMD_SET_QUOTA,
+	TDMA_CMD_GET_EVENTS,
+	TDMA_CMD_NEW_EVENTS,
+};
+
+enum tdma_attr {
+	TDMA_A_UNSPEC,
+	TDMA_A_PAD,
+	TDMA_A_POOL,			/* u32: the N of /dev/tdmaN */
+	TDMA_A_NODE,			/* u32: its NUMA node */
+	TDMA_A_UID,			/* u32: who pays */
+	TDMA_A_CLIENT,			/* u32: unique in its pool, and also in fdinfo */
+	TDMA_A_PID,			/* u32: the opener, if the reader's namespace has it */
+	TDMA_A_NAME,			/* string: the opener's, which may hold any bytes */
+	TDMA_A_CLIENTS,			/* u32: how many */
+
+	/* Each u64, and with the meaning of the sysfs file of the same name. */
+	TDMA_A_TOTAL_BYTES,
+	TDMA_A_FREE_BYTES,
+	TDMA_A_DIRTY_BYTES,
+	TDMA_A_USED_BYTES,
+	TDMA_A_IDLE_BYTES,
+	TDMA_A_EXPORTED_BYTES,
+	TDMA_A_QUARANTINED_BYTES,
+	TDMA_A_RETIRED_BYTES,
+	TDMA_A_LARGEST_FREE_BYTES,
+	TDMA_A_PEAK_USED_BYTES,
+	TDMA_A_ALLOCATIONS,
+	TDMA_A_FAILURES,
+
+	TDMA_A_QUOTA_BYTES,		/* u64: or TDMA_NO_QUOTA */
+	TDMA_A_OWN_QUOTA,		/* flag: the quota is not the pool's default */
+	TDMA_A_CHARGED_BYTES,		/* u64: what counts against it */
+
+	TDMA_A_OFFSET,			/* u64: bytes into the pool */
+	TDMA_A_LENGTH,			/* u64: bytes */
+	TDMA_A_ALIGN,			/* u64: bytes */
+	TDMA_A_STATE,			/* u32: enum tdma_extent_state */
+
+	TDMA_A_SEQUENCE,		/* u64: counts events from 1, over all pools */
+	TDMA_A_TIME_NS,			/* u64: CLOCK_REALTIME */
+	TDMA_A_EVENT,			/* u32: enum tdma_event_type */
+	TDMA_A_LOST,			/* u64: events, anybody's, dropped before this one */
+	TDMA_A_ERROR,			/* u32: ENOMEM, ENOSPC, EDQUOT or EBUSY, as in ioctl.h */
+	TDMA_A_WAITED_MS,		/* u64: present if the request had a timeout */
+
+	__TDMA_A_COUNT,
+	TDMA_A_MAX = __TDMA_A_COUNT - 1
+};
+
+/* To an unprivileged reader, another user's idle memory is merely used. */
+enum tdma_extent_state {
+	TDMA_EXTENT_FREE,
+	TDMA_EXTENT_USED,
+	TDMA_EXTENT_IDLE,
+	TDMA_EXTENT_EXPORTED,
+	TDMA_EXTENT_QUARANTINED,
+	TDMA_EXTENT_RETIRED,
+};
+
+/**
+ * enum tdma_event_type - What happened.
+ * @TDMA_EVENT_ALLOC_FAILED: a request without TDMA_IOC_ALLOC_TRY was refused
+ * @TDMA_EVENT_MEMORY_LOW: less than 1/8 of the pool is free or idle. This is
+ *	said again only after 1/4 has been. Every reader sees it.
+ * @TDMA_EVENT_QUARANTINE: a run is still pinned, 5 seconds after it was freed
+ */
+enum tdma_event_type {
+	TDMA_EVENT_ALLOC_FAILED,
+	TDMA_EVENT_MEMORY_LOW,
+	TDMA_EVENT_QUARANTINE,
+};
+
+#endif /* _UAPI_TDMA_NETLINK_H */
