@@ -155,9 +155,12 @@ void tdma_run_unexport(struct tdma_pool *pool, struct tdma_run run)
 
 	lockdep_assert_held(&pool->lock);
 
-	for (i = run.first; i < tdma_run_end(run); i++)
-		if (!--pool->granules[i].exports && pool->granules[i].state == TDMA_GRANULE_EXPORTED)
+	for (i = run.first; i < tdma_run_end(run); i++) {
+		struct tdma_granule *granule = &pool->granules[i];
+
+		if (!--granule->exports && granule->state == TDMA_GRANULE_EXPORTED)
 			tdma_granule_settle(pool, i);
+	}
 }
 
 /* The client is going: take all that it owns, and leave no pointer to it. */

@@ -148,13 +148,14 @@ static int tdma_ioctl_free(struct tdma_call *call)
 static int tdma_ioctl_phys(struct tdma_call *call)
 {
 	struct tdma_ioc_phys *phys = &call->arg.phys;
+	u64 granule = round_down(phys->offset, TDMA_GRANULE_SIZE);
 	struct tdma_pool *pool = call->client->pool;
 	struct tdma_run run;
 	bool owned;
 
 	if (!READ_ONCE(pool->unprivileged_phys) && !capable(CAP_SYS_RAWIO))
 		return -EPERM;
-	if (tdma_read_run(pool, round_down(phys->offset, TDMA_GRANULE_SIZE), TDMA_GRANULE_SIZE, &run))
+	if (tdma_read_run(pool, granule, TDMA_GRANULE_SIZE, &run))
 		return -EINVAL;
 
 	mutex_lock(&pool->lock);

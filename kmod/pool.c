@@ -55,7 +55,7 @@ static int tdma_pool_create(unsigned int id)
 	pool = tdma_pool_alloc(region.granules);
 	if (!pool) {
 		tdma_region_release(&region);
-		return tdma_refuse(&spec, -ENOMEM, "no memory is left for its tables; ask for less");
+		return tdma_refuse(&spec, -ENOMEM, "its tables do not fit in memory; ask for less");
 	}
 
 	pool->id = id;

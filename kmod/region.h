@@ -7,7 +7,7 @@
 #include <tdma/ioctl.h>
 
 #define TDMA_GRANULE_ORDER	(TDMA_GRANULE_SHIFT - PAGE_SHIFT)
-#define TDMA_GRANULE_PAGES	(1UL << TDMA_GRANULE_ORDER)
+#define TDMA_GRANULE_PAGES	BIT(TDMA_GRANULE_ORDER)
 
 struct tdma_spec;
 

@@ -8,23 +8,24 @@
 #include "pool.h"
 #include "sysfs.h"
 
-static struct tdma_pool_stats tdma_stats_of(struct device *dev)
+/* The attribute's private word is the offset of its figure in struct tdma_pool_stats. */
+static ssize_t tdma_stat_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
+	size_t offset = (size_t)container_of(attr, struct dev_ext_attribute, attr)->var;
 	struct tdma_pool *pool = dev_get_drvdata(dev);
 	struct tdma_pool_stats stats;
 
 	mutex_lock(&pool->lock);
 	tdma_pool_read_stats(pool, &stats);
 	mutex_unlock(&pool->lock);
-	return stats;
+	return sysfs_emit(buf, "%llu\n", *(u64 *)((void *)&stats + offset));
 }
 
-#define TDMA_STAT_ATTR(name)								\
-static ssize_t name##_show(struct device *dev, struct device_attribute *attr, char *buf)	\
-{											\
-	return sysfs_emit(buf, "%llu\n", tdma_stats_of(dev).name);			\
-}											\
-static DEVICE_ATTR_RO(name)
+#define TDMA_STAT_ATTR(name)					\
+	static struct dev_ext_attribute dev_attr_##name = {	\
+		__ATTR(name, 0444, tdma_stat_show, NULL),	\
+		(void *)offsetof(struct tdma_pool_stats, name)	\
+	}
 
 TDMA_STAT_ATTR(total_bytes);
 TDMA_STAT_ATTR(free_bytes);
@@ -121,19 +122,19 @@ static ssize_t unprivileged_phys_store(struct device *dev, struct device_attribu
 static DEVICE_ATTR_RW(unprivileged_phys);
 
 static struct attribute *tdma_sysfs_attrs[] = {
-	&dev_attr_total_bytes.attr,
-	&dev_attr_free_bytes.attr,
-	&dev_attr_dirty_bytes.attr,
-	&dev_attr_used_bytes.attr,
-	&dev_attr_idle_bytes.attr,
-	&dev_attr_exported_bytes.attr,
-	&dev_attr_quarantined_bytes.attr,
-	&dev_attr_retired_bytes.attr,
-	&dev_attr_largest_free_bytes.attr,
-	&dev_attr_peak_used_bytes.attr,
-	&dev_attr_allocations.attr,
-	&dev_attr_failures.attr,
-	&dev_attr_clients.attr,
+	&dev_attr_total_bytes.attr.attr,
+	&dev_attr_free_bytes.attr.attr,
+	&dev_attr_dirty_bytes.attr.attr,
+	&dev_attr_used_bytes.attr.attr,
+	&dev_attr_idle_bytes.attr.attr,
+	&dev_attr_exported_bytes.attr.attr,
+	&dev_attr_quarantined_bytes.attr.attr,
+	&dev_attr_retired_bytes.attr.attr,
+	&dev_attr_largest_free_bytes.attr.attr,
+	&dev_attr_peak_used_bytes.attr.attr,
+	&dev_attr_allocations.attr.attr,
+	&dev_attr_failures.attr.attr,
+	&dev_attr_clients.attr.attr,
 	&dev_attr_free_blocks.attr,
 	&dev_attr_numa_node.attr,
 	&dev_attr_quota_bytes.attr,

@@ -46,14 +46,15 @@
 #ifndef _UAPI_TDMA_IOCTL_H
 #define _UAPI_TDMA_IOCTL_H
 
+#include <linux/const.h>
 #include <linux/ioctl.h>
 #include <linux/types.h>
 
 #define TDMA_GRANULE_SHIFT	21
-#define TDMA_GRANULE_SIZE	(1ULL << TDMA_GRANULE_SHIFT)
+#define TDMA_GRANULE_SIZE	_BITULL(TDMA_GRANULE_SHIFT)
 
 /* Beyond the largest pool, and within reach of a 32-bit process's mmap2(). */
-#define TDMA_IDLE_OFFSET	(1ULL << 42)
+#define TDMA_IDLE_OFFSET	_BITULL(42)
 
 #define TDMA_IOC_TYPE		0xD7
 

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Races over one granule. Once a free has returned, no mapping of it may be left, and only one
+ * client ever has it. TDMA_RACE_MS sets how long each race runs.
+ */
+#include "kmod_test.h"
+
+struct race {
+	struct client *client;
+	char *places[2];	/* two granules of address space */
+	atomic_bool stop;
+	atomic_long laps;
+};
+
+static int64_t race_deadline(void)
+{
+	return now_ms() + strtol(getenv("TDMA_RACE_MS") ?: "1000", NULL, 10);
+}
+
+static void *keep_faulting(void *argument)
+{
+	struct race *race = argument;
+
+	while (!race->stop) {
+		race->laps += peek(race->client->window) >= 0;
+		if (race->laps % 2)
+			madvise(race->client->window, GRANULE, MADV_DONTNEED);
+	}
+	return NULL;
+}
+
+static void *keep_moving(void *argument)
+{
+	struct race *race = argument;
+
+	for (int from = 0; !race->stop; from = !from) {
+		race->laps += peek(race->places[from]) >= 0;
+		if (mremap(race->places[from], GRANULE, GRANULE, MREMAP_MAYMOVE | MREMAP_FIXED,
+			   race->places[!from]) == MAP_FAILED)
+			abort();
+	}
+	return NULL;
+}
+
+static bool is_resident(const char *address)
+{
+	static int pagemap;
+	uint64_t entry = 0;
+
+	pagemap = pagemap ?: open("/proc/self/pagemap", O_RDONLY);
+	return pread64(pagemap, &entry, 8, (uint64_t)(uintptr_t)address / PAGE * 8) != 8 ||
+	       entry >> 63;
+}
+
+static void run_race(struct __test_metadata *_metadata, struct race *race, void *(*rival)(void *))
+{
+	int64_t deadline = race_deadline();
+	long rounds = 0, escapes = 0;
+	pthread_t thread;
+
+	ASSERT_EQ(0, pthread_create(&thread, NULL, rival, race));
+	for (; now_ms() < deadline || rounds < 20; rounds++) {
+		long laps = race->laps;
+
+		ASSERT_EQ(0, GRANT(race->client, .flags = TDMA_IOC_ALLOC_AT, .length = GRANULE,
+				   .timeout_ms = PATIENCE_MS));
+		/* Free in the thick of it: the rival has just got through to the granule. */
+		while (race->laps < laps + 1 + rounds % 3)
+			sched_yield();
+		ASSERT_EQ(0, give_back(race->client, 0, GRANULE));
+		escapes += is_resident(race->places[0]) || is_resident(race->places[1]);
+	}
+	race->stop = true;
+	pthread_join(thread, NULL);
+	EXPECT_EQ(0, escapes)
+		TH_LOG("in %ld rounds", rounds);
+}
+
+TEST_F_TIMEOUT(pool, no_fault_outruns_a_free, 600)
+{
+	struct race race = { &self->c, { self->c.window, self->c.window } };
+
+	run_race(_metadata, &race, keep_faulting);
+}
+
+TEST_F_TIMEOUT(pool, no_moving_mapping_escapes_a_free, 600)
+{
+	struct race race = { &self->c, { self->c.window, self->c.window + 2 * GRANULE } };
+
+	run_race(_metadata, &race, keep_moving);
+}
+
+TEST_F(pool, of_two_racing_frees_one_wins)
+{
+	atomic_int *wins = shared_memory(sizeof(*wins));
+	pid_t children[2];
+
+	ASSERT_EQ(0, grant(&self->c, SMALL_POOL));
+	for (int i = 0; i < 2; i++)
+		IN_CHILD(children[i])
+			for (size_t at = 0; at < SMALL_POOL; at += GRANULE)
+				*wins += !give_back(&self->c, at, GRANULE);
+	for (int i = 0; i < 2; i++)
+		EXPECT_EQ(0, wait_for(children[i]));
+	EXPECT_EQ(SMALL_GRANULES, *wins);
+}
+
+/* Each side marks the granule as its own while it has it, offers it, and claims it back. */
+static void contend_for_idle(struct __test_metadata *_metadata, char mark, atomic_long *losses)
+{
+	struct client c = client_open();
+	int64_t deadline = race_deadline();
+	uint64_t seed = mark;
+
+	while (now_ms() < deadline || (*losses < 20 && now_ms() < deadline + PATIENCE_MS)) {
+		int64_t offset = grant(&c, GRANULE);
+		uint64_t bit;
+		bool mine;
+
+		if (offset < 0)
+			continue;
+		bit = 1ULL << (offset / GRANULE);
+		EXPECT_EQ(0, peek(c.window + offset));
+		c.window[offset] = mark;
+		do {
+			EXPECT_EQ(mark, peek(c.window + offset));
+			*c.idle |= bit;
+			if (next_random(&seed) % 8 == 0)
+				sched_yield();
+			mine = atomic_fetch_and(c.idle, ~bit) & bit;
+		} while (mine && next_random(&seed) % 256);
+
+		if (mine)
+			EXPECT_EQ(0, give_back(&c, offset, GRANULE));
+		else
+			EXPECT_EQ(-ENOENT, give_back(&c, offset, GRANULE));
+		*losses += !mine;
+	}
+}
+
+TEST_F_TIMEOUT(pool, whoever_clears_the_idle_bit_has_the_granule, 600)
+{
+	atomic_long *losses = shared_memory(sizeof(*losses));
+	pid_t rival;
+
+	ASSERT_EQ(GRANULE, grant_at(&self->c, GRANULE, SMALL_POOL - GRANULE));
+	IN_CHILD(rival)
+		contend_for_idle(_metadata, 1, losses);
+	contend_for_idle(_metadata, 2, losses);
+	EXPECT_EQ(0, wait_for(rival));
+	EXPECT_LE(20, *losses);
+}
+
+int main(int argc, char **argv)
+{
+	return run_pool_tests(argc, argv);
+}
