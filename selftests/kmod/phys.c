@@ -8,7 +8,7 @@
 
 static int drop_rawio(void)
 {
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[2];
 
 	if (syscall(SYS_capget, &header, sets))

@@ -78,14 +78,15 @@ static void run_race(struct __test_metadata *_metadata, struct race *race, void 
 
 TEST_F_TIMEOUT(pool, no_fault_outruns_a_free, 600)
 {
-	struct race race = { &self->c, { self->c.window, self->c.window } };
+	struct race race = { .client = &self->c, .places = { self->c.window, self->c.window } };
 
 	run_race(_metadata, &race, keep_faulting);
 }
 
 TEST_F_TIMEOUT(pool, no_moving_mapping_escapes_a_free, 600)
 {
-	struct race race = { &self->c, { self->c.window, self->c.window + 2 * GRANULE } };
+	char *window = self->c.window;
+	struct race race = { .client = &self->c, .places = { window, window + 2 * GRANULE } };
 
 	run_race(_metadata, &race, keep_moving);
 }
@@ -130,10 +131,8 @@ static void contend_for_idle(struct __test_metadata *_metadata, char mark, atomi
 			mine = atomic_fetch_and(c.idle, ~bit) & bit;
 		} while (mine && next_random(&seed) % 256);
 
-		if (mine)
-			EXPECT_EQ(0, give_back(&c, offset, GRANULE));
-		else
-			EXPECT_EQ(-ENOENT, give_back(&c, offset, GRANULE));
+		/* The kernel clears the bit and takes the granule under the lock of a free. */
+		EXPECT_EQ(mine ? 0 : -ENOENT, give_back(&c, offset, GRANULE));
 		*losses += !mine;
 	}
 }

@@ -80,9 +80,10 @@ TEST_F(pool, a_quota_is_written_as_any_size_is)
 		EXPECT_TRUE(set_pool_file("quota_bytes", same[i]));
 		EXPECT_STREQ("1073741824\n", pool_text("quota_bytes"));
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
 		EXPECT_FALSE(set_pool_file("quota_bytes", bad[i]))
 			TH_LOG("took '%s'", bad[i]);
+	}
 	EXPECT_STREQ("1073741824\n", pool_text("quota_bytes"));
 }
 

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* base=: a pool in a range that memmap=SIZE$BASE set aside at boot. */
+#include "kmod_load.h"
+
+#define SIZE (16 * MIB)
+
+static const char *at_base(uint64_t base, const char *more)
+{
+	static char parameters[128];
+
+	snprintf(parameters, sizeof(parameters), "size=16M base=%#llx %s",
+		 (unsigned long long)base, more);
+	return parameters;
+}
+
+/* The kernel's own parameter, which is not in the module's notation. */
+static uint64_t read_memparse(const char *text, char **end)
+{
+	static const char units[] = "KMG";
+	uint64_t value = strtoull(text, end, 0);
+	const char *unit = **end ? strchr(units, **end) : NULL;
+
+	*end += !!unit;
+	return unit ? value << 10 * (unit - units + 1) : value;
+}
+
+static uint64_t base, length;
+
+#define SKIP_WITHOUT_RANGE() do {							\
+	if (length < SIZE)								\
+		SKIP(return, "the kernel was not booted with memmap=16M$BASE or more");	\
+} while (0)
+
+TEST_F(unloaded, an_unsafe_base_is_refused_with_its_cause)
+{
+	struct client c;
+	uint64_t in_use;
+
+	SKIP_WITHOUT_RANGE();
+	ASSERT_LOADS("size=16M");
+	c = own_pool(0);
+	in_use = phys_at(&c, 0);
+	client_close(&c);
+	ASSERT_TRUE(EVENTUALLY(is_gone()));
+
+	EXPECT_REFUSED(at_base(base + MIB, ""), EINVAL, "is not aligned to 2M");
+	EXPECT_REFUSED(at_base(in_use, ""), EBUSY, "in use by the kernel");
+	EXPECT_REFUSED(at_base(base + length - GRANULE, ""), EBUSY, "in use by the kernel");
+	EXPECT_REFUSED(at_base(0xfe000000, ""), EINVAL, "not all RAM");
+	EXPECT_REFUSED(at_base(1ULL << 45, ""), EINVAL, "not all RAM");
+	EXPECT_REFUSED(at_base(-(uint64_t)GRANULE, ""), EINVAL, "ends above");
+	EXPECT_REFUSED(at_base(base, "below=16M"), EINVAL, "ends above");
+}
+
+TEST_F(unloaded, two_pools_cannot_share_a_range)
+{
+	char parameters[128];
+
+	SKIP_WITHOUT_RANGE();
+	snprintf(parameters, sizeof(parameters), "size=8M,8M base=%#llx,%#llx",
+		 (unsigned long long)base, (unsigned long long)base + GRANULE);
+	EXPECT_REFUSED(parameters, EBUSY, "pool 1: ");
+	EXPECT_HAS(load_log, "another pool");
+}
+
+TEST_F(unloaded, the_pool_starts_exactly_there_and_is_zeroed_at_each_load)
+{
+	SKIP_WITHOUT_RANGE();
+	for (int round = 0; round < 2; round++) {
+		struct client c;
+
+		ASSERT_LOADS(at_base(base, ""));
+		c = own_pool(0);
+		EXPECT_EQ(base, phys_at(&c, 0));
+		EXPECT_EQ(base, pagemap_phys(c.window));
+		EXPECT_TRUE(is_contiguous(c.window, SIZE));
+		EXPECT_TRUE(all_bytes(c.window, SIZE, 0));
+		memset(c.window, 1, SIZE);
+		client_close(&c);
+		ASSERT_TRUE(EVENTUALLY(is_gone()));
+	}
+}
+
+TEST_F(unloaded, its_granules_are_unmapped_and_quarantined_like_any)
+{
+	struct client c;
+	char *small;
+	int pin;
+
+	SKIP_WITHOUT_RANGE();
+	ASSERT_LOADS(at_base(base, ""));
+	c = own_pool(0);
+	small = map_shared(c.fd, PAGE, 2 * GRANULE - PAGE);
+	memset(c.window, 2, SIZE);
+	EXPECT_EQ(2, peek(small));
+	pin = pin_page(c.window + GRANULE - PAGE);
+
+	ASSERT_EQ(0, give_back(&c, 0, SIZE));
+	EXPECT_EQ(-1, peek(c.window));
+	EXPECT_EQ(-1, peek(small));
+	EXPECT_TRUE(EVENTUALLY(sysfs_counter("quarantined_bytes") == GRANULE));
+	EXPECT_EQ(-EBUSY, grant_at(&c, 0, GRANULE));
+	close(pin);
+	EXPECT_EQ(0, grant(&c, SIZE));
+	EXPECT_TRUE(all_bytes(c.window, SIZE, 0));
+}
+
+int main(int argc, char **argv)
+{
+	char *range = strstr(text_of(open("/proc/cmdline", O_RDONLY)), "memmap=");
+
+	if (range) {
+		uint64_t size = read_memparse(range + strlen("memmap="), &range);
+
+		if (*range == '$') {
+			base = read_memparse(range + 1, &range);
+			length = size;
+		}
+	}
+	return test_harness_run(argc, argv);
+}
