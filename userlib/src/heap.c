@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
+
+#include "heap.h"
+#include "tree.h"
+
+#define EXTENTS_PER_CHUNK	32
+/* How many near fits an aligned request tries before it takes a sure one. */
+#define ALIGNED_TRIES		8
+
+struct tdma_extent_chunk {
+	struct tdma_extent_chunk *next;
+	struct tdma_extent extents[EXTENTS_PER_CHUNK];
+};
+
+static inline void put_spare(struct tdma_heap *heap, struct tdma_extent *e)
+{
+	e->next = heap->spares;
+	heap->spares = e;
+	heap->nr_spares++;
+}
+
+static inline struct tdma_extent *get_spare(struct tdma_heap *heap)
+{
+	struct tdma_extent *e = heap->spares;
+
+	heap->spares = e->next;
+	heap->nr_spares--;
+	return e;
+}
+
+bool tdma_heap_restock(struct tdma_heap *heap)
+{
+	struct tdma_extent_chunk *chunk = malloc(sizeof(*chunk));
+
+	if (!chunk)
+		return false;
+	chunk->next = heap->chunks;
+	heap->chunks = chunk;
+	heap->bookkeeping += sizeof(*chunk);
+	for (size_t i = 0; i < EXTENTS_PER_CHUNK; i++) {
+		uint64_t serial = heap->bookkeeping + i;
+
+		chunk->extents[i].priority = guard_of(guard_of(serial, 0), serial);
+		put_spare(heap, &chunk->extents[i]);
+	}
+	return true;
+}
+
+static inline __hot_inline void enlist(struct tdma_heap *heap, struct tdma_extent *e,
+				       enum tdma_extent_kind kind)
+{
+	unsigned int bin = tdma_bin_of(e->size);
+
+	e->kind = kind;
+	if (kind == TDMA_EXTENT_HOLE) {
+		tdma_tree_insert(&heap->holes, e);
+		return;
+	}
+	e->bin = bin;
+	heap->filled_bins[bin / 64] |= bit64(bin);
+	heap->filled_words |= bit64(bin / 64);
+	tdma_tree_insert(&heap->bins[bin], e);
+}
+
+static inline __hot_inline void delist(struct tdma_heap *heap, struct tdma_extent *e,
+				       enum tdma_extent_kind kind)
+{
+	unsigned int bin = e->bin;
+
+	tdma_tree_remove(e);
+	if (kind == TDMA_EXTENT_HOLE)
+		return;
+	/* Without branches, which no processor could predict. */
+	heap->filled_bins[bin / 64] ^= (uint64_t)!heap->bins[bin] << (bin % 64);
+	heap->filled_words ^= (uint64_t)!heap->filled_bins[bin / 64] << (bin / 64);
+}
+
+static inline struct tdma_extent *split(struct tdma_heap *heap, struct tdma_extent *e, size_t size)
+{
+	struct tdma_extent *rest = get_spare(heap);
+
+	rest->offset = e->offset + size;
+	rest->size = e->size - size;
+	rest->walled = false;
+	rest->prev = e;
+	rest->next = e->next;
+	e->next->prev = rest;
+	e->next = rest;
+	e->size = size;
+	return rest;
+}
+
+static inline void absorb_next(struct tdma_heap *heap, struct tdma_extent *e)
+{
+	struct tdma_extent *next = e->next;
+
+	e->size += next->size;
+	e->next = next->next;
+	e->next->prev = e;
+	put_spare(heap, next);
+}
+
+static inline __hot_inline struct tdma_extent *carve(struct tdma_heap *heap, struct tdma_extent *e,
+						     size_t offset, size_t size,
+						     enum tdma_extent_kind kind)
+{
+	size_t zero_from = e->zero_from;
+
+	delist(heap, e, kind);
+	if (unlikely(offset != e->offset)) {
+		struct tdma_extent *front = e;
+
+		e = split(heap, front, offset - front->offset);
+		enlist(heap, front, kind);
+	}
+	if (likely(size != e->size)) {
+		struct tdma_extent *back = split(heap, e, size);
+
+		back->zero_from = zero_from;
+		enlist(heap, back, kind);
+	}
+	e->kind = TDMA_EXTENT_USED;
+	heap->used_bytes += size;
+	return e;
+}
+
+static inline void merge_next(struct tdma_heap *heap, struct tdma_extent *e)
+{
+	const struct tdma_extent *next = e->next;
+
+	e->zero_from = next->zero_from > next->offset ? next->zero_from :
+							min_size(e->zero_from, next->offset);
+	absorb_next(heap, e);
+}
+
+static inline __hot_inline struct tdma_extent *release(struct tdma_heap *heap,
+						       struct tdma_extent *e,
+						       enum tdma_extent_kind kind)
+{
+	heap->used_bytes -= e->size;
+	if (e->next->kind == kind && !e->next->walled) {
+		delist(heap, e->next, kind);
+		merge_next(heap, e);
+	}
+	if (e->prev->kind == kind && !e->walled) {
+		e = e->prev;
+		delist(heap, e, kind);
+		merge_next(heap, e);
+	}
+	enlist(heap, e, kind);
+	return e;
+}
+
+struct tdma_extent *tdma_heap_take(struct tdma_heap *heap, struct tdma_extent *from,
+				   size_t offset, size_t size)
+{
+	return carve(heap, from, offset, size, TDMA_EXTENT_FREE);
+}
+
+struct tdma_extent *tdma_heap_put(struct tdma_heap *heap, struct tdma_extent *e, bool zeroed)
+{
+	e->zero_from = zeroed ? e->offset : tdma_extent_end(e);
+	return release(heap, e, TDMA_EXTENT_FREE);
+}
+
+struct tdma_extent *tdma_heap_adopt(struct tdma_heap *heap, struct tdma_extent *hole,
+				    size_t offset, size_t size)
+{
+	heap->owned_bytes += size;
+	return carve(heap, hole, offset, size, TDMA_EXTENT_HOLE);
+}
+
+void tdma_heap_drop(struct tdma_heap *heap, struct tdma_extent *e)
+{
+	heap->owned_bytes -= e->size;
+	e->walled = false;
+	e->zero_from = 0;
+	release(heap, e, TDMA_EXTENT_HOLE);
+}
+
+struct tdma_extent *tdma_heap_split(struct tdma_heap *heap, struct tdma_extent *e, size_t size)
+{
+	struct tdma_extent *rest = split(heap, e, size);
+
+	rest->kind = TDMA_EXTENT_USED;
+	return rest;
+}
+
+void tdma_heap_join(struct tdma_heap *heap, struct tdma_extent *e)
+{
+	absorb_next(heap, e);
+}
+
+static inline struct tdma_extent *first_after_bin(const struct tdma_heap *heap, unsigned int bin)
+{
+	unsigned int word = bin / 64;
+	uint64_t bins = heap->filled_bins[word] & (~1ULL << (bin % 64));
+	struct tdma_extent *e;
+
+	if (!bins) {
+		uint64_t words = heap->filled_words & (~1ULL << word);
+
+		if (!words)
+			return NULL;
+		word = lowest_bit(words);
+		bins = heap->filled_bins[word];
+	}
+	for (e = heap->bins[word * 64 + lowest_bit(bins)]; e->left; e = e->left)
+		;
+	return e;
+}
+
+struct tdma_extent *tdma_heap_next_free(const struct tdma_heap *heap, size_t size, size_t offset)
+{
+	unsigned int bin = tdma_bin_of(size);
+	struct tdma_extent *e;
+
+	if (unlikely(bin >= heap->nr_bins))
+		return NULL;
+	e = tdma_tree_ceiling(heap->bins[bin], size, offset);
+	return e ? e : first_after_bin(heap, bin);
+}
+
+static __out_of_line struct tdma_extent *fit_aligned(const struct tdma_heap *heap, size_t size,
+						     size_t align)
+{
+	struct tdma_extent *e = tdma_heap_next_free(heap, size, 0);
+
+	for (size_t tries = 1; e && (-e->offset & (align - 1)) > e->size - size; tries++) {
+		if (tries == ALIGNED_TRIES) {
+			struct tdma_extent *sure;
+
+			sure = tdma_heap_next_free(heap, size + align - TDMA_HEAP_UNIT, 0);
+			if (sure)
+				return sure;
+		}
+		e = tdma_heap_next_free(heap, e->size, e->offset + 1);
+	}
+	return e;
+}
+
+struct tdma_extent *tdma_heap_fit(const struct tdma_heap *heap, size_t size, size_t align)
+{
+	if (unlikely(align > TDMA_HEAP_UNIT))
+		return fit_aligned(heap, size, align);
+	return tdma_heap_next_free(heap, size, 0);
+}
+
+size_t tdma_heap_largest_free(const struct tdma_heap *heap)
+{
+	const struct tdma_extent *e;
+	unsigned int word;
+
+	if (!heap->filled_words)
+		return 0;
+	word = highest_bit(heap->filled_words);
+	for (e = heap->bins[word * 64 + highest_bit(heap->filled_bins[word])]; e->right;)
+		e = e->right;
+	return e->size;
+}
+
+struct tdma_extent *tdma_heap_next_hole(const struct tdma_heap *heap, size_t offset)
+{
+	struct tdma_extent *e = heap->holes, *best = NULL;
+
+	while (e) {
+		if (tdma_extent_end(e) > offset) {
+			best = e;
+			e = e->left;
+		} else {
+			e = e->right;
+		}
+	}
+	return best;
+}
+
+int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size)
+{
+	struct tdma_extent *hole;
+
+	*heap = (struct tdma_heap){
+		.nr_bins = tdma_bin_of(size) + 1,
+		.head = { .kind = TDMA_EXTENT_END, .offset = offset },
+		.tail = { .kind = TDMA_EXTENT_END, .offset = offset + size },
+	};
+	heap->bookkeeping = heap->nr_bins * sizeof(struct tdma_extent *);
+	heap->bins = calloc(1, heap->bookkeeping);
+	if (!heap->bins || !tdma_heap_restock(heap)) {
+		free(heap->bins);
+		return -ENOMEM;
+	}
+	hole = get_spare(heap);
+	*hole = (struct tdma_extent){
+		.offset = offset, .size = size, .prev = &heap->head, .next = &heap->tail,
+		.priority = hole->priority,
+	};
+	heap->head.next = hole;
+	heap->tail.prev = hole;
+	enlist(heap, hole, TDMA_EXTENT_HOLE);
+	return 0;
+}
+
+void tdma_heap_destroy(struct tdma_heap *heap)
+{
+	while (heap->chunks) {
+		struct tdma_extent_chunk *chunk = heap->chunks;
+
+		heap->chunks = chunk->next;
+		free(chunk);
+	}
+	free(heap->bins);
+}

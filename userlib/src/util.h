@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TDMA_UTIL_H
+#define TDMA_UTIL_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <tdma/ioctl.h>
+
+#define GRANULE		((size_t)TDMA_GRANULE_SIZE)
+#define CACHE_LINE	64
+
+#define likely(x)	__builtin_expect(!!(x), 1)
+#define unlikely(x)	__builtin_expect(!!(x), 0)
+#define __hot_inline	__attribute__((__always_inline__))
+#define __out_of_line	__attribute__((__noinline__))
+#define __cold_path	__attribute__((__cold__, __noinline__))
+#define __cache_aligned	__attribute__((__aligned__(CACHE_LINE)))
+/* Shared data that is reached without the global offset table. */
+#define __internal	__attribute__((__visibility__("hidden")))
+
+#define load_relaxed(p)		atomic_load_explicit(p, memory_order_relaxed)
+#define load_acquire(p)		atomic_load_explicit(p, memory_order_acquire)
+#define store_relaxed(p, v)	atomic_store_explicit(p, v, memory_order_relaxed)
+#define store_release(p, v)	atomic_store_explicit(p, v, memory_order_release)
+
+static inline size_t align_down(size_t value, size_t align)
+{
+	return value & ~(align - 1);
+}
+
+static inline size_t align_up(size_t value, size_t align)
+{
+	return align_down(value + align - 1, align);
+}
+
+static inline size_t min_size(size_t a, size_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline size_t max_size(size_t a, size_t b)
+{
+	return a > b ? a : b;
+}
+
+static inline unsigned int highest_bit(uint64_t word)
+{
+	return 63 ^ __builtin_clzll(word);
+}
+
+static inline unsigned int lowest_bit(uint64_t word)
+{
+	return __builtin_ctzll(word);
+}
+
+static inline uint64_t bit64(size_t index)
+{
+	return 1ULL << (index % 64);
+}
+
+/* A check value for bookkeeping, so that a stray write is noticed. */
+static inline uint32_t guard_of(uint64_t a, uint64_t b)
+{
+	return ((a ^ (b << 17 | b >> 47)) * 0x9e3779b97f4a7c15ULL) >> 32;
+}
+
+#endif /* TDMA_UTIL_H */
