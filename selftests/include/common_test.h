@@ -72,7 +72,7 @@ static inline int wait_for(pid_t child)
 }
 
 /* Runs the block that follows in a child, whose failed EXPECTs count if the test has a fixture. */
-#define IN_CHILD(pid) for (bool child_ = !((pid) = fork()); child_; _exit(0))
+#define IN_CHILD(pid) for ((pid) = fork(); !(pid); _exit(0))
 
 /* Zeroed memory that forked children share. */
 static inline void *shared_memory(size_t size)

@@ -75,5 +75,7 @@ struct tdma_allocator *tdma_open_source(const struct tdma_options *opts,
 
 /* PROT_NONE address space in which @offset falls on a multiple of @align, or NULL. */
 void *tdma_window_reserve(size_t length, size_t align, size_t offset);
+/* Reserves @source's window, lowering its max_align where address space is short. */
+void *tdma_window_place(struct tdma_source *source, size_t aligned_offset);
 
 #endif /* TDMA_BACKEND_H */

@@ -45,11 +45,14 @@ static char *writable_sentence(void)
 	return sentence;
 }
 
-/* Names and paths come from users, and the sentence ends up in logs and terminals. */
-static void copy_as_one_line(char *to, const char *from)
+void tdma_copy_as_one_line(char *to, const char *from)
 {
-	for (; *from; from++, to++)
-		*to = (unsigned char)*from < ' ' || *from == 0x7f ? '?' : *from;
+	for (const unsigned char *at = (const unsigned char *)from; *at; at++) {
+		bool wide_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+
+		*to++ = wide_control || *at < ' ' || *at == 0x7f ? '?' : *at;
+		at += wide_control;
+	}
 	*to = '\0';
 }
 
@@ -64,9 +67,34 @@ int tdma_fail(int err, const char *fmt, ...)
 	vsnprintf(text, sizeof(text), fmt, args);
 	va_end(args);
 	if (sentence)
-		copy_as_one_line(sentence, text);
+		tdma_copy_as_one_line(sentence, text);
 	errno = err;
 	return -err;
+}
+
+int tdma_fail_bookkeeping(void)
+{
+	return tdma_fail(ENOMEM, "out of ordinary memory for the library's bookkeeping");
+}
+
+const char *tdma_format_bytes(char *text, uint64_t bytes)
+{
+	static const char *const units[] = { "bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	unsigned int unit = 0, hundredths;
+
+	while (bytes >> 10 * unit >= 1024)
+		unit++;
+	/* In integers, so that the locale cannot change the decimal point. */
+	hundredths = unit ? (bytes >> 10 * (unit - 1)) * 100 / 1024 : bytes * 100;
+	if (hundredths % 10)
+		snprintf(text, TDMA_BYTES_SIZE, "%u.%02u %s", hundredths / 100, hundredths % 100,
+			 units[unit]);
+	else if (hundredths % 100)
+		snprintf(text, TDMA_BYTES_SIZE, "%u.%u %s", hundredths / 100, hundredths / 10 % 10,
+			 units[unit]);
+	else
+		snprintf(text, TDMA_BYTES_SIZE, "%u %s", hundredths / 100, units[unit]);
+	return text;
 }
 
 const char *tdma_last_error(void)

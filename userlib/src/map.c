@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "map.h"
+
+struct tdma_map_leaf *_Atomic tdma_map_root[TDMA_MAP_LEAVES];
+
+static struct tdma_map_leaf *make_leaf(uintptr_t addr)
+{
+	struct tdma_map_leaf *leaf = tdma_map_leaf(addr), *winner = NULL;
+
+	if (leaf)
+		return leaf;
+	leaf = mmap(NULL, sizeof(*leaf), PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (leaf == MAP_FAILED)
+		return NULL;
+	madvise(leaf, sizeof(*leaf), MADV_NOHUGEPAGE);
+	if (atomic_compare_exchange_strong(&tdma_map_root[addr / TDMA_MAP_LEAF_SIZE], &winner, leaf))
+		return leaf;
+	munmap(leaf, sizeof(*leaf));
+	return winner;
+}
+
+static int own_granule(struct tdma_allocator *a, struct tdma_arena *arena, uintptr_t addr)
+{
+	struct tdma_map_leaf *leaf = make_leaf(addr);
+	struct tdma_allocator *nobody = NULL;
+
+	if (!leaf)
+		return -ENOMEM;
+	if (!atomic_compare_exchange_strong(&tdma_map_owner(leaf, addr)->allocator, &nobody, a))
+		return -EEXIST;
+	store_relaxed(&tdma_map_owner(leaf, addr)->arena, arena);
+	return 0;
+}
+
+int tdma_map_own(struct tdma_allocator *a, struct tdma_arena *arena, uintptr_t start,
+		 size_t length)
+{
+	if (start > TDMA_MAP_END || length > TDMA_MAP_END - start)
+		return -ERANGE;
+	for (size_t done = 0; done < length; done += GRANULE) {
+		int err = own_granule(a, arena, start + done);
+
+		if (err) {
+			tdma_map_disown(start, done);
+			return err;
+		}
+	}
+	return 0;
+}
+
+size_t tdma_map_disown(uintptr_t start, size_t length)
+{
+	size_t had_slabs = 0;
+
+	for (uintptr_t addr = start; addr < start + length; addr += GRANULE) {
+		struct tdma_map_leaf *leaf = tdma_map_own_leaf(addr);
+		struct tdma_granule *granule = tdma_map_granule(leaf, addr);
+
+		if (granule->has_had_slabs && TDMA_MAP_SLABS_COST % getpagesize() == 0)
+			madvise(tdma_map_slab(leaf, addr), TDMA_MAP_SLABS_COST, MADV_DONTNEED);
+		had_slabs += granule->has_had_slabs;
+		*granule = (struct tdma_granule){};
+		store_relaxed(&tdma_map_owner(leaf, addr)->arena, NULL);
+		store_release(&tdma_map_owner(leaf, addr)->allocator, NULL);
+	}
+	return had_slabs;
+}
+
+static bool owns(const struct tdma_arena *arena, uintptr_t addr)
+{
+	struct tdma_map_leaf *leaf = tdma_map_leaf(addr);
+
+	return leaf && load_relaxed(&tdma_map_owner(leaf, addr)->arena) == arena;
+}
+
+struct tdma_extent *tdma_map_large_before(const struct tdma_arena *arena, uintptr_t addr)
+{
+	uint64_t wanted = bit64(addr / TDMA_MAP_CELL) - 1;
+
+	for (addr = align_down(addr, GRANULE); owns(arena, addr); addr -= GRANULE) {
+		struct tdma_map_leaf *leaf = tdma_map_own_leaf(addr);
+		uint64_t cells = tdma_map_granule(leaf, addr)->filled_cells & wanted;
+
+		if (cells)
+			return *tdma_map_cell(leaf, addr + highest_bit(cells) * TDMA_MAP_CELL);
+		wanted = ~0ULL;
+	}
+	return NULL;
+}

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+#include <string.h>
+
+#include "track.h"
+
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+
+/* Only Memcheck answers this request, so that a profiler sees the usual paths. */
+static bool under_memcheck(void)
+{
+	char probe = 0, validity;
+
+	return VALGRIND_GET_VBITS(&probe, &validity, 1) == 1;
+}
+#else
+#define under_memcheck()			false
+#define VALGRIND_MAKE_MEM_DEFINED(at, size)	0
+#define VALGRIND_MAKE_MEM_NOACCESS(at, size)	0
+#define VALGRIND_DISABLE_ERROR_REPORTING
+#define VALGRIND_ENABLE_ERROR_REPORTING
+#endif
+
+#define __weak_import(name)	__asm__(name) __attribute__((__weak__, __visibility__("default")))
+#define __unsanitized		__attribute__((__no_sanitize__("address", "thread")))
+
+void asan_poison(const void *start, size_t size) __weak_import("__asan_poison_memory_region");
+void asan_unpoison(const void *start, size_t size) __weak_import("__asan_unpoison_memory_region");
+void tsan_acquire(void *addr) __weak_import("__tsan_acquire");
+
+bool tdma_tracking;
+
+void tdma_track_init(void)
+{
+	tdma_tracking = asan_poison || under_memcheck();
+}
+
+void tdma_track_mark(uintptr_t start, size_t size, bool accessible)
+{
+	if (asan_poison)
+		(accessible ? asan_unpoison : asan_poison)((void *)start, size);
+	else if (accessible)	/* Not undefined: Valgrind cannot see what a device writes. */
+		(void)VALGRIND_MAKE_MEM_DEFINED(start, size);
+	else
+		(void)VALGRIND_MAKE_MEM_NOACCESS(start, size);
+}
+
+/* Volatile, or the compiler would turn the loop back into a memcpy(). */
+static __unsanitized void copy_words(volatile long *to, const volatile long *from, size_t count)
+{
+	while (count--)
+		*to++ = *from++;
+}
+
+void tdma_track_copy_unseen(void *to, const void *from, size_t size)
+{
+	if (!tdma_tracking && !tsan_acquire) {
+		memcpy(to, from, size);
+		return;
+	}
+	VALGRIND_DISABLE_ERROR_REPORTING;
+	copy_words(to, from, size / sizeof(long));
+	VALGRIND_ENABLE_ERROR_REPORTING;
+}

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+#include <sys/mman.h>
+
+#include "backend.h"
+#include "util.h"
+
+void *tdma_window_reserve(size_t length, size_t align, size_t offset)
+{
+	size_t padded, skip;
+	char *room;
+
+	if (__builtin_add_overflow(length, align, &padded))
+		return NULL;
+	room = mmap(NULL, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (room == MAP_FAILED)
+		return NULL;
+	skip = -((uintptr_t)room + offset) & (align - 1);
+	if (skip)
+		munmap(room, skip);
+	munmap(room + skip + length, align - skip);
+	return room + skip;
+}
+
+void *tdma_window_place(struct tdma_source *source, size_t aligned_offset)
+{
+	for (; source->max_align >= GRANULE; source->max_align /= 2) {
+		void *window = tdma_window_reserve(source->length, source->max_align,
+						   aligned_offset);
+
+		if (window) {
+			source->base = (uintptr_t)window;
+			return window;
+		}
+	}
+	return NULL;
+}
