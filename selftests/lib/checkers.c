@@ -18,18 +18,20 @@
 #define COMPLAINT	"Invalid write of size 1"
 #endif
 
-/* The buffer has live neighbours, so that only a gap between them can catch an overrun. */
+/* The buffer has live neighbours, so that only slack or a red zone can catch an overrun. */
 static int make_mistake(const char *mistake, size_t size)
 {
-	struct tdma_allocator *a = OPEN_WITH(.backend = TDMA_BACKEND_HOST, .host_size = SMALL_POOL);
+	struct tdma_allocator *a = OPEN_WITH(.backend = TDMA_BACKEND_HOST, .host_size = SMALL_POOL,
+					     .flags = size % 64 ? 0 : TDMA_OPEN_DEBUG);
 	void *buffers[3];
 	char *buffer;
 
 	if (alloc_until_full(a, size, buffers, 3) != 3)
 		return 1;
-	buffer = memset(buffers[1], 1, tdma_allocated_size(buffers[1]));
+	buffer = buffers[1];
 	if (!strcmp(mistake, "overrun"))
-		buffer[tdma_allocated_size(buffer)] = 1;
+		buffer[size] = 1;
+	memset(buffer, 1, tdma_allocated_size(buffer));
 	if (free_all(buffers, 3))
 		return 1;
 	if (!strcmp(mistake, "use-after-free"))
@@ -51,8 +53,9 @@ FIXTURE_VARIANT(checker) {
 	const char *size;
 };
 
-FIXTURE_VARIANT_ADD(checker, small) { "256" };
-FIXTURE_VARIANT_ADD(checker, large) { "2097152" };
+FIXTURE_VARIANT_ADD(checker, small) { "250" };
+FIXTURE_VARIANT_ADD(checker, large) { "2097150" };
+FIXTURE_VARIANT_ADD(checker, red_zone) { "256" };
 
 FIXTURE_SETUP(checker)
 {

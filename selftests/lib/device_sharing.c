@@ -151,12 +151,13 @@ static void race(struct __test_metadata *_metadata, struct tdma_allocator *a, st
 	const uint64_t mark = seed << 32;
 	void *buffers[3] = { 0 };
 	int64_t end = now_ms() + 2000;
+	uint64_t reserved = 0;
 
 	while (now_ms() < end || (racer->losses < 10 && now_ms() < end + PATIENCE_MS)) {
 		size_t slot = next_random(&seed) % ARRAY_SIZE(buffers);
 		size_t size = next_random(&seed) % (slot ? 5 * MIB : 100 * KIB) + 8;
 		bool zero = size < 256 * KIB;
-		uint64_t reserved = stats_of(a).bytes_reserved;
+		uint64_t had = reserved;
 
 		ASSERT_TRUE(replace_marks(buffers[slot], tdma_requested_size(buffers[slot]),
 					  mark + slot, true, -1));
@@ -166,7 +167,8 @@ static void race(struct __test_metadata *_metadata, struct tdma_allocator *a, st
 			continue;
 
 		buffers[slot] = tdma_alloc_flags(a, size, 0, zero ? TDMA_ALLOC_ZERO : 0);
-		racer->losses += stats_of(a).bytes_reserved < reserved;
+		reserved = stats_of(a).bytes_reserved;
+		racer->losses += reserved < had;
 		ASSERT_TRUE(buffers[slot] || errno == ENOMEM || errno == ENOSPC);
 		if (buffers[slot]) {
 			ASSERT_TRUE(replace_marks(buffers[slot], size, 0, zero, mark + slot));
