@@ -2,11 +2,13 @@
 /* Exporting granules as a dma-buf, which holds them in its own right. */
 #include <linux/dma-buf.h>
 #include <linux/dma-mapping.h>
+#include <linux/io.h>
 #include <linux/iommu.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 
 #include "client.h"
+#include "compat.h"
 #include "dmabuf.h"
 #include "pool.h"
 
@@ -161,16 +163,54 @@ static int tdma_dmabuf_end_cpu_access(struct dma_buf *dmabuf, enum dma_data_dire
 
 /*
  * By frame number, since the folios may still belong to the exporter's address
- * space. The core has checked the range and the access mode, and the VMA holds
- * the dma-buf.
+ * space. Not by remap_pfn_range(): x86 would record the range of a base= pool,
+ * and lose track of it when the VMA is split. One fault maps up to a granule.
  */
+static vm_fault_t tdma_dmabuf_fault(struct vm_fault *vmf)
+{
+	struct vm_area_struct *vma = vmf->vma;
+	struct tdma_export *export = vma->vm_private_data;
+	unsigned long pfn = PHYS_PFN(tdma_export_start(export)) + vmf->pgoff;
+	unsigned long at = vmf->address;
+	vm_fault_t ret;
+
+	if (pfn >= PHYS_PFN(tdma_export_end(export)))
+		return VM_FAULT_SIGBUS;
+	do {
+		ret = vmf_insert_pfn(vma, at, pfn++);
+		at += PAGE_SIZE;
+	} while (ret == VM_FAULT_NOPAGE && at < vma->vm_end && pfn % TDMA_GRANULE_PAGES);
+	return ret;
+}
+
+static const struct vm_operations_struct tdma_dmabuf_vm_ops = {
+	.fault = tdma_dmabuf_fault,
+};
+
+/* The core has checked the range, and the VMA holds the dma-buf. */
 static int tdma_dmabuf_mmap(struct dma_buf *dmabuf, struct vm_area_struct *vma)
 {
+	struct tdma_export *export = dmabuf->priv;
+
 	if (!(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
-	return remap_pfn_range(vma, vma->vm_start,
-			       PHYS_PFN(tdma_export_start(dmabuf->priv)) + vma->vm_pgoff,
-			       vma->vm_end - vma->vm_start, vma->vm_page_prot);
+	/* On the way through dma_buf_mmap(), only the importer's own file has been checked. */
+	if (export->read_only) {
+		if (vma->vm_flags & VM_WRITE)
+			return -EACCES;
+		vm_flags_clear(vma, VM_MAYWRITE);
+	}
+
+	vm_flags_set(vma, VM_PFNMAP | VM_DONTEXPAND | VM_DONTDUMP);
+	vma->vm_ops = &tdma_dmabuf_vm_ops;
+	vma->vm_private_data = export;
+	return 0;
+}
+
+static int tdma_dmabuf_vmap(struct dma_buf *dmabuf, struct iosys_map *map)
+{
+	iosys_map_set_vaddr(map, phys_to_virt(tdma_export_start(dmabuf->priv)));
+	return 0;
 }
 
 static struct tdma_export *tdma_export_create(struct tdma_client *client, struct tdma_run run)
@@ -217,14 +257,18 @@ static void tdma_dmabuf_release(struct dma_buf *dmabuf)
 	tdma_export_destroy(dmabuf->priv);
 }
 
-static const struct dma_buf_ops tdma_dmabuf_ops = {
-	.map_dma_buf = tdma_dmabuf_map,
-	.unmap_dma_buf = tdma_dmabuf_unmap,
-	.begin_cpu_access = tdma_dmabuf_begin_cpu_access,
-	.end_cpu_access = tdma_dmabuf_end_cpu_access,
-	.mmap = tdma_dmabuf_mmap,
-	.release = tdma_dmabuf_release,
-};
+#define TDMA_DMABUF_OPS						\
+	.map_dma_buf = tdma_dmabuf_map,				\
+	.unmap_dma_buf = tdma_dmabuf_unmap,			\
+	.begin_cpu_access = tdma_dmabuf_begin_cpu_access,	\
+	.end_cpu_access = tdma_dmabuf_end_cpu_access,		\
+	.mmap = tdma_dmabuf_mmap,				\
+	.release = tdma_dmabuf_release
+
+static const struct dma_buf_ops tdma_writable_ops = { TDMA_DMABUF_OPS, .vmap = tdma_dmabuf_vmap };
+
+/* A kernel mapping is writable, and the core warns if ->vmap() refuses. */
+static const struct dma_buf_ops tdma_read_only_ops = { TDMA_DMABUF_OPS };
 
 /* Return the new dma-buf's descriptor, or a negative errno. */
 int tdma_dmabuf_export(struct tdma_client *client, struct tdma_run run, bool read_only)
@@ -238,7 +282,7 @@ int tdma_dmabuf_export(struct tdma_client *client, struct tdma_run run, bool rea
 		return PTR_ERR(export);
 	export->read_only = read_only;
 
-	info.ops = &tdma_dmabuf_ops;
+	info.ops = read_only ? &tdma_read_only_ops : &tdma_writable_ops;
 	info.size = tdma_bytes(run.count);
 	info.flags = read_only ? O_RDONLY : O_RDWR;
 	info.priv = export;
