@@ -5,6 +5,8 @@ ifneq ($(filter true,$(CI))$(filter lint% test%,$(MAKECMDGOALS)),)
 export WERROR ?= 1
 endif
 
+VERSION := $(shell sed -n '1s/.*(\(.*\)).*/\1/p' debian/changelog)
+
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 
