@@ -60,10 +60,13 @@ static inline void expect_refused(struct __test_metadata *_metadata, const char 
 	EXPECT_EQ(-1, access("/sys/class/tdma", F_OK));
 }
 
-#define ASSERT_LOADS(parameters) do {			\
-	ASSERT_EQ(0, load(parameters))			\
-		TH_LOG("%s", load_log);			\
-} while (0)
+#define ASSERT_LOADS(parameters) assert_loads(_metadata, parameters)
+
+static inline void assert_loads(struct __test_metadata *_metadata, const char *parameters)
+{
+	ASSERT_EQ(0, load(parameters))
+		TH_LOG("%s: %s", parameters, load_log);
+}
 
 /* A client that owns the whole of a pool. */
 static inline struct client own_pool(unsigned int id)

@@ -14,9 +14,9 @@
 #define SMALL_GRANULES	(SMALL_POOL / GRANULE)
 
 struct client {
-	int fd;
-	char *window;		/* the whole pool */
 	_Atomic uint64_t *idle;
+	char *window;		/* the whole pool */
+	int fd;
 	struct tdma_ioc_info info;
 };
 
@@ -115,7 +115,7 @@ static inline int export_at(const struct client *client, uint64_t offset, uint64
 static inline uint64_t pagemap_phys(const void *address)
 {
 	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-	uint64_t entry = *(const volatile char *)address;
+	uint64_t entry = *(const volatile unsigned char *)address;
 
 	if (pread64(fd, &entry, 8, (uint64_t)(uintptr_t)address / PAGE * 8) != 8 || !(entry >> 63))
 		ksft_exit_fail_msg("pagemap does not show %p\n", address);

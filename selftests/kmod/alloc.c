@@ -76,12 +76,12 @@ TEST_F(pool, a_grant_at_an_offset_is_all_or_nothing)
 
 TEST_F(pool, an_offset_must_have_the_alignment_asked_for)
 {
-	uint64_t odd = self->c.info.out_align_offset % (2 * GRANULE) + GRANULE;
+	uint64_t even = self->c.info.out_align_offset % (2 * GRANULE), odd = even + GRANULE;
 
 	EXPECT_EQ(-EINVAL, GRANT(&self->c, .flags = TDMA_IOC_ALLOC_AT, .offset = odd,
 				 .length = GRANULE, .align = 2 * GRANULE));
-	EXPECT_EQ(odd + GRANULE, GRANT(&self->c, .flags = TDMA_IOC_ALLOC_AT, .offset = odd + GRANULE,
-				       .length = GRANULE, .align = 2 * GRANULE));
+	EXPECT_EQ(even, GRANT(&self->c, .flags = TDMA_IOC_ALLOC_AT, .offset = even,
+			      .length = GRANULE, .align = 2 * GRANULE));
 }
 
 TEST_F(pool, part_of_a_grant_can_be_freed)

@@ -26,17 +26,11 @@ static uint64_t read_memparse(const char *text, char **end)
 
 static uint64_t base, length;
 
-#define SKIP_WITHOUT_RANGE() do {							\
-	if (length < SIZE)								\
-		SKIP(return, "the kernel was not booted with memmap=16M$BASE or more");	\
-} while (0)
-
 TEST_F(unloaded, an_unsafe_base_is_refused_with_its_cause)
 {
 	struct client c;
 	uint64_t in_use;
 
-	SKIP_WITHOUT_RANGE();
 	ASSERT_LOADS("size=16M");
 	c = own_pool(0);
 	in_use = phys_at(&c, 0);
@@ -56,7 +50,6 @@ TEST_F(unloaded, two_pools_cannot_share_a_range)
 {
 	char parameters[128];
 
-	SKIP_WITHOUT_RANGE();
 	snprintf(parameters, sizeof(parameters), "size=8M,8M base=%#llx,%#llx",
 		 (unsigned long long)base, (unsigned long long)base + GRANULE);
 	EXPECT_REFUSED(parameters, EBUSY, "pool 1: ");
@@ -65,7 +58,6 @@ TEST_F(unloaded, two_pools_cannot_share_a_range)
 
 TEST_F(unloaded, the_pool_starts_exactly_there_and_is_zeroed_at_each_load)
 {
-	SKIP_WITHOUT_RANGE();
 	for (int round = 0; round < 2; round++) {
 		struct client c;
 
@@ -87,7 +79,6 @@ TEST_F(unloaded, its_granules_are_unmapped_and_quarantined_like_any)
 	char *small;
 	int pin;
 
-	SKIP_WITHOUT_RANGE();
 	ASSERT_LOADS(at_base(base, ""));
 	c = own_pool(0);
 	small = map_shared(c.fd, PAGE, 2 * GRANULE - PAGE);
@@ -117,5 +108,7 @@ int main(int argc, char **argv)
 			length = size;
 		}
 	}
+	if (length < SIZE)
+		ksft_exit_skip("the kernel was not booted with memmap=16M$BASE or more\n");
 	return test_harness_run(argc, argv);
 }

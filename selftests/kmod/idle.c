@@ -21,7 +21,7 @@ TEST_F(pool, a_stopped_process_loses_its_idle_granules_at_once)
 
 		cache_whole_pool(_metadata, &own);
 		raise(SIGSTOP);
-		EXPECT_EQ(0, *own.idle);
+		EXPECT_EQ(0, atomic_load(own.idle));
 		EXPECT_EQ(-1, peek(own.window));
 	}
 	ASSERT_EQ(sleeper, waitpid(sleeper, NULL, WUNTRACED));
@@ -40,7 +40,7 @@ TEST_F(pool, only_what_the_request_needs_is_taken)
 	cache_whole_pool(_metadata, &self->c);
 	*self->c.idle &= ~(1ULL << 2);
 	EXPECT_EQ(3 * GRANULE, grant(&other, 3 * GRANULE));
-	EXPECT_EQ(ALL_IDLE & ~0x3cULL, *self->c.idle);
+	EXPECT_EQ(ALL_IDLE & ~0x3cULL, atomic_load(self->c.idle));
 	EXPECT_EQ(1, peek(self->c.window));
 	EXPECT_EQ(1, peek(self->c.window + 6 * GRANULE));
 
@@ -59,7 +59,7 @@ TEST_F(pool, nothing_is_taken_in_vain)
 	EXPECT_EQ(-ENOMEM, GRANT(&other, .length = GRANULE, .flags = TDMA_IOC_ALLOC_TRY));
 	ASSERT_TRUE(set_pool_file("quota_bytes", "2M"));
 	EXPECT_EQ(-EDQUOT, grant(&other, 2 * GRANULE));
-	EXPECT_EQ(marked, *self->c.idle);
+	EXPECT_EQ(marked, atomic_load(self->c.idle));
 }
 
 TEST_F(pool, free_memory_goes_before_idle_memory)
@@ -70,7 +70,7 @@ TEST_F(pool, free_memory_goes_before_idle_memory)
 	*self->c.idle = 1;
 	ASSERT_EQ(0, give_back(&self->c, 20 * GRANULE, GRANULE));
 	EXPECT_EQ(20 * GRANULE, grant(&other, GRANULE));
-	EXPECT_EQ(1, *self->c.idle);
+	EXPECT_EQ(1, atomic_load(self->c.idle));
 }
 
 TEST_F(pool, a_granule_that_something_holds_is_not_handed_on)
@@ -104,7 +104,7 @@ TEST_F(pool, a_grant_clears_its_bits)
 {
 	*self->c.idle = ALL_IDLE;
 	ASSERT_EQ(GRANULE, grant_at(&self->c, GRANULE, 2 * GRANULE));
-	EXPECT_EQ(ALL_IDLE & ~6ULL, *self->c.idle);
+	EXPECT_EQ(ALL_IDLE & ~6ULL, atomic_load(self->c.idle));
 	EXPECT_EQ(0, sysfs_counter("idle_bytes"));
 }
 
@@ -112,7 +112,7 @@ TEST_F(pool, a_client_may_be_granted_its_own_idle_granules)
 {
 	cache_whole_pool(_metadata, &self->c);
 	EXPECT_EQ(0, grant(&self->c, SMALL_POOL));
-	EXPECT_EQ(0, *self->c.idle);
+	EXPECT_EQ(0, atomic_load(self->c.idle));
 	EXPECT_EQ(0, peek(self->c.window));
 }
 

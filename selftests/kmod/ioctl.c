@@ -26,12 +26,15 @@ static const struct call calls[] = {
 	{ TDMA_IOC_FREE, .free = { sizeof(struct tdma_ioc_free), .length = GRANULE } },
 };
 
-#define for_each_call(call) \
-	for (const struct call *call = calls; call < calls + ARRAY_SIZE(calls); call++)
+#define CALLS_END (calls + ARRAY_SIZE(calls))
 
-/* Make @call as a program would whose struct has @size bytes, with @tail in the last one. */
+/*
+ * Make @call as a program would whose struct has @size bytes, with @tail in the last one.
+ * Returns -EILSEQ if the kernel wrote past it.
+ */
 static int call_sized(int fd, const struct call *call, uint32_t size, char tail)
 {
+	size_t end = size ?: sizeof(size);
 	char argument[256] = {};
 	int result;
 
@@ -39,17 +42,15 @@ static int call_sized(int fd, const struct call *call, uint32_t size, char tail)
 	memcpy(argument, &size, sizeof(size));
 	if (tail)
 		argument[size - 1] = tail;
-	memset(argument + size + sizeof(size), 0x5a, sizeof(argument) - size - sizeof(size));
+	memset(argument + end, 0x5a, sizeof(argument) - end);
 	result = pool_ioctl(fd, call->command, argument);
-	if (!all_bytes(argument + size + sizeof(size), sizeof(argument) - size - sizeof(size), 0x5a))
-		return -EILSEQ;
-	return result;
+	return all_bytes(argument + end, sizeof(argument) - end, 0x5a) ? result : -EILSEQ;
 }
 
 TEST_F(pool, a_short_struct_or_an_unknown_tail_is_refused)
 {
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
-	for_each_call(call) {
+	for (const struct call *call = calls; call < CALLS_END; call++) {
 		EXPECT_EQ(-EINVAL, call_sized(self->c.fd, call, 0, 0));
 		EXPECT_EQ(-EINVAL, call_sized(self->c.fd, call, call->head.size - 1, 0));
 		EXPECT_EQ(-E2BIG, call_sized(self->c.fd, call, call->head.size + 1, 1));
@@ -62,7 +63,7 @@ TEST_F(pool, a_short_struct_or_an_unknown_tail_is_refused)
 TEST_F(pool, a_longer_struct_with_a_zero_tail_is_served)
 {
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
-	for_each_call(call)
+	for (const struct call *call = calls; call < CALLS_END; call++)
 		EXPECT_LE(0, call_sized(self->c.fd, call, call->head.size + 64, 0));
 	EXPECT_EQ(-ENOENT, give_back(&self->c, 0, GRANULE));
 }
@@ -70,12 +71,12 @@ TEST_F(pool, a_longer_struct_with_a_zero_tail_is_served)
 TEST_F(pool, unknown_flags_and_padding_are_refused)
 {
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
-	for_each_call(call) {
+	for (const struct call *call = calls; call < CALLS_END; call++) {
 		for (int bit = 2; bit < 32; bit++) {
-			struct call flagged = *call;
+			struct call odd = *call;
 
-			flagged.head.flags = 1U << bit;
-			EXPECT_EQ(-EOPNOTSUPP, pool_ioctl(self->c.fd, call->command, &flagged.head));
+			odd.head.flags = 1U << bit;
+			EXPECT_EQ(-EOPNOTSUPP, pool_ioctl(self->c.fd, call->command, &odd.head));
 		}
 	}
 	EXPECT_EQ(-EOPNOTSUPP, GRANT(&self->c, .length = GRANULE, .pad = 1));
@@ -95,7 +96,7 @@ TEST_F(pool, a_struct_that_cannot_be_read_or_written_costs_no_memory)
 {
 	struct tdma_ioc_alloc *alloc = shared_memory(PAGE);
 
-	for_each_call(call) {
+	for (const struct call *call = calls; call < CALLS_END; call++) {
 		EXPECT_EQ(-EFAULT, pool_ioctl(self->c.fd, call->command, NULL));
 		EXPECT_EQ(-EFAULT, pool_ioctl(self->c.fd, call->command, self->c.window));
 	}

@@ -126,7 +126,7 @@ TEST_F(pool, a_child_keeps_its_bytes_when_its_parent_exits)
 	EXPECT_EQ(SMALL_POOL - GRANULE, free_bytes());
 	*step = 1;
 	EXPECT_TRUE(EVENTUALLY(*step != 1));
-	EXPECT_EQ(2, *step);
+	EXPECT_EQ(2, atomic_load(step));
 }
 
 TEST_F(pool, a_free_reaches_a_forked_childs_mapping)

@@ -4,11 +4,6 @@
 
 #include "kmod_load.h"
 
-#define SKIP_WITH_ONE_NODE() do {					\
-	if (access("/sys/devices/system/node/node1", F_OK))		\
-		SKIP(return, "this machine has one NUMA node");		\
-} while (0)
-
 static bool all_on_node(const struct client *client, int wanted)
 {
 	for (size_t at = 0; at < client->info.out_length; at += PAGE) {
@@ -26,7 +21,6 @@ TEST_F(unloaded, every_page_is_on_the_node_asked_for)
 {
 	struct client first, second;
 
-	SKIP_WITH_ONE_NODE();
 	ASSERT_LOADS("size=16M,16M node=1,0");
 	first = own_pool(0);
 	second = own_pool(1);
@@ -39,7 +33,6 @@ TEST_F(unloaded, an_empty_entry_leaves_the_choice_to_the_module)
 {
 	struct client second;
 
-	SKIP_WITH_ONE_NODE();
 	ASSERT_LOADS("size=8M,8M node=,1");
 	second = own_pool(1);
 	EXPECT_EQ(0, sysfs_counter("numa_node"));
@@ -51,7 +44,6 @@ TEST_F(unloaded, a_node_that_is_too_small_does_not_borrow_from_another)
 	const char *total;
 	char parameters[64];
 
-	SKIP_WITH_ONE_NODE();
 	total = strstr(text_of(open("/sys/devices/system/node/node1/meminfo", O_RDONLY)), "Total:");
 	ASSERT_NE(NULL, total);
 	snprintf(parameters, sizeof(parameters), "size=%luM node=1",
@@ -59,4 +51,9 @@ TEST_F(unloaded, a_node_that_is_too_small_does_not_borrow_from_another)
 	EXPECT_REFUSED(parameters, ENOMEM, "that node 1 can spare");
 }
 
-TEST_HARNESS_MAIN
+int main(int argc, char **argv)
+{
+	if (access("/sys/devices/system/node/node1", F_OK))
+		ksft_exit_skip("this machine has one NUMA node\n");
+	return test_harness_run(argc, argv);
+}

@@ -103,11 +103,11 @@ TEST_F(pool, of_two_racing_frees_one_wins)
 				*wins += !give_back(&self->c, at, GRANULE);
 	for (int i = 0; i < 2; i++)
 		EXPECT_EQ(0, wait_for(children[i]));
-	EXPECT_EQ(SMALL_GRANULES, *wins);
+	EXPECT_EQ(SMALL_GRANULES, atomic_load(wins));
 }
 
 /* Each side marks the granule as its own while it has it, offers it, and claims it back. */
-static void contend_for_idle(struct __test_metadata *_metadata, char mark, atomic_long *losses)
+static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, atomic_long *losses)
 {
 	struct client c = client_open();
 	int64_t deadline = race_deadline();
@@ -147,7 +147,7 @@ TEST_F_TIMEOUT(pool, whoever_clears_the_idle_bit_has_the_granule, 600)
 		contend_for_idle(_metadata, 1, losses);
 	contend_for_idle(_metadata, 2, losses);
 	EXPECT_EQ(0, wait_for(rival));
-	EXPECT_LE(20, *losses);
+	EXPECT_LE(20, atomic_load(losses));
 }
 
 int main(int argc, char **argv)

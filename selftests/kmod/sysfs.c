@@ -35,7 +35,8 @@ TEST_F(pool, the_bytes_add_up)
 TEST_F(pool, freed_memory_is_dirty_until_the_worker_has_zeroed_it)
 {
 	/* The worker may win any one round. */
-	EXPECT_TRUE(EVENTUALLY(!grant(&self->c, SMALL_POOL) && !give_back(&self->c, 0, SMALL_POOL) &&
+	EXPECT_TRUE(EVENTUALLY(!grant(&self->c, SMALL_POOL) &&
+			       !give_back(&self->c, 0, SMALL_POOL) &&
 			       sysfs_counter("dirty_bytes")));
 	EXPECT_TRUE(EVENTUALLY(!sysfs_counter("dirty_bytes")));
 }
