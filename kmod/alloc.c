@@ -53,15 +53,30 @@ static int tdma_find_or_reclaim(struct tdma_client *client, const struct tdma_re
 	return err;
 }
 
+static u32 tdma_next_retired(const struct tdma_pool *pool, u32 index, u32 end)
+{
+	if (!pool->count[TDMA_GRANULE_RETIRED])
+		return end;
+	while (index < end && pool->granules[index].state != TDMA_GRANULE_RETIRED)
+		index++;
+	return index;
+}
+
 /* Would the request succeed, were nothing allocated? */
 static bool tdma_could_ever_fit(struct tdma_client *client, const struct tdma_request *request)
 {
 	struct tdma_pool *pool = client->pool;
-	u64 end = tdma_buddy_align_up(&pool->buddy, 0, request->align) + request->count;
+	u64 limit = request->fixed ? request->first + request->count : pool->region.granules;
+	u64 first = tdma_buddy_align_up(&pool->buddy, request->first, request->align);
 
-	return end <= pool->region.granules &&
-	       request->count <= pool->region.granules - pool->count[TDMA_GRANULE_RETIRED] &&
-	       tdma_bytes(request->count) <= tdma_account_quota(client->account);
+	while (first + request->count <= limit) {
+		u32 retired = tdma_next_retired(pool, first, first + request->count);
+
+		if (retired == first + request->count)
+			return tdma_bytes(request->count) <= tdma_account_quota(client->account);
+		first = tdma_buddy_align_up(&pool->buddy, retired + 1, request->align);
+	}
+	return false;
 }
 
 /* Drop the pool's lock until something may have changed. */

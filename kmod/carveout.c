@@ -80,6 +80,22 @@ static void tdma_finish_folio(struct folio *folio)
 	}
 }
 
+/*
+ * The core marks a bad page of device memory only if it is a DAX file's. Do as
+ * it does for any driver's ordinary page: mark it, and say that it is in use.
+ */
+static int tdma_memory_failure(struct dev_pagemap *pgmap, unsigned long pfn, unsigned long pages,
+			       int flags)
+{
+	while (pages--)
+		SetPageHWPoison(pfn_to_page(pfn++));
+	return -EBUSY;
+}
+
+static const struct dev_pagemap_ops tdma_pagemap_ops = {
+	.memory_failure = tdma_memory_failure,
+};
+
 static int tdma_add_pages(struct tdma_region *region)
 {
 	struct dev_pagemap *pgmap;
@@ -90,6 +106,7 @@ static int tdma_add_pages(struct tdma_region *region)
 	if (!pgmap)
 		return -ENOMEM;
 	pgmap->type = MEMORY_DEVICE_GENERIC;
+	pgmap->ops = &tdma_pagemap_ops;
 	pgmap->vmemmap_shift = TDMA_GRANULE_ORDER;
 	pgmap->nr_range = 1;
 	pgmap->range.start = tdma_region_phys(region, 0);

@@ -31,6 +31,9 @@ static int tdma_start_dump(struct netlink_callback *cb)
 	const struct nlattr *pool = nlmsg_find_attr(cb->nlh, GENL_HDRLEN, TDMA_A_POOL);
 	const struct nlattr *after = nlmsg_find_attr(cb->nlh, GENL_HDRLEN, TDMA_A_SEQUENCE);
 
+	/* A load that went on to fail could not take an unfinished dump back. */
+	if (THIS_MODULE->state == MODULE_STATE_COMING)
+		return -ENODEV;
 	if (pool && !tdma_named_pool(pool, cb->extack))
 		return -ENODEV;
 	*tdma_dump_of(cb) = (struct tdma_dump){

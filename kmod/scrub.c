@@ -19,8 +19,10 @@ static void tdma_scrub_granule(struct tdma_pool *pool, u32 index)
 
 	folio_lock(folio);
 	if (test_bit_acquire(index, pool->dirty)) {
+		/* Touching a poisoned page could be fatal, and its granule is never granted. */
 		for (i = 0; i < TDMA_GRANULE_PAGES; i++)
-			clear_highpage(folio_page(folio, i));
+			if (!PageHWPoison(folio_page(folio, i)))
+				clear_highpage(folio_page(folio, i));
 		clear_bit(index, pool->dirty);
 	}
 	folio_unlock(folio);

@@ -40,11 +40,22 @@ static bool is_tail(uint64_t pfn)
 	return read_flags(pfn, &flags) && (flags & FLAG(COMPOUND_TAIL));
 }
 
+/* The module keeps such a granule from the page allocator for good. */
+static bool is_poisoned(uint64_t pfn, uint64_t pages)
+{
+	uint64_t flags;
+
+	while (pages--)
+		if (read_flags(pfn + pages, &flags) && (flags & FLAG(HWPOISON)))
+			return true;
+	return false;
+}
+
 /* A smaller compound page would have ended before the middle. */
 static bool is_held(uint64_t pfn, uint64_t flags, uint64_t pages)
 {
 	return (flags & FLAG(COMPOUND_HEAD)) && !(flags & KNOWN_USES) &&
-	       is_tail(pfn + pages / 2) && !is_tail(pfn + pages);
+	       is_tail(pfn + pages / 2) && !is_tail(pfn + pages) && !is_poisoned(pfn, pages);
 }
 
 int main(int argc, char **argv)

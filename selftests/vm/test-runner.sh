@@ -83,7 +83,8 @@ notices_broken_pool() {
 	expect 125 "${faulty[@]}" --module '' -- sh -c '
 		mount -t tmpfs none /sys/class && mkdir -p /sys/class/tdma/tdma0 &&
 		cd /sys/class/tdma/tdma0 && echo 4 >total_bytes && echo 2 >free_bytes &&
-		echo 0 >clients' && said 'tdma0 is not whole: free_bytes:2'
+		echo 1 >retired_bytes && echo 0 >clients' &&
+		said 'tdma0 is not whole: free_bytes:2'
 }
 
 times_out() {

@@ -31,7 +31,8 @@ note_baseline() {
 }
 
 pool_is_whole() {
-	[ "$(cat "$1/free_bytes")" = "$(cat "$1/total_bytes")" ] && [ "$(cat "$1/clients")" = 0 ]
+	[ $(($(cat "$1/free_bytes") + $(cat "$1/retired_bytes"))) = "$(cat "$1/total_bytes")" ] &&
+		[ "$(cat "$1/clients")" = 0 ]
 }
 
 # A quarantine drains by polling, so it is given some time.

@@ -1,0 +1,35 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-only
+# The last program in a debug guest: ask the checkers that do not speak up by themselves.
+# shellcheck source=selftests/include/tap.sh
+. selftests/include/tap.sh
+
+KMEMLEAK=/sys/kernel/debug/kmemleak
+GCOV=/sys/kernel/debug/gcov
+
+# lockdep turns itself off after a report, or when it runs out of room.
+lockdep_is_on() {
+	grep 'debug_locks: *1' /proc/lockdep_stats
+}
+
+# An object counts once it is five seconds old, and is the same at two scans.
+nothing_leaked() {
+	sleep 5
+	echo scan >$KMEMLEAK && echo scan >$KMEMLEAK && ! grep . $KMEMLEAK
+}
+
+# For selftests/stress/coverage, which finds these lines in the log.
+print_counts() {
+	mkdir -p "$TDMA_COVERAGE"
+	(cd $GCOV && find . -name '*.gcda') | while read -r file; do
+		cat "$GCOV/$file" >"$TDMA_COVERAGE/kmod-${file##*/}"
+	done
+	tar -czf - -C "$TDMA_COVERAGE" . | base64 | sed 's/^/# counts /'
+}
+
+[ -e $KMEMLEAK ] || tap_skip_all "this kernel has no kmemleak; use --kernel debug"
+[ ! -d /sys/module/tdma ] || tap_test "the module unloads" rmmod tdma
+tap_test "lockdep has watched throughout" lockdep_is_on
+tap_test "kmemleak finds nothing" nothing_leaked
+[ -z "${TDMA_COVERAGE-}" ] || print_counts
+tap_done

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Usage: model [OPERATIONS [SEED|random [WORKERS]]]
+ *
+ * Processes of several users do random things to one small pool, and check each result against a
+ * model (see model/model.h). This process kills one now and then, and stops them all to audit the
+ * kernel's figures. A seed fixes every worker's random choices, but not how they interleave.
+ */
+#include <sys/prctl.h>
+#include <sys/random.h>
+
+#include "model/audit.h"
+#include "model/life.h"
+
+_Static_assert(GRANULES == SMALL_GRANULES, "hold_ballast() leaves what the model describes");
+
+/* For each of these, there is one kill or one audit. */
+#define OPERATIONS_A_ROUND 1500
+
+static const char *const outcome_names[OUTCOMES] = {
+	"granted", "full", "fragmented", "over quota", "busy", "idle kept", "idle lost",
+	"freed pinned", "freed exported", "forked", "moved", "invalid refused",
+};
+
+static void start_worker(unsigned int index)
+{
+	struct worker *worker = &model->workers[index];
+	pid_t pid;
+
+	for (int g = 0; g < GRANULES; g++)
+		worker->holdings[g] = (struct holding){ .owner = NOBODY };
+	worker->life++;
+	fflush(stdout);
+	pid = fork();
+	if (!pid) {
+		setpgid(0, 0);
+		close_range(3, ~0U, 0);
+		run_worker(index);
+	}
+	setpgid(pid, pid);
+	worker->pid = pid;
+}
+
+/* Along with a child that it may have, which this process inherits. */
+static void kill_worker(unsigned int index)
+{
+	struct worker *worker = &model->workers[index];
+	int status;
+
+	worker->life++;
+	kill(-worker->pid, SIGKILL);
+	while (waitpid(-worker->pid, &status, 0) > 0)
+		if (WIFSIGNALED(status) ? WTERMSIG(status) != SIGKILL : WEXITSTATUS(status))
+			model->failed = true;
+}
+
+static unsigned long operations_done(void)
+{
+	unsigned long done = 0;
+
+	for (unsigned int i = 0; i < model->nr_workers; i++)
+		done += model->workers[i].operations;
+	return done;
+}
+
+/* A worker that has crashed or hung shows as a lack of progress, or at the next audit. */
+static bool wait_for_progress(unsigned long goal)
+{
+	int64_t deadline = now_ms() + 30LL * PATIENCE_MS;
+
+	while (operations_done() < goal && !model->failed && now_ms() < deadline)
+		usleep(10000);
+	return same("the workers are stuck", 0, true, operations_done() >= goal);
+}
+
+static bool supervise(unsigned long operations)
+{
+	unsigned long kills = 0, audits = 0;
+	uint64_t state = model->seed;
+	bool good = true;
+
+	while (good && operations_done() < operations) {
+		unsigned int victim = next_random(&state) % model->nr_workers;
+
+		good = wait_for_progress(operations_done() + OPERATIONS_A_ROUND);
+		if (good && kills <= audits / 2) {
+			kill_worker(victim);
+			start_worker(victim);
+			kills++;
+		} else if (good) {
+			good = audit();
+			audits++;
+		}
+	}
+	good = good && audit();
+	ksft_print_msg("%lu operations, %lu kills, %lu audits\n", operations_done(), kills, audits);
+	if (!good && !model->failed)
+		ksft_print_msg("%s\n", mismatch);
+	return good;
+}
+
+static bool all_outcomes_seen(void)
+{
+	bool all = true;
+
+	for (int i = 0; i < OUTCOMES; i++) {
+		ksft_print_msg("%8lu %s\n", (unsigned long)model->outcomes[i], outcome_names[i]);
+		all &= model->outcomes[i] > 0;
+	}
+	return all;
+}
+
+static unsigned long long argument(int argc, char **argv, int index, unsigned long long fallback)
+{
+	unsigned long long value = fallback;
+	char *end;
+
+	if (index < argc && !strcmp(argv[index], "random")) {
+		if (getrandom(&value, sizeof(uint32_t), 0) < 0)
+			ksft_exit_fail_msg("no random seed (errno %d)\n", errno);
+	} else if (index < argc) {
+		value = strtoull(argv[index], &end, 10);
+		if (*end || end == argv[index])
+			ksft_exit_fail_msg("'%s' is not a number\n", argv[index]);
+	}
+	return value;
+}
+
+int main(int argc, char **argv)
+{
+	unsigned long operations = argument(argc, argv, 1, 15000);
+	bool good;
+
+	model = shared_memory(sizeof(*model));
+	model->seed = argument(argc, argv, 2, 1);
+	model->nr_workers = argument(argc, argv, 3, 4);
+	if (model->nr_workers - 1 >= MAX_WORKERS)
+		ksft_exit_fail_msg("there can be 1 to %d workers\n", MAX_WORKERS);
+
+	ksft_print_header();
+	hold_ballast();
+	ksft_set_plan(3);
+	ksft_print_msg("replay: selftests/vm/run -- %s %lu %llu %u\n", argv[0], operations,
+		       (unsigned long long)model->seed, model->nr_workers);
+	write_file("/sys/class/tdma/tdma0/quota_bytes", "%zu", QUOTA_GRANULES * GRANULE);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+	for (unsigned int i = 0; i < model->nr_workers; i++)
+		start_worker(i);
+	good = supervise(operations);
+	for (unsigned int i = 0; i < model->nr_workers; i++)
+		kill_worker(i);
+	set_pool_file("quota_bytes", "max");
+
+	ksft_test_result(good && !model->failed, "the_module_does_what_the_model_says\n");
+	ksft_test_result(EVENTUALLY(small_pool_is_whole()), "the_pool_is_whole_afterwards\n");
+	if (model->nr_workers < USERS)
+		ksft_test_result_skip("every_outcome_came_up: too few workers to fill the pool\n");
+	else
+		ksft_test_result(all_outcomes_seen(), "every_outcome_came_up\n");
+	ksft_finished();
+}

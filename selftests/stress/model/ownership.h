@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The operations that change or ask who owns a granule. */
+#ifndef SELFTESTS_MODEL_OWNERSHIP_H
+#define SELFTESTS_MODEL_OWNERSHIP_H
+
+#include "memory.h"
+
+/* The physical address of the pool's start, once a privileged worker has learnt it. */
+static int64_t pool_phys = -1;
+
+static bool clear_idle_bit(int client, unsigned int granule)
+{
+	return atomic_fetch_and(clients[client].idle, ~(1ULL << granule)) >> granule & 1;
+}
+
+static void set_idle_bit(int client, unsigned int granule)
+{
+	atomic_fetch_or(clients[client].idle, 1ULL << granule);
+}
+
+static void disown(unsigned int granule)
+{
+	struct holding *holding = &holdings[granule];
+
+	holding->claims -= !holding->idle;
+	holding->owner = NOBODY;
+	holding->idle = false;
+}
+
+/* Find out whether an idle granule is still there. If so, so must its bytes be. */
+static void wake(unsigned int granule)
+{
+	struct holding *holding = &holdings[granule];
+	int client = holding->owner;
+
+	if (clear_idle_bit(client, granule)) {
+		claim(granule);
+		holding->idle = false;
+		check_stamp(address_of(client, granule), holding->stamp);
+		note(IDLE_KEPT);
+	} else {
+		disown(granule);
+		/* This also waits for whoever is still unmapping it. */
+		expect(-ENOENT, give_back(&clients[client], granule * GRANULE, GRANULE),
+		       "freeing a granule that was taken");
+		note(IDLE_LOST);
+	}
+}
+
+/* The answer is certain, since idle granules are woken first. */
+static bool owns(int client, struct run run)
+{
+	bool all = true;
+
+	for_each_granule(g, run) {
+		if (holdings[g].idle)
+			wake(g);
+		all &= holdings[g].owner == client;
+	}
+	return all;
+}
+
+static bool is_certain(struct run run)
+{
+	for_each_granule(g, run)
+		if (holdings[g].idle)
+			return false;
+	return true;
+}
+
+static void accept_grant(int client, struct run run)
+{
+	for_each_granule(g, run) {
+		struct holding *holding = &holdings[g];
+
+		if (holding->claims)
+			fail("was granted granule %u, which it holds already", g);
+		if (holding->idle && holding->owner != client && clear_idle_bit(holding->owner, g))
+			fail("idle granule %u was taken with its bit still set", g);
+		if (*clients[client].idle >> g & 1)
+			fail("granule %u was granted with its idle bit set", g);
+		claim(g);
+		holding->owner = client;
+		holding->idle = false;
+		stamp_fresh(client, g);
+	}
+	note(GRANTED);
+}
+
+static void accept_refusal(const struct tdma_ioc_alloc *alloc, int64_t err)
+{
+	bool fixed = alloc->flags & TDMA_IOC_ALLOC_AT;
+
+	if (err == -EDQUOT)
+		note(REFUSED_QUOTA);
+	else if (err == -EBUSY && fixed)
+		note(REFUSED_BUSY);
+	else if (err == -ENOMEM && !fixed)
+		note(REFUSED_FULL);
+	else if (err == -ENOSPC && !fixed)
+		note(REFUSED_FRAGMENTED);
+	else if (err != -ETIMEDOUT || !alloc->timeout_ms)
+		fail("a valid request failed with errno %d", (int)-err);
+}
+
+static void op_alloc(int client)
+{
+	const struct tdma_ioc_info *info = &clients[client].info;
+	struct run run = { .count = 1 + pick(pick(4) ? 3 : 12) };
+	struct tdma_ioc_alloc alloc = {
+		.length = run.count * GRANULE,
+		.flags = pick(2) ? TDMA_IOC_ALLOC_TRY : 0,
+		.timeout_ms = !pick(200),
+	};
+	int64_t offset;
+
+	if (!pick(4)) {
+		alloc.flags |= TDMA_IOC_ALLOC_AT;
+		alloc.offset = pick(GRANULES - run.count + 1) * GRANULE;
+	} else if (!pick(3)) {
+		alloc.align = GRANULE << pick(4);
+	}
+
+	offset = request(&clients[client], alloc);
+	if (offset < 0) {
+		accept_refusal(&alloc, offset);
+		return;
+	}
+	if (offset % GRANULE || offset + alloc.length > WINDOW ||
+	    (alloc.align && (offset - info->out_align_offset) % alloc.align) ||
+	    (alloc.flags & TDMA_IOC_ALLOC_AT && (uint64_t)offset != alloc.offset))
+		fail("offset %#llx is not what was asked for", (long long)offset);
+	run.first = offset / GRANULE;
+	accept_grant(client, run);
+}
+
+static void op_free(int client)
+{
+	struct run run = pick_run(client);
+	bool owned = owns(client, run);
+	uint64_t word;
+
+	if (owned) {
+		for_each_granule(g, run) {
+			check_stamp(address_of(client, g), holdings[g].stamp);
+			if (holdings[g].pins || holdings[g].exports)
+				note(holdings[g].exports ? FREED_EXPORTED : FREED_PINNED);
+			disown(g);
+		}
+	}
+	expect(owned ? 0 : -ENOENT,
+	       give_back(&clients[client], run.first * GRANULE, run.count * GRANULE), "free");
+	if (owned && read_word(address_of(client, run.first + pick(run.count)), &word))
+		fail("a freed granule is still mapped");
+}
+
+static void op_phys(int client)
+{
+	struct run run = { pick_run(client).first, 1 };
+	int64_t offset = run.first * GRANULE + pick(GRANULE);
+	int64_t phys = phys_at(&clients[client], offset);
+
+	if (!privileged) {
+		expect(-EPERM, phys, "a physical address without the capability");
+	} else if (!is_certain(run)) {
+		return;
+	} else if (!owns(client, run)) {
+		expect(-ENOENT, phys, "the physical address of another's granule");
+	} else {
+		if (pool_phys < 0)
+			pool_phys = pagemap_phys(clients[client].window + offset) - offset;
+		expect(pool_phys + offset, phys, "a physical address");
+	}
+}
+
+static void op_info(int client)
+{
+	struct tdma_ioc_info info = info_of(clients[client].fd);
+	uint64_t held = 0;
+
+	for (int g = 0; g < GRANULES; g++)
+		held += holdings[g].claims ? GRANULE : 0;
+	if (info.out_charged < held || info.out_charged > QUOTA_GRANULES * GRANULE ||
+	    info.out_free + info.out_charged > WINDOW || info.out_largest_free > info.out_free)
+		fail("holding %llu: charged %llu, free %llu, largest %llu", (unsigned long long)held,
+		     info.out_charged, info.out_free, info.out_largest_free);
+}
+
+static void op_mark_idle(int client)
+{
+	struct run run = pick_run(client);
+
+	for_each_granule(g, run) {
+		if (holdings[g].owner == client && !holdings[g].idle) {
+			holdings[g].idle = true;
+			holdings[g].claims--;
+			set_idle_bit(client, g);
+		}
+	}
+}
+
+static void op_wake(int client)
+{
+	owns(client, pick_run(client));
+}
+
+/* Offer a granule that is not this client's to give. Its real owner must not notice. */
+static void op_lie(int client)
+{
+	unsigned int granule = pick(64);
+
+	if (granule >= GRANULES || holdings[granule].owner != client)
+		set_idle_bit(client, granule);
+}
+
+static void open_client(int client)
+{
+	clients[client].fd = open("/dev/tdma0", O_RDWR | O_CLOEXEC);
+	clients[client].info = info_of(clients[client].fd);
+	map_client(client);
+}
+
+/* Pins and exports stay, and outlive the client. */
+static void op_reopen(int client)
+{
+	for (int g = 0; g < GRANULES; g++)
+		if (holdings[g].owner == client)
+			disown(g);
+	close(clients[client].fd);
+	unmap_client(client);
+	open_client(client);
+}
+
+#endif /* SELFTESTS_MODEL_OWNERSHIP_H */

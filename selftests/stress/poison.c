@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A page goes bad, as a machine check would report it. Its granule must be retired and counted.
+ * With TDMA_TEST_BASE naming a range that memmap= set aside, a pool there is tested too.
+ */
+#include "kmod_load.h"
+#include "stress.h"
+
+#define SIZE	(16 * MIB)
+#define BAD	(3 * GRANULE)
+#define BAD_PAGE (BAD + 5 * PAGE)
+
+FIXTURE(poison) {
+	struct client c;	/* owns the whole pool */
+	int64_t phys;
+};
+
+FIXTURE_VARIANT(poison) {
+	bool set_aside;
+};
+
+FIXTURE_VARIANT_ADD(poison, ordinary) { .set_aside = false };
+FIXTURE_VARIANT_ADD(poison, set_aside) { .set_aside = true };
+
+FIXTURE_SETUP(poison)
+{
+	const char *base = variant->set_aside ? getenv("TDMA_TEST_BASE") : "";
+	char parameters[64];
+
+	SKIP_OUTSIDE_GUEST();
+	if (!base)
+		SKIP(return, "TDMA_TEST_BASE is not set");
+	snprintf(parameters, sizeof(parameters), "size=16M base=%s", base);
+	ASSERT_TRUE(EVENTUALLY(is_gone()));
+	ASSERT_LOADS(parameters);
+	self->c = own_pool(0);
+	self->phys = phys_at(&self->c, 0);
+}
+
+FIXTURE_TEARDOWN_PARENT(poison)
+{
+	EXPECT_TRUE(EVENTUALLY(is_gone()));
+}
+
+/* The kernel marks the page, and then reports that it could not take it from its driver. */
+static void spoil(int64_t phys)
+{
+	int err = write_file("/sys/devices/system/memory/hard_offline_page", "%#llx",
+			     (long long)phys);
+
+	if (err == -ENOENT)
+		ksft_exit_fail_msg("this kernel cannot inject a memory failure\n");
+}
+
+static void expect_retired(struct __test_metadata *_metadata, const struct client *c)
+{
+	EXPECT_TRUE(EVENTUALLY(sysfs_counter("free_bytes") == SIZE - GRANULE));
+	EXPECT_EQ(GRANULE, sysfs_counter("retired_bytes"));
+	EXPECT_EQ(0, info_of(c->fd).out_charged);
+	EXPECT_EQ(-EBUSY, grant_at(c, BAD, GRANULE));
+	EXPECT_EQ(0, grant_at(c, 0, BAD));
+	EXPECT_EQ(BAD + GRANULE, grant_at(c, BAD + GRANULE, SIZE - BAD - GRANULE));
+}
+
+TEST_F(poison, an_owned_granule_is_retired_when_it_is_freed)
+{
+	spoil(self->phys + BAD_PAGE);
+	EXPECT_EQ(-1, peek(self->c.window + BAD_PAGE));
+	EXPECT_EQ(0, peek(self->c.window + BAD - 1));
+	ASSERT_EQ(0, give_back(&self->c, 0, SIZE));
+	expect_retired(_metadata, &self->c);
+}
+
+TEST_F(poison, so_is_one_that_is_mapped_and_pinned)
+{
+	int pin = pin_page(self->c.window + BAD_PAGE);
+
+	spoil(self->phys + BAD_PAGE);
+	ASSERT_EQ(0, give_back(&self->c, 0, SIZE));
+	EXPECT_EQ(0, sysfs_counter("retired_bytes"));
+	close(pin);
+	expect_retired(_metadata, &self->c);
+}
+
+TEST_F(poison, a_free_granule_is_retired_instead_of_granted)
+{
+	ASSERT_EQ(0, give_back(&self->c, 0, SIZE));
+	ASSERT_TRUE(EVENTUALLY(sysfs_counter("free_bytes") == SIZE));
+	spoil(self->phys + BAD + GRANULE - PAGE);
+	EXPECT_EQ(-ENOMEM, grant(&self->c, SIZE));
+	expect_retired(_metadata, &self->c);
+}
+
+TEST_F(poison, nobody_waits_for_a_run_that_a_retired_granule_rules_out)
+{
+	const struct client *c = &self->c;
+
+	spoil(self->phys + BAD_PAGE);
+	ASSERT_EQ(0, give_back(c, 0, SIZE));
+	ASSERT_TRUE(EVENTUALLY(sysfs_counter("free_bytes") == SIZE - GRANULE));
+	EXPECT_EQ(-EBUSY, GRANT(c, .flags = TDMA_IOC_ALLOC_AT, .offset = BAD - GRANULE,
+				.length = 2 * GRANULE, .timeout_ms = 1000));
+	EXPECT_EQ(-ENOSPC, GRANT(c, .length = SIZE - BAD, .timeout_ms = 1000));
+	EXPECT_EQ(BAD + GRANULE, grant(c, SIZE - BAD - GRANULE));
+	EXPECT_EQ(-ETIMEDOUT, GRANT(c, .length = SIZE - BAD - GRANULE, .timeout_ms = 1));
+}
+
+TEST_HARNESS_MAIN
