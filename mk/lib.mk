@@ -3,7 +3,8 @@
 
 LIB_SONAME := libtdma.so.0
 LIB_SOURCES := $(wildcard userlib/src/*.c)
-EXAMPLES := $(patsubst userlib/%.c,build/%,$(wildcard userlib/examples/*.c))
+EXAMPLES := $(filter-out $(OMITTED_EXAMPLES), \
+	      $(patsubst userlib/%.c,build/%,$(wildcard userlib/examples/*.c)))
 
 .PHONY: lib examples
 lib: build/lib/libtdma.so build/lib/libtdma.a ## Build libtdma, shared and static, in build/lib

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Get 64 MiB ready for a device: allocate it and register it for RDMA, or map it through VFIO. It
+ * needs the module, 64 MiB of hugetlb pages, an RDMA device, and the edu device on vfio-pci.
+ */
+#include <string.h>
+
+#include "rdma.h"
+#include "sources.h"
+#include "table.h"
+#include "vfio.h"
+
+#define ROUNDS		9
+#define RESERVE_CYCLES	100
+#define IOVA		(1ULL << 30)
+
+static const struct source *const sources[] = { &tdma_source, &hugetlb_source, &pages_source };
+
+#define SOURCES ARRAY_SIZE(sources)
+
+struct device {
+	const char *name;
+	struct tdma_hooks hooks;
+	unsigned int registrations;
+};
+
+static void check(int ret, const char *what)
+{
+	if (ret)
+		errx(1, "%s: %s", what, strerror(-ret));
+}
+
+static int map_for_vfio(void *vfio, struct tdma_grant *grant)
+{
+	return vfio_map(vfio, IOVA, grant->base, grant->length);
+}
+
+static void unmap_for_vfio(void *vfio, const struct tdma_grant *grant)
+{
+	check(vfio_unmap(vfio, IOVA, grant->length), "VFIO_IOMMU_UNMAP_DMA");
+}
+
+static int attach(void *context, struct tdma_grant *grant)
+{
+	struct device *device = context;
+
+	device->registrations++;
+	return device->hooks.grant(device->hooks.context, grant);
+}
+
+static void detach(void *context, const struct tdma_grant *grant)
+{
+	struct device *device = context;
+
+	device->hooks.release(device->hooks.context, grant);
+}
+
+/* Registration faults the pages in. With @warm, time a second one, which has only to pin them. */
+static double time_registration(struct device *device, const struct source *source, bool warm)
+{
+	struct tdma_grant grant = { .length = BUFFER_SIZE };
+	struct buffer buffer;
+	double start, elapsed;
+
+	wait_for_clean_pool();
+	start = now_ns();
+	buffer = source->get();
+	grant.base = buffer.base;
+	check(attach(device, &grant), device->name);
+	if (warm) {
+		detach(device, &grant);
+		start = now_ns();
+		check(attach(device, &grant), device->name);
+	}
+	elapsed = now_ns() - start;
+	detach(device, &grant);
+	source->put(buffer);
+	return elapsed / 1e6;
+}
+
+static double from_clean_pool(void *device, size_t which)
+{
+	return time_registration(device, sources[which], false);
+}
+
+static double registration_alone(void *device, size_t which)
+{
+	return time_registration(device, sources[which], true);
+}
+
+/* Return: how many times faster tdma is than the faster peer. */
+static double add_row(struct table *table, struct device *device, const char *work,
+		      double (*sample)(void *device, size_t which))
+{
+	struct summary results[SOURCES];
+	char name[64];
+
+	snprintf(name, sizeof(name), "%s, %s", device->name, work);
+	interleave(sample, device, SOURCES, ROUNDS, results);
+	return 1 / table_race(table, name, results, SOURCES);
+}
+
+/* Allocate and find the registration, as a program does for each buffer. */
+static void from_reserve(struct device *device, const char *work)
+{
+	struct tdma_hooks hooks = { attach, detach, device };
+	struct tdma_options options = { sizeof(options), .reserve = BUFFER_SIZE, .hooks = &hooks };
+	struct tdma_allocator *a = tdma_open(&options);
+	double samples[RESERVE_CYCLES];
+
+	device->registrations = 0;
+	for (size_t i = 0; i < RESERVE_CYCLES; i++) {
+		double start = now_ns();
+		void *buffer = a ? tdma_alloc(a, BUFFER_SIZE, 0) : NULL;
+		struct tdma_grant grant;
+
+		if (!buffer)
+			errx(1, "%s", tdma_last_error());
+		check(tdma_find_grant(buffer, &grant), "tdma_find_grant");
+		samples[i] = (now_ns() - start) / 1e3;
+		check(tdma_free(buffer), "tdma_free");
+	}
+	target(work, "no registration", !device->registrations, "%u in %d buffers; %.1f us each",
+	       device->registrations, RESERVE_CYCLES, summarize(samples, RESERVE_CYCLES).median);
+	tdma_close(a);
+}
+
+static void measure(struct table *table, struct device *device)
+{
+	char work[64];
+	double lead;
+
+	for (size_t i = 0; i < SOURCES; i++)
+		from_clean_pool(device, i);
+	lead = add_row(table, device, "from a clean pool", from_clean_pool);
+	add_row(table, device, "registration alone", registration_alone);
+
+	snprintf(work, sizeof(work), "64 MiB ready for %s, clean pool", device->name);
+	target(work, "10 times faster than the faster", lead >= 10, "%.1f times", lead);
+	snprintf(work, sizeof(work), "64 MiB ready for %s, reserve", device->name);
+	from_reserve(device, work);
+}
+
+int main(void)
+{
+	char edu[EDU_PATH_MAX];
+	struct table table = {};
+	struct rdma rdma;
+	struct vfio vfio;
+
+	pin_thread(0);
+	check(rdma_open(&rdma), "the first RDMA device");
+	check(edu_find(edu) ?: vfio_open(&vfio, basename(edu)), "the edu device on vfio-pci");
+
+	table_cells(&table, "64 MiB");
+	for (size_t i = 0; i < SOURCES; i++)
+		table_cells(&table, sources[i]->name);
+	table_end_race_heading(&table);
+	measure(&table, &(struct device){ "RDMA", { rdma_register, rdma_deregister, rdma.pd }, 0 });
+	measure(&table, &(struct device){ "VFIO", { map_for_vfio, unmap_for_vfio, &vfio }, 0 });
+	table_print(&table, "Allocate and register with a device: ms");
+	print_targets();
+	return 0;
+}

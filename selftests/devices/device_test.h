@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the tests with real devices share. They need the guest, and its first pool to themselves. */
+#ifndef SELFTESTS_DEVICE_TEST_H
+#define SELFTESTS_DEVICE_TEST_H
+
+#include <sys/resource.h>
+
+#include "edu.h"
+#include "lib_test.h"
+
+#define SOMEBODY 54321
+
+/* No stretch of the pattern is zero, and none repeats at a power of two. */
+#define PATTERN_PERIOD 251
+
+static inline void *fill_pattern(void *buffer, size_t size)
+{
+	unsigned char *bytes = buffer;
+
+	for (size_t i = 0; i < size && i < PATTERN_PERIOD; i++)
+		bytes[i] = 1 + i;
+	for (size_t done = PATTERN_PERIOD; done < size; done *= 2)
+		memcpy(bytes + done, bytes, done < size - done ? done : size - done);
+	return buffer;
+}
+
+/* Whether @buffer holds what fill_pattern() puts at @offset. */
+static inline bool has_pattern(const void *buffer, size_t size, size_t offset)
+{
+	const unsigned char *bytes = buffer;
+
+	for (size_t i = 0; i < size && i < PATTERN_PERIOD; i++)
+		if (bytes[i] != 1 + (offset + i) % PATTERN_PERIOD)
+			return false;
+	return size <= PATTERN_PERIOD ||
+	       !memcmp(bytes, bytes + PATTERN_PERIOD, size - PATTERN_PERIOD);
+}
+
+static inline bool write_file(const char *folder, const char *name, const char *text)
+{
+	int fd = edu_open_file(folder, name, O_WRONLY);
+	bool written = write(fd, text, strlen(text)) > 0;
+
+	close(fd);
+	return written;
+}
+
+/* Whether an IOMMU translates the addresses of the edu device. */
+static inline bool iommu_translates(void)
+{
+	char folder[EDU_PATH_MAX];
+	int fd = edu_find(folder) ?: edu_open_file(folder, "iommu_group/type", O_RDONLY);
+	bool translates = !strncmp(text_of(fd), "DMA", 3);
+
+	close(fd);
+	return translates;
+}
+
+static inline uint64_t phys_of(const void *ptr)
+{
+	uint64_t phys;
+
+	return tdma_phys_addr(ptr, &phys, NULL) ? 0 : phys;
+}
+
+static inline bool pool_is_whole(void)
+{
+	return pool_counter("free_bytes") == pool_counter("total_bytes");
+}
+
+/* Become a user who may open the pool but lock only one granule. */
+static inline bool limit_locked_memory(void)
+{
+	return !setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ GRANULE, GRANULE }) && !setuid(SOMEBODY);
+}
+
+/* Run selftests/devices/prepare. */
+static inline bool prepare(const char *steps)
+{
+	char command[128];
+
+	snprintf(command, sizeof(command), "exec selftests/devices/prepare %s >/dev/null", steps);
+	return !system(command);
+}
+
+/* A program whose first argument is "set-aside" tests a base= pool. */
+static inline void prepare_or_exit(const char *steps, int *argc, char ***argv)
+{
+	bool set_aside = *argc > 1 && !strcmp((*argv)[1], "set-aside");
+
+	if (access("/run/vm", F_OK))
+		ksft_exit_skip("these tests need the devices of selftests/vm/run's guest\n");
+	if ((set_aside && !prepare("set-aside")) || (steps && !prepare(steps)))
+		ksft_exit_fail_msg("cannot prepare the guest\n");
+	*argc -= set_aside;
+	*argv += set_aside;
+}
+
+static inline int run_prepared(const char *steps, int argc, char **argv)
+{
+	prepare_or_exit(steps, &argc, &argv);
+	return test_harness_run(argc, argv);
+}
+
+/* A test may exit with anything allocated or held, and all of it must then come back. */
+#define DEVICE_TEARDOWN(fixture)				\
+	FIXTURE_TEARDOWN_PARENT(fixture)			\
+	{							\
+		EXPECT_TRUE(EVENTUALLY(pool_is_whole()));	\
+	}
+
+#endif /* SELFTESTS_DEVICE_TEST_H */
