@@ -8,24 +8,29 @@
 #include <linux/memremap.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
+#include <asm/e820/api.h>
 
 #include "carveout.h"
+#include "firmware.h"
 #include "params.h"
 #include "region.h"
 
-#if defined(CONFIG_X86) && defined(CONFIG_ZONE_DEVICE)
-#include <asm/e820/api.h>
-
 static int tdma_check_e820(const struct tdma_spec *spec)
 {
+	int err = tdma_firmware_check_ram(spec->base, spec->base + spec->size - 1);
 	u64 at;
 
-	/* The e820 calls ask about any part of a range, so ask a page at a time. */
+	if (err == -ERANGE)
+		return tdma_refuse(spec, -EINVAL,
+				   "base=%#llx: the range is not all RAM; pick one that /sys/firmware/memmap calls System RAM",
+				   spec->base);
+	if (err)
+		return tdma_refuse(spec, -EOPNOTSUPP,
+				   "base= needs /sys/firmware/memmap, which cannot be read (%pe); mount sysfs",
+				   ERR_PTR(err));
+
+	/* The call asks about any part of a range, so ask a page at a time. */
 	for (at = spec->base; at < spec->base + spec->size; at += PAGE_SIZE) {
-		if (!e820__mapped_raw_any(at, at + PAGE_SIZE, E820_TYPE_RAM))
-			return tdma_refuse(spec, -EINVAL,
-					   "base=%#llx: the range is not all RAM; pick one that /sys/firmware/memmap calls System RAM",
-					   spec->base);
 		if (!e820__mapped_any(at, at + PAGE_SIZE, E820_TYPE_RESERVED))
 			return tdma_refuse(spec, -EBUSY,
 					   "base=%#llx: the range was not set aside; boot with memmap=%lluM$%#llx",
@@ -34,13 +39,6 @@ static int tdma_check_e820(const struct tdma_spec *spec)
 	}
 	return 0;
 }
-#else
-static int tdma_check_e820(const struct tdma_spec *spec)
-{
-	return tdma_refuse(spec, -EOPNOTSUPP,
-			   "base= needs an x86 kernel with CONFIG_ZONE_DEVICE; leave it out");
-}
-#endif
 
 static int tdma_check_range(const struct tdma_spec *spec)
 {

@@ -8,11 +8,12 @@
 
 #include <linux/gfp.h>
 #include <linux/mm.h>
+#include <linux/workqueue.h>
 
 #include "features.h"
 
-#if !defined(CONFIG_64BIT) || PAGE_SHIFT != 12 || defined(__BIG_ENDIAN)
-#error "tdma needs a 64-bit little-endian kernel with 4 KiB pages."
+#ifndef TDMA_HAVE_SYSTEM_DFL_WQ
+#define system_dfl_wq system_unbound_wq
 #endif
 
 #ifndef TDMA_HAVE_VM_FLAGS_SET
@@ -33,14 +34,34 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #define TDMA_DEVNODE_CONST
 #endif
 
-/* folio_alloc_gigantic() came with alloc_contig_range()'s support for __GFP_COMP. */
-#if defined(CONFIG_CONTIG_ALLOC) && defined(TDMA_HAVE_FOLIO_ALLOC_GIGANTIC)
+/* The argument was a migration type before it held flags. MIGRATE_MOVABLE now means CMA. */
+#ifndef TDMA_HAVE_ACR_FLAGS
+#define ACR_FLAGS_NONE MIGRATE_MOVABLE
+#endif
+
+/*
+ * tdma_claim_folio() empties the pages at @pfn, by migration if need be, and
+ * makes one folio of them, with one reference.
+ */
+#if defined(TDMA_HAVE_ALLOC_CONTIG_FROZEN)
 #define TDMA_CAN_CLAIM_FOLIOS true
 
-/* Empty the pages at @pfn, by migration if need be, and make one folio of them. */
 static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t gfp)
 {
-	return alloc_contig_range(pfn, pfn + (1UL << order), MIGRATE_MOVABLE, gfp | __GFP_COMP);
+	int err = alloc_contig_frozen_range(pfn, pfn + (1UL << order), ACR_FLAGS_NONE,
+					    gfp | __GFP_COMP);
+
+	if (!err)
+		folio_ref_unfreeze(pfn_folio(pfn), 1);
+	return err;
+}
+#elif defined(CONFIG_CONTIG_ALLOC) && defined(TDMA_HAVE_FOLIO_ALLOC_GIGANTIC)
+/* folio_alloc_gigantic() came with alloc_contig_range()'s support for __GFP_COMP. */
+#define TDMA_CAN_CLAIM_FOLIOS true
+
+static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t gfp)
+{
+	return alloc_contig_range(pfn, pfn + (1UL << order), ACR_FLAGS_NONE, gfp | __GFP_COMP);
 }
 #else
 #define TDMA_CAN_CLAIM_FOLIOS false

@@ -55,7 +55,8 @@ static unsigned long tdma_spare_granules(int node)
 
 		pages += zone_page_state(zone, NR_FREE_PAGES) - high_wmark_pages(zone) +
 			 zone_page_state(zone, NR_ZONE_INACTIVE_FILE) +
-			 zone_page_state(zone, NR_ZONE_ACTIVE_FILE);
+			 zone_page_state(zone, NR_ZONE_ACTIVE_FILE) -
+			 zone_page_state(zone, NR_FREE_CMA_PAGES);
 	}
 	return max(pages, 0L) >> TDMA_GRANULE_ORDER;
 }

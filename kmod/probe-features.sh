@@ -17,9 +17,16 @@ compiles()
 			-Werror=incompatible-pointer-types -fsyntax-only -x c -
 }
 
+"$@" -E -o /dev/null "${0%/*}/requirements.h"
+
 # Were the compiler or its flags at fault, every feature would seem to be missing.
 compiles linux/mm.h '(void)get_page' "$@" || {
 	echo "tdma: cannot compile against this kernel's headers" >&2
+	exit 1
+}
+
+compiles linux/mm.h '(void)pfn_folio; (void)vma_find' "$@" 2>/dev/null || {
+	echo "tdma needs Linux 6.1 or later." >&2
 	exit 1
 }
 
@@ -33,5 +40,8 @@ while IFS='|' read -r feature header statements; do
 done <<'END'
 VM_FLAGS_SET|linux/mm.h|(void)vm_flags_set
 CONST_DEVNODE|linux/device.h|struct class c; char *(*f)(const struct device *, umode_t *) = 0; c.devnode = f
+SYSTEM_DFL_WQ|linux/workqueue.h|(void)system_dfl_wq
+ACR_FLAGS|linux/gfp.h|(void)ACR_FLAGS_NONE
+ALLOC_CONTIG_FROZEN|linux/gfp.h|(void)alloc_contig_frozen_range_noprof
 FOLIO_ALLOC_GIGANTIC|linux/gfp.h|(void)folio_alloc_gigantic_noprof
 END

@@ -3,6 +3,7 @@
  * Watching freed granules that are still pinned. Nothing announces the last
  * put, so poll: soon after a granule comes in, then less and less often.
  */
+#include "compat.h"
 #include "events.h"
 #include "pool.h"
 #include "quarantine.h"
@@ -67,7 +68,7 @@ static void tdma_quarantine_worker(struct work_struct *work)
 	tdma_quarantine_scan(pool);
 	if (pool->count[TDMA_GRANULE_QUARANTINED]) {
 		tdma_quarantine_report(pool);
-		queue_delayed_work(system_unbound_wq, &pool->quarantine_work,
+		queue_delayed_work(system_dfl_wq, &pool->quarantine_work,
 				   clamp_val(jiffies - pool->last_quarantined, 1, TDMA_SLOWEST_POLL));
 	}
 	mutex_unlock(&pool->lock);
@@ -77,7 +78,7 @@ void tdma_quarantine_admit(struct tdma_pool *pool, u32 index)
 {
 	pool->granules[index].quarantined_at = jiffies ?: 1;
 	pool->last_quarantined = jiffies;
-	mod_delayed_work(system_unbound_wq, &pool->quarantine_work, 0);
+	mod_delayed_work(system_dfl_wq, &pool->quarantine_work, 0);
 }
 
 /* Is it worth an allocation's while to give the quarantine a moment before failing? */

@@ -9,6 +9,7 @@
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
 
+#include "compat.h"
 #include "pool.h"
 #include "scrub.h"
 
@@ -23,6 +24,8 @@ static void tdma_scrub_granule(struct tdma_pool *pool, u32 index)
 		for (i = 0; i < TDMA_GRANULE_PAGES; i++)
 			if (!PageHWPoison(folio_page(folio, i)))
 				clear_highpage(folio_page(folio, i));
+		/* Or arm64 would leave the last owner's code in the instruction cache. */
+		flush_dcache_folio(folio);
 		clear_bit(index, pool->dirty);
 	}
 	folio_unlock(folio);
@@ -40,7 +43,7 @@ static void tdma_scrub_worker(struct work_struct *work)
 
 static void tdma_scrub_wake(struct tdma_pool *pool)
 {
-	queue_work_node(pool->region.node, system_unbound_wq, &pool->scrub_work);
+	queue_work_node(pool->region.node, system_dfl_wq, &pool->scrub_work);
 }
 
 /* A new region holds whatever was there before. */
