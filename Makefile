@@ -20,4 +20,5 @@ help: ## List the targets
 	@grep -hE '^[a-z][a-z0-9-]*:.*## ' $(filter Makefile %.mk,$(MAKEFILE_LIST)) | \
 		sed 's/:.*## /\t/' | sort | awk -F '\t' '{ printf "  make %-14s %s\n", $$1, $$2 }'
 
--include $(shell find build -path build/kmod -prune -o -name '*.dep' -print 2>/dev/null)
+-include $(shell find build \( -path build/kmod -o -path build/cross \) -prune -o \
+	-name '*.dep' -print 2>/dev/null)

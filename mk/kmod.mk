@@ -12,7 +12,7 @@ endif
 build_module = kdir="$(KDIR)" && scripts/build-module "$$kdir" $(1)
 
 .PHONY: kmod guest-modules
-kmod: ## Build build/kmod/<release>/tdma.ko (KDIR=<headers> or KERNEL=6.1|6.12 for another kernel)
+kmod: ## Build build/kmod/<release>/tdma.ko (KDIR=<headers> or KERNEL=<a guest's> for another kernel)
 	+@$(call build_module,.)
 
 # What a guest may load: the module and the selftests' own drivers.

@@ -47,33 +47,90 @@ fill_cache() (
 	mv "$entry.part" "$entry"
 )
 
+APT_STATE=$CACHE/apt
+APT_OPTIONS=()
+
 # apt_private TOOL ARG...: run apt-get or apt-cache on package lists of our own, which need no
 # privilege to refresh and leave the host's as they are.
 apt_private() {
-	"$1" -o Dir::State::Lists="$CACHE/apt/lists" -o Dir::Cache="$CACHE/apt" \
-		-o APT::Sandbox::User="$(id -un)" "${@:2}"
+	"$1" -o Dir::State::Lists="$APT_STATE/lists" -o Dir::Cache="$APT_STATE" \
+		-o APT::Sandbox::User="$(id -un)" "${APT_OPTIONS[@]}" "${@:2}"
 }
 
 # Debian's point releases vanish from the archive, so lists older than an hour are not trusted.
-apt_refresh() (
-	is_debian_12 || die "fetching $1 needs Debian 12's packages; copy $CACHE from such a machine"
-	say "fetching $1 into $CACHE"
-	mkdir -p "$CACHE/apt/lists/partial"
-	exec 8>"$CACHE/apt/lock"
+apt_update() (
+	is_debian_12 || die "fetching needs Debian 12's packages; copy $CACHE from such a machine"
+	mkdir -p "$APT_STATE/lists/partial"
+	exec 8>"$APT_STATE/lock"
 	flock 8
-	[[ -z $(find "$CACHE/apt" -maxdepth 1 -name fresh -mmin -60) ]] || exit 0
+	[[ -z $(find "$APT_STATE" -maxdepth 1 -name fresh -mmin -60) ]] || exit 0
 	# One broken source of the host's need not stop us: a download that fails says so itself.
 	if apt_private apt-get -qq update; then
-		touch "$CACHE/apt/fresh"
+		touch "$APT_STATE/fresh"
 	fi
 )
+
+# apt_refresh WHAT
+apt_refresh() {
+	say "fetching $1 into $CACHE"
+	apt_update
+}
+
+# From here on, see Debian 12 as a machine of architecture $1 would that has nothing installed.
+apt_use_architecture() {
+	APT_STATE=$CACHE/apt-$1
+	APT_OPTIONS=(-o APT::Architecture="$1" -o APT::Architectures="$1"
+		-o Dir::State::status=/dev/null)
+}
+
+# From here on, see Debian 13 and its backports, on the mirror that this machine has Debian 12 from.
+apt_use_debian_13() {
+	local mirror key='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
+	apt_update
+	# shellcheck disable=SC2016 # for apt to expand
+	mirror=$(apt_private apt-get indextargets --format '$(REPO_URI)' \
+		'Origin: Debian' 'Codename: bookworm' | sed -n 1p)
+	[[ -n $mirror ]] || die "none of this machine's apt sources is a mirror of Debian"
+	apt_use_architecture amd64
+	APT_STATE=$CACHE/apt-trixie
+	APT_OPTIONS+=(-o Dir::Etc::SourceList="$APT_STATE/sources.list" -o Dir::Etc::SourceParts=-)
+	mkdir -p "$APT_STATE"
+	printf '%s\n' "deb $key $mirror trixie main" {deb,deb-src}" $key $mirror trixie-backports main" \
+		>"$APT_STATE/sources.$$"
+	mv "$APT_STATE/sources.$$" "$APT_STATE/sources.list"
+}
+
+# with_dependencies PACKAGE...: all that they need. Only after an apt_use_ call, else what the
+# host has installed is left out.
+with_dependencies() {
+	apt_private apt-get --simulate --no-install-recommends install "$@" |
+		awk '$1 == "Inst" { print $2 }'
+}
 
 # unpack_packages PACKAGE...: unpack Debian packages into the current folder, installing nothing.
 unpack_packages() {
 	local deb
 	apt_private apt-get -qq download "$@"
 	for deb in ./*.deb; do
-		dpkg -x "$deb" .
+		dpkg --fsys-tarfile "$deb" | tar -x --keep-directory-symlink --no-same-owner
 		rm "$deb"
+	done
+}
+
+# use_libraries_of ROOT FOLDER...: make the programs in the folders run on the C library that is
+# unpacked in ROOT, which is newer than the host's. Each becomes a script that calls ROOT's loader.
+use_libraries_of() {
+	local program libraries
+	find "${@:2}" -type f -perm -u+x ! -name '*.so*' | sort | while read -r program; do
+		[[ $(head -c 4 "$program" | tr -d '\0') == $'\177ELF' ]] || continue
+		libraries=$(realpath --relative-to="${program%/*}" "$1/usr/lib/x86_64-linux-gnu")
+		mv "$program" "$program.elf"
+		cat >"$program" <<-END
+			#!/bin/sh
+			lib=\${0%/*}/$libraries
+			exec "\$lib/ld-linux-x86-64.so.2" --library-path "\$lib" --argv0 "\$0" \\
+				"\${0%/*}/${program##*/}.elf" "\$@"
+		END
+		chmod +x "$program"
 	done
 }

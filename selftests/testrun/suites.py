@@ -41,6 +41,11 @@ class Job:
     def in_guest(self) -> bool:
         return self.place not in (*NATIVE, "host")
 
+    @property
+    def foreign(self) -> str:
+        """The architecture that the programs are built for, unless it is the host's."""
+        return self.place.partition("-")[2]
+
 
 def sources(root: Path, pattern: str) -> list[Path]:
     found = sorted(path for suffix in SUFFIXES for path in root.glob(pattern + suffix))

@@ -21,6 +21,13 @@
 /* Without KASLR, the direct map starts at a multiple of 512 GiB. */
 #define DIRECT_MAP_MASK ((1ULL << 39) - 1)
 
+/* The physical address that it starts with. */
+#ifdef __aarch64__
+#define DIRECT_MAP_START (1ULL << 30)
+#else
+#define DIRECT_MAP_START 0
+#endif
+
 static int kpageflags;
 
 /* Returns false past the end of memory. */
@@ -67,7 +74,8 @@ int main(int argc, char **argv)
 	if (pages < 2)
 		errx(1, "usage: count-pages SIZE [ADDRESS]");
 	if (argc > 2) {
-		pfn = (strtoull(argv[2], NULL, 16) & DIRECT_MAP_MASK) / getpagesize();
+		pfn = (DIRECT_MAP_START + (strtoull(argv[2], NULL, 16) & DIRECT_MAP_MASK)) /
+		      getpagesize();
 		last = pfn;
 	}
 	kpageflags = open("/proc/kpageflags", O_RDONLY);

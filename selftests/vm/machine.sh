@@ -4,7 +4,8 @@
 
 # shellcheck disable=SC2034 # for run
 BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay nvme)
-QEMU=(qemu-system-x86_64 -machine q35 -nodefaults -no-user-config -display none -no-reboot)
+BARE=(-nodefaults -no-user-config -display none -no-reboot)
+PC=(qemu-system-x86_64 -machine q35 "${BARE[@]}")
 
 # Each 16 bytes of the first 16 MiB hold their own offset: 15 decimal digits and a newline.
 make_disk() {
@@ -15,29 +16,44 @@ make_disk() {
 # /dev/kvm can be there and still hang every guest, so see whether a kernel gets as far as
 # looking for its root filesystem.
 try_kvm() {
-	timeout -k 1 8 "${QEMU[@]}" -accel kvm -cpu host -smp 2 -m 512M -serial file:console.log \
+	timeout -k 1 8 "${PC[@]}" -accel kvm -cpu host -smp 2 -m 512M -serial file:console.log \
 		-kernel "$kernel_dir/image" -append 'console=ttyS0 quiet panic=-1' 2>qemu.log || true
 	! grep -qs 'Unable to mount root' console.log || touch works
 }
 
-choose_accelerator() {
-	local trial
-	accelerator=(-accel 'tcg,thread=multi' -cpu 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand')
-	[[ -w /dev/kvm ]] || return 0
-	trial=$(cached "kvm-$(</proc/sys/kernel/random/boot_id)" try_kvm)
-	[[ ! -e $trial/works ]] || accelerator=(-accel kvm -cpu host)
+kvm_works() {
+	[[ -w /dev/kvm && -e $(cached "kvm-$(</proc/sys/kernel/random/boot_id)" try_kvm)/works ]]
+}
+
+# Each of these two begins the array qemu, and sets the kernel parameters that go with it.
+start_with_pc() {
+	qemu=("${PC[@]}")
+	if kvm_works; then
+		qemu+=(-accel kvm -cpu host)
+	else
+		qemu+=(-accel 'tcg,thread=multi' -cpu 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand')
+	fi
+	# QEMU wants the IOMMU before the devices behind it.
+	[[ -z $iommu ]] || qemu+=(-device 'intel-iommu,intremap=on,caching-mode=on,aw-bits=48')
+	board_parameters="console=ttyS0 no_timer_check tsc=reliable noreplace-smp${iommu:+ intel_iommu=on}"
+}
+
+start_with_arm64() {
+	qemu=(qemu-system-aarch64 -machine "virt,gic-version=3${iommu:+,iommu=smmuv3}" "${BARE[@]}"
+		-accel 'tcg,thread=multi' -cpu neoverse-n1)
+	board_parameters=console=ttyAMA0
 }
 
 kernel_parameters() {
 	# Left in the middle of memory by KASLR, the kernel would cut the room for a pool in two.
-	local words='console=ttyS0 loglevel=5 panic=-1 oops=panic nokaslr mitigations=off'
-	words+=' no_timer_check tsc=reliable cryptomgr.notests printk.devkmsg=on log_buf_len=1M'
+	local words="$board_parameters loglevel=5 panic=-1 oops=panic nokaslr mitigations=off"
+	words+=' cryptomgr.notests printk.devkmsg=on log_buf_len=1M'
 	# The guest starts the other processors itself; see start_processors().
-	words+=' maxcpus=1 noreplace-smp'
+	words+=' maxcpus=1'
 	((!track_kmalloc)) || words+=' slub_debug=U,kmalloc-*'
 	case $iommu in
-	on) words+=' intel_iommu=on iommu.passthrough=0' ;;
-	pt) words+=' intel_iommu=on iommu.passthrough=1' ;;
+	on) words+=' iommu.passthrough=0' ;;
+	pt) words+=' iommu.passthrough=1' ;;
 	esac
 	echo "$words$append"
 }
@@ -53,12 +69,11 @@ add_numa_nodes() {
 
 # Set the array qemu, which is to run in the folder for the guest's output.
 qemu_command() {
-	local port
-	qemu=("${QEMU[@]}" "${accelerator[@]}" -m "$memory" -smp "$cpus,sockets=$cpus"
+	local port board_parameters
+	if [[ $foreign == arm64 ]]; then start_with_arm64; else start_with_pc; fi
+	qemu+=(-m "$memory" -smp "$cpus,sockets=$cpus"
 		-kernel "$kernel_dir/image" -initrd initramfs.cpio -append "$(kernel_parameters)"
 		-serial file:console.log)
-	# QEMU wants the IOMMU before the devices behind it.
-	[[ -z $iommu ]] || qemu+=(-device 'intel-iommu,intremap=on,caching-mode=on,aw-bits=48')
 	((!numa)) || add_numa_nodes
 	qemu+=(-device 'edu,dma_mask=0xffffffffffffffff'
 		-drive "if=none,id=disk,format=raw,snapshot=on,file=${disk_dir//,/,,}/image"

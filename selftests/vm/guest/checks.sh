@@ -5,18 +5,25 @@
 TRACE=/sys/kernel/tracing/instances/leaks
 GRANULE=2097152
 
+# How an address in a module begins, without KASLR.
+case $(uname -m) in
+aarch64) IN_MODULE='0xffff80000[0-7]' ;;
+*) IN_MODULE='0xffffffff[a-f]' ;;
+esac
+
 count_pages() {
 	"$job_top/build/vm/count-pages" "$@"
 }
 
 # The slab allocator tracks what is up to 8 KiB. Trace the rest, except for 9p's many buffers.
 trace_large_kmallocs() {
-	local size start filter event="$TRACE/events/kmem/kmalloc"
+	local size start high filter event="$TRACE/events/kmem/kmalloc"
 	read -r _ size _ _ _ start _ <<-END
 		$(grep '^9pnet ' /proc/modules)
 	END
+	high=${start%????????}
 	filter="bytes_alloc > 8192 && (call_site < $start ||"
-	filter="$filter call_site > 0xffffffff$(printf %x $((0x${start#0xffffffff} + size))))"
+	filter="$filter call_site > $high$(printf %08x $((0x${start#"$high"} + size))))"
 	mkdir "$TRACE" && echo nohash-ptr >"$TRACE/trace_options" &&
 		echo norecord-cmd >"$TRACE/trace_options" && echo "$filter" >"$event/filter" &&
 		echo "stacktrace if $filter" >"$event/trigger" && echo 1 >"$event/enable"
@@ -26,7 +33,7 @@ note_baseline() {
 	last_boot_pid=$(cat /proc/sys/kernel/ns_last_pid)
 	granules_before=$(count_pages $GRANULE) || problem "cannot count pages"
 	[ "$job_track" = 1 ] || return 0
-	[ -e /sys/kernel/debug/slab/kmalloc-64/alloc_traces ] || problem "cannot track kmalloc"
+	[ -e /sys/kernel/debug/slab/kmalloc-128/alloc_traces ] || problem "cannot track kmalloc"
 	trace_large_kmallocs || problem "cannot trace kmalloc"
 }
 
@@ -58,13 +65,13 @@ leaked_pages() {
 
 made_by_unloaded_code() {
 	awk -v last_boot_pid="$last_boot_pid" -v modprobe_pids="$(xargs </run/vm/modprobe-pids)" \
-		-f /run/vm/leaks.awk
+		-v in_module="$IN_MODULE" -f /run/vm/leaks.awk
 }
 
 # This finds a vmalloc too, by the objects that describe it.
 leaked_objects() {
 	[ "$job_track" = 1 ] || return 0
-	/bin/grep -B 8 ' 0xffffffff[a-f]' /sys/kernel/debug/slab/kmalloc-*/alloc_traces |
+	/bin/grep -B 8 " $IN_MODULE" /sys/kernel/debug/slab/kmalloc-*/alloc_traces |
 		made_by_unloaded_code
 }
 

@@ -7,7 +7,7 @@
 # of kmalloc events with their stacks, and prints size and address of each.
 
 BEGIN {
-	ORPHAN = "^0xffffffff[a-f]"
+	ORPHAN = "^" in_module
 	ALLOCATOR = "[kv][mzc]alloc|krealloc|vm_area|kmemdup|kstr|asprintf|bitmap_z?alloc|trace|trigger"
 }
 
