@@ -162,6 +162,19 @@ static inline size_t huge_mapped_bytes(const void *start)
 	return strtoul(smaps_field(start, "FilePmdMapped:"), NULL, 10) * KIB;
 }
 
+/* How many faults on this machine have mapped a huge page. smaps leaves out a base= pool's. */
+static inline uint64_t huge_faults(void)
+{
+	static const char name[] = "thp_file_mapped ";
+	FILE *vmstat = fopen("/proc/vmstat", "re");
+	char line[128] = "";
+
+	while (fgets(line, sizeof(line), vmstat) && strncmp(line, name, strlen(name)))
+		;
+	fclose(vmstat);
+	return strtoull(line + strlen(name), NULL, 10);
+}
+
 static inline sigjmp_buf *bus_error_exit(void)
 {
 	static _Thread_local sigjmp_buf target;

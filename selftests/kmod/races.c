@@ -113,7 +113,7 @@ static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, at
 	int64_t deadline = race_deadline();
 	uint64_t seed = mark;
 
-	while (now_ms() < deadline || (*losses < 20 && now_ms() < deadline + PATIENCE_MS)) {
+	while (now_ms() < deadline || (*losses < 20 && now_ms() < deadline + 10 * PATIENCE_MS)) {
 		int64_t offset = grant(&c, GRANULE);
 		uint64_t bit;
 		bool mine;

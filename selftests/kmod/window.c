@@ -50,10 +50,12 @@ TEST_F(pool, a_free_unmaps_every_mapping_at_once)
 
 TEST_F(pool, each_granule_is_one_huge_page)
 {
+	uint64_t before = huge_faults();
+
 	ASSERT_EQ(0, grant(&self->c, SMALL_POOL));
 	for (size_t at = 0; at < SMALL_POOL; at += GRANULE)
 		self->c.window[at + at / GRANULE * PAGE] = 1;
-	EXPECT_EQ(SMALL_POOL, huge_mapped_bytes(self->c.window));
+	EXPECT_LE(before + SMALL_GRANULES, huge_faults());
 }
 
 TEST_F(pool, the_window_has_no_flag_that_forbids_pinning)

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * What the module relies on the kernel's memory management to do, and to leave undone. A failure
+ * here on a new kernel means that the module must change. Documentation/kernels.md has the list.
+ */
+#include <linux/io_uring.h>
+#include <linux/kernel-page-flags.h>
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+
+#include "kmod_test.h"
+
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE	25
+#endif
+
+#define FLAG(name)	(1ULL << KPF_##name)
+#define THP_ENABLED	"/sys/kernel/mm/transparent_hugepage/enabled"
+
+/* A base= pool has two kinds of struct page, one near its start and one further on. */
+#define FOR_BOTH_ENDS(at) for (size_t at = 0; at < SMALL_POOL; at += SMALL_POOL - GRANULE)
+
+static uint64_t read_entry(const char *table, uint64_t index)
+{
+	int fd = open(table, O_RDONLY | O_CLOEXEC);
+	uint64_t entry;
+
+	if (pread64(fd, &entry, sizeof(entry), (off64_t)(index * sizeof(entry))) != sizeof(entry))
+		ksft_exit_fail_msg("cannot read %s (errno %d)\n", table, errno);
+	close(fd);
+	return entry;
+}
+
+static bool is_mapped(const void *address)
+{
+	return read_entry("/proc/self/pagemap", (uintptr_t)address / PAGE) >> 63;
+}
+
+static bool write_file(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+	bool written = write(fd, text, strlen(text)) > 0;
+
+	close(fd);
+	return written;
+}
+
+/* Fill a new granule with @byte. */
+static char *take(const struct client *client, size_t offset, int byte)
+{
+	if (grant_at(client, offset, GRANULE) != (int64_t)offset)
+		ksft_exit_fail_msg("cannot take the granule at %zu\n", offset);
+	return memset(client->window + offset, byte, GRANULE);
+}
+
+/* Map the granule at @offset once more, so far from a huge page's boundary. */
+static char *map_skewed(const struct client *client, size_t offset, size_t skew)
+{
+	char *space = mmap(NULL, 3 * GRANULE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return mmap64(space + (-(uintptr_t)space & (GRANULE - 1)) + skew, GRANULE,
+		      PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, client->fd, offset);
+}
+
+/* Only a granule with no reference but the module's leaves the quarantine. */
+static bool comes_back(const struct client *client, size_t offset)
+{
+	return !give_back(client, offset, GRANULE) &&
+	       EVENTUALLY(!sysfs_counter("quarantined_bytes"));
+}
+
+static void expect_untouched(struct __test_metadata *_metadata, const struct client *client,
+			     size_t offset, int byte)
+{
+	uint64_t phys = phys_at(client, offset), before = huge_faults();
+	char *granule = map_skewed(client, offset, 0);
+
+	EXPECT_TRUE(all_bytes(granule, GRANULE, byte));
+	EXPECT_EQ(phys, pagemap_phys(granule));
+	EXPECT_LT(before, huge_faults());
+	munmap(granule, GRANULE);
+}
+
+TEST_F(pool, every_shape_of_mapping_gives_its_references_back)
+{
+	FOR_BOTH_ENDS(at) {
+		char *huge = take(&self->c, at, 1);
+		char *small = map_skewed(&self->c, at, PAGE);
+		char *split = map_skewed(&self->c, at, 0);
+		char *holed = map_skewed(&self->c, at, 0);
+		pid_t child;
+
+		EXPECT_TRUE(all_bytes(small, GRANULE, 1));
+		EXPECT_EQ(2, peek(split) + peek(holed));
+		EXPECT_EQ(0, mprotect(split + PAGE, PAGE, PROT_READ));
+		EXPECT_EQ(0, madvise(holed + PAGE, PAGE, MADV_DONTNEED));
+		EXPECT_TRUE(all_bytes(split, GRANULE, 1) && all_bytes(holed, GRANULE, 1));
+		EXPECT_EQ(0, mlock(huge, GRANULE));
+		IN_CHILD(child)
+			EXPECT_EQ(2, peek(huge) + peek(small));
+		EXPECT_EQ(0, wait_for(child));
+
+		EXPECT_TRUE(comes_back(&self->c, at));
+		EXPECT_FALSE(is_mapped(huge) || is_mapped(small) || is_mapped(split + PAGE) ||
+			     is_mapped(holed));
+	}
+}
+
+TEST_F(pool, a_reference_to_any_page_counts_for_its_granule)
+{
+	static const size_t pages[] = { 0, 1, 63, 64, 127, 128, 511 };
+
+	FOR_BOTH_ENDS(at) {
+		for (size_t i = 0; i < ARRAY_SIZE(pages); i++) {
+			int pin;
+
+			ASSERT_EQ(at, grant_at(&self->c, at, GRANULE));
+			pin = pin_page(self->c.window + at + pages[i] * PAGE);
+			ASSERT_EQ(0, give_back(&self->c, at, GRANULE));
+			EXPECT_EQ(-EBUSY, GRANT(&self->c, .offset = at, .length = GRANULE,
+						.flags = TDMA_IOC_ALLOC_AT | TDMA_IOC_ALLOC_TRY));
+			close(pin);
+			ASSERT_TRUE(EVENTUALLY(!sysfs_counter("quarantined_bytes")));
+		}
+	}
+}
+
+/* Pin as RDMA, VFIO and GPU drivers do. Returns a descriptor to close, or a negative errno. */
+static int pin_long_term(void *address, size_t length)
+{
+	struct iovec range = { address, length };
+	struct io_uring_params params = {};
+	int ring = (int)syscall(SYS_io_uring_setup, 1, &params);
+
+	if (ring < 0 || syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &range, 1))
+		return -errno;
+	return ring;
+}
+
+TEST_F(pool, a_long_term_pin_is_taken_in_place_and_can_be_told_from_a_mapping)
+{
+	FOR_BOTH_ENDS(at) {
+		int pin = pin_long_term(take(&self->c, at, 2) + GRANULE - PAGE, PAGE);
+		struct client rival;
+
+		if (pin == -EOPNOTSUPP || pin == -ENOSYS || pin == -EPERM)
+			SKIP(return, "this kernel's io_uring does not pin a file's pages");
+		ASSERT_LE(0, pin);
+		expect_untouched(_metadata, &self->c, at, 2);
+
+		rival = client_open();
+		*self->c.idle = 1ULL << (at / GRANULE);
+		EXPECT_EQ(-EBUSY, grant_at(&rival, at, GRANULE));
+		EXPECT_EQ(2, peek(self->c.window + at));
+		close(pin);
+		EXPECT_TRUE(EVENTUALLY(grant_at(&rival, at, GRANULE) == (int64_t)at));
+		client_close(&rival);
+	}
+}
+
+TEST_F(pool, mremap_tells_the_driver_before_it_moves_anything)
+{
+	char *first = take(&self->c, 0, 3), *second = take(&self->c, GRANULE, 3);
+	char *away = self->c.window + 4 * GRANULE;
+	int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+
+	ASSERT_EQ(away, mremap(second, GRANULE, GRANULE, flags, away));
+	EXPECT_FALSE(is_mapped(away));
+	EXPECT_EQ(3, peek(away));
+
+	/* Back beside its neighbour, it must not merge: that would be a move without the call. */
+	ASSERT_EQ(second, mremap(away, GRANULE, GRANULE, flags, second));
+	EXPECT_FALSE(is_mapped(second));
+	EXPECT_EQ(GRANULE, strtoul(smaps_field(first, "Size:"), NULL, 10) * KIB);
+
+	EXPECT_EQ(MAP_FAILED, mremap(second, GRANULE, GRANULE, flags | MREMAP_DONTUNMAP, away));
+	EXPECT_EQ(MAP_FAILED, mremap(second, 0, GRANULE, flags, away));
+}
+
+TEST_F(pool, a_fork_leaves_the_parents_entries_and_copies_none)
+{
+	char *granule = take(&self->c, 0, 4);
+	pid_t child;
+
+	IN_CHILD(child)
+		EXPECT_FALSE(is_mapped(granule));
+	EXPECT_EQ(0, wait_for(child));
+	EXPECT_TRUE(is_mapped(granule));
+}
+
+/* Reclaim, compaction and NUMA balancing find their pages on the LRU lists. */
+TEST_F(pool, nothing_reclaims_moves_or_splits_a_granule)
+{
+	static const int advice[] = { MADV_COLD, MADV_PAGEOUT, MADV_COLLAPSE };
+	unsigned long node = 1UL << self->c.info.out_node;
+	char split[64];
+
+	FOR_BOTH_ENDS(at) {
+		char *granule = take(&self->c, at, 5);
+
+		/* Whether each call succeeds or refuses is the kernel's own business. */
+		snprintf(split, sizeof(split), "%d,%p,%p", getpid(), granule, granule + GRANULE);
+		write_file("/sys/kernel/debug/split_huge_pages", split);
+		for (size_t i = 0; i < 2 * ARRAY_SIZE(advice); i++) {
+			EXPECT_EQ(5, peek(granule));
+			madvise(granule, i % 2 ? PAGE : GRANULE, advice[i / 2]);
+		}
+		EXPECT_EQ(0, mlock(granule, GRANULE));
+		EXPECT_EQ(0, munlock(granule, GRANULE));
+		syscall(SYS_mbind, granule, GRANULE, MPOL_BIND, &node, 8 * sizeof(node),
+			MPOL_MF_MOVE_ALL);
+
+		EXPECT_EQ(0, read_entry("/proc/kpageflags", phys_at(&self->c, at) / PAGE) &
+			     (FLAG(LRU) | FLAG(ACTIVE) | FLAG(SWAPBACKED) | FLAG(UNEVICTABLE)));
+		expect_untouched(_metadata, &self->c, at, 5);
+		EXPECT_TRUE(comes_back(&self->c, at));
+	}
+}
+
+/* A granule names its client's address space, but is not in that page cache. */
+TEST_F(pool, nothing_truncates_or_writes_back_a_granule)
+{
+	char *granule = take(&self->c, 0, 6), path[32];
+	int fd = self->c.fd;
+
+	EXPECT_EQ(-1, ftruncate(fd, 0));
+	EXPECT_EQ(-1, fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, GRANULE));
+	EXPECT_EQ(-1, madvise(granule, GRANULE, MADV_REMOVE));
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	close(open(path, O_RDWR | O_TRUNC));
+	posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+	posix_fadvise(fd, 0, 0, POSIX_FADV_WILLNEED);
+	madvise(granule, GRANULE, MADV_WILLNEED);
+	readahead(fd, 0, GRANULE);
+	sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
+	EXPECT_EQ(0, msync(granule, GRANULE, MS_SYNC | MS_INVALIDATE));
+
+	EXPECT_TRUE(is_mapped(granule));
+	expect_untouched(_metadata, &self->c, 0, 6);
+	EXPECT_TRUE(comes_back(&self->c, 0));
+}
+
+static long meminfo_bytes(const char *field)
+{
+	int fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
+	const char *line = strstr(text_of(fd), field);
+
+	close(fd);
+	return line ? strtol(line + strlen(field), NULL, 10) * 1024 : -1;
+}
+
+/* Nothing would ever clean it, so it would throttle every writer on the machine. */
+TEST_F(pool, a_written_granule_does_not_count_as_dirty_memory)
+{
+	long before = meminfo_bytes("\nDirty:");
+
+	ASSERT_LE(0, before);
+	ASSERT_EQ(0, grant(&self->c, SMALL_POOL));
+	ASSERT_EQ(0, madvise(self->c.window, SMALL_POOL, MADV_POPULATE_WRITE));
+	ASSERT_EQ(0, madvise(self->c.window, SMALL_POOL, MADV_DONTNEED));
+	EXPECT_TRUE(EVENTUALLY(meminfo_bytes("\nDirty:") - before < (long)SMALL_POOL / 2));
+}
+
+TEST_F(pool, huge_mappings_do_not_depend_on_the_thp_setting)
+{
+	uint64_t before = huge_faults();
+	const char *choices;
+	char setting[16];
+
+	if (!getenv("TDMA_KO"))
+		SKIP(return, "this changes a setting of the whole machine");
+	choices = text_of(open(THP_ENABLED, O_RDONLY | O_CLOEXEC));
+	ASSERT_EQ(1, sscanf(strchrnul(choices, '['), "[%15[a-z]", setting));
+	ASSERT_TRUE(write_file(THP_ENABLED, "never"));
+	take(&self->c, 0, 7);
+	EXPECT_TRUE(write_file(THP_ENABLED, setting));
+	EXPECT_LT(before, huge_faults());
+}
+
+int main(int argc, char **argv)
+{
+	return run_pool_tests(argc, argv);
+}

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A pool keeps out of memory from which a long-term pin would have to move it. Boot with
+ * movablecore=256M cma=64M@1536M.
+ */
+#include "kmod_load.h"
+
+#define SIZE		(16 * MIB)
+#define CMA_START	(1536ULL * MIB)
+
+static const char *file_text(const char *path)
+{
+	static char text[1 << 16];
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		ksft_exit_fail_msg("cannot open %s (errno %d)\n", path, errno);
+	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+	fclose(file);
+	return text;
+}
+
+static uint64_t pool_end(void)
+{
+	struct client c = own_pool(0);
+
+	return phys_at(&c, 0) + SIZE;
+}
+
+/* That zone is at the top of memory, where the search begins. */
+TEST_F(unloaded, a_pool_is_not_in_the_movable_zone)
+{
+	const char *zone = strstr(file_text("/proc/zoneinfo"), "Movable");
+	const char *start = zone ? strstr(zone, "start_pfn:") : NULL;
+
+	if (!start)
+		SKIP(return, "the kernel was not booted with movablecore=");
+	ASSERT_LOADS("size=16M");
+	EXPECT_GE(strtoull(start + strlen("start_pfn:"), NULL, 10) * PAGE, pool_end());
+}
+
+TEST_F_TIMEOUT(unloaded, a_pool_is_not_in_a_cma_area, 120)
+{
+	if (!strstr(file_text("/proc/meminfo"), "CmaTotal:"))
+		SKIP(return, "the kernel has no CMA");
+	if (!strstr(file_text("/proc/cmdline"), "cma=64M@1536M"))
+		SKIP(return, "the kernel was not booted with cma=64M@1536M");
+	ASSERT_LOADS("size=16M below=1600M");
+	EXPECT_GE(CMA_START, pool_end());
+}
+
+#ifdef __aarch64__
+TEST_F(unloaded, base_is_refused_where_nothing_can_vouch_for_it)
+{
+	EXPECT_REFUSED("size=16M base=2G", EOPNOTSUPP, "base= needs an x86 kernel");
+}
+#endif
+
+TEST_HARNESS_MAIN
