@@ -105,7 +105,7 @@ void tdma_buffers_visit(struct tdma_allocator *a,
 
 	tdma_for_each_arena(arena, &a->state) {
 		tdma_for_each_extent(e, &arena->heap) {
-			if (e->kind != TDMA_EXTENT_USED)
+			if (e->kind != TDMA_EXTENT_USED || e == arena->slabs.nursery)
 				continue;
 			if (!e->slab) {
 				buffer = tdma_large_view(arena, e);

@@ -43,7 +43,7 @@ static bool arena_is_sound(struct tdma_arena *arena)
 		return false;
 	}
 	tdma_for_each_extent(e, &arena->heap) {
-		if (e->kind != TDMA_EXTENT_USED ||
+		if (e->kind != TDMA_EXTENT_USED || e == arena->slabs.nursery ||
 		    (e->slab ? slab_is_sound(e->slab, e) : large_is_sound(e)))
 			continue;
 		tdma_note_damage(arena->allocator,
@@ -57,7 +57,7 @@ static bool arena_is_sound(struct tdma_arena *arena)
 static void check_poison(struct tdma_arena *arena)
 {
 	tdma_for_each_extent(e, &arena->heap) {
-		if (e->kind == TDMA_EXTENT_FREE)
+		if (e->kind == TDMA_EXTENT_FREE || e == arena->slabs.nursery)
 			tdma_debug_check_free(arena, e->offset, e->size);
 		if (e->kind != TDMA_EXTENT_USED || !e->slab)
 			continue;

@@ -6,8 +6,6 @@
 #include "tree.h"
 
 #define EXTENTS_PER_CHUNK	32
-/* How many near fits an aligned request tries before it takes a sure one. */
-#define ALIGNED_TRIES		8
 
 struct tdma_extent_chunk {
 	struct tdma_extent_chunk *next;
@@ -191,89 +189,6 @@ struct tdma_extent *tdma_heap_split(struct tdma_heap *heap, struct tdma_extent *
 void tdma_heap_join(struct tdma_heap *heap, struct tdma_extent *e)
 {
 	absorb_next(heap, e);
-}
-
-static inline struct tdma_extent *first_after_bin(const struct tdma_heap *heap, unsigned int bin)
-{
-	unsigned int word = bin / 64;
-	uint64_t bins = heap->filled_bins[word] & (~1ULL << (bin % 64));
-	struct tdma_extent *e;
-
-	if (!bins) {
-		uint64_t words = heap->filled_words & (~1ULL << word);
-
-		if (!words)
-			return NULL;
-		word = lowest_bit(words);
-		bins = heap->filled_bins[word];
-	}
-	for (e = heap->bins[word * 64 + lowest_bit(bins)]; e->left; e = e->left)
-		;
-	return e;
-}
-
-struct tdma_extent *tdma_heap_next_free(const struct tdma_heap *heap, size_t size, size_t offset)
-{
-	unsigned int bin = tdma_bin_of(size);
-	struct tdma_extent *e;
-
-	if (unlikely(bin >= heap->nr_bins))
-		return NULL;
-	e = tdma_tree_ceiling(heap->bins[bin], size, offset);
-	return e ? e : first_after_bin(heap, bin);
-}
-
-static __out_of_line struct tdma_extent *fit_aligned(const struct tdma_heap *heap, size_t size,
-						     size_t align)
-{
-	struct tdma_extent *e = tdma_heap_next_free(heap, size, 0);
-
-	for (size_t tries = 1; e && (-e->offset & (align - 1)) > e->size - size; tries++) {
-		if (tries == ALIGNED_TRIES) {
-			struct tdma_extent *sure;
-
-			sure = tdma_heap_next_free(heap, size + align - TDMA_HEAP_UNIT, 0);
-			if (sure)
-				return sure;
-		}
-		e = tdma_heap_next_free(heap, e->size, e->offset + 1);
-	}
-	return e;
-}
-
-struct tdma_extent *tdma_heap_fit(const struct tdma_heap *heap, size_t size, size_t align)
-{
-	if (unlikely(align > TDMA_HEAP_UNIT))
-		return fit_aligned(heap, size, align);
-	return tdma_heap_next_free(heap, size, 0);
-}
-
-size_t tdma_heap_largest_free(const struct tdma_heap *heap)
-{
-	const struct tdma_extent *e;
-	unsigned int word;
-
-	if (!heap->filled_words)
-		return 0;
-	word = highest_bit(heap->filled_words);
-	for (e = heap->bins[word * 64 + highest_bit(heap->filled_bins[word])]; e->right;)
-		e = e->right;
-	return e->size;
-}
-
-struct tdma_extent *tdma_heap_next_hole(const struct tdma_heap *heap, size_t offset)
-{
-	struct tdma_extent *e = heap->holes, *best = NULL;
-
-	while (e) {
-		if (tdma_extent_end(e) > offset) {
-			best = e;
-			e = e->left;
-		} else {
-			e = e->right;
-		}
-	}
-	return best;
 }
 
 int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size)

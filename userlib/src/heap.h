@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The extent heap: exact best fit over a range of offsets, lowest offset first
- * among equals. It never touches the memory, and its caller does the locking.
+ * The extent heap: best fit over a range of offsets, lowest offset first among
+ * equals. It never touches the memory, and its caller does the locking.
  *
  * A list of extents covers the whole range. Free ones are also sorted into
  * bins, 64 to each doubling of size, under a two-level bitmap. A bin is a
@@ -13,7 +13,8 @@
 #include "util.h"
 
 /* Offsets and sizes are multiples of this. */
-#define TDMA_HEAP_UNIT 64
+#define TDMA_HEAP_UNIT		64
+#define TDMA_HEAP_CANDIDATES	4
 
 enum tdma_extent_kind {
 	TDMA_EXTENT_USED,
@@ -82,7 +83,15 @@ static inline bool tdma_heap_prepare(struct tdma_heap *heap)
 	return likely(heap->nr_spares >= 2) || tdma_heap_restock(heap);
 }
 
-/* The free extent that best holds @size bytes at a multiple of @align, or NULL. */
+/*
+ * The free extent that is to hold @size bytes at a multiple of @align, or NULL
+ * if none can. It is the smallest, with two exceptions that look no further
+ * than the TDMA_HEAP_CANDIDATES smallest:
+ *
+ * - One that a hole follows comes last, as it can grow to serve a larger request.
+ * - Short of an exact fit, a granule or more goes to the lowest one that is at
+ *   most twice the smallest. The top of the heap then empties, and merges.
+ */
 struct tdma_extent *tdma_heap_fit(const struct tdma_heap *heap, size_t size, size_t align);
 /* The first free extent, in order of size and then offset, that is not before these. */
 struct tdma_extent *tdma_heap_next_free(const struct tdma_heap *heap, size_t size, size_t offset);

@@ -95,8 +95,8 @@ static int grow_and_take(struct tdma_allocator *a, struct tdma_request *request,
 		if (!small)
 			err = tdma_arena_grow(arena, request->span, request->align, flags);
 		else if (tdma_slab_prepare(arena))
-			err = tdma_arena_grow(arena, tdma_slab_size(request->class), TDMA_MAP_PAGE,
-					      flags);
+			err = tdma_arena_grow(arena, tdma_slab_room(arena, request->class),
+					      TDMA_MAP_PAGE, flags);
 		else
 			err = tdma_fail_bookkeeping();
 	}
@@ -136,6 +136,7 @@ static int try_everything(struct tdma_allocator *a, struct tdma_request *request
 	if (err <= 0)
 		return err;
 	tdma_caches_stop(a);
+	tdma_slab_drop_nursery(a->state.arena);
 	if (!take(a, request, buffer))
 		return 0;
 	tdma_arena_trim(a->state.arena);

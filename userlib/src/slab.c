@@ -7,6 +7,8 @@
 #define USUAL_SLAB_SIZE	((size_t)64 << 10)
 /* This makes the largest slab 128 KiB, up to which tdma_slab_divide() is exact. */
 #define FEWEST_BLOCKS	4
+#define NURSERY_SHARE	64
+#define LARGEST_NURSERY	(GRANULE / 2)
 #define NOTES_SIZE	(TDMA_SLAB_BLOCKS * sizeof(struct tdma_note *))
 
 uint8_t tdma_class_by_units[TDMA_SMALL_MAX / TDMA_DEFAULT_ALIGN + 1];
@@ -24,7 +26,7 @@ void tdma_slab_init(void)
 	}
 }
 
-size_t tdma_slab_size(size_t class)
+static size_t usual_size(size_t class)
 {
 	size_t size = tdma_class_sizes[class];
 	size_t blocks = USUAL_SLAB_SIZE >> (highest_bit(size - 1) + 1);
@@ -65,6 +67,8 @@ bool tdma_slab_prepare(struct tdma_arena *arena)
 {
 	struct tdma_slab *slab;
 
+	if (!tdma_heap_prepare(&arena->heap))
+		return false;
 	if (likely(arena->slabs.spares))
 		return true;
 	slab = aligned_alloc(CACHE_LINE, sizeof(*slab));
@@ -75,18 +79,65 @@ bool tdma_slab_prepare(struct tdma_arena *arena)
 	return true;
 }
 
-static struct tdma_slab *create(struct tdma_arena *arena, size_t lane, size_t class, size_t size)
+static struct tdma_extent *take_anywhere(struct tdma_arena *arena, size_t size)
 {
-	uint32_t block_size = tdma_class_sizes[class];
-	struct tdma_extent *e = NULL;
-	struct tdma_slab *slab;
 	size_t dirty;
 
-	if (tdma_slab_prepare(arena))
-		e = tdma_arena_take(arena, size, TDMA_MAP_PAGE, &dirty);
+	return tdma_arena_take(arena, size, TDMA_MAP_PAGE, &dirty);
+}
+
+size_t tdma_slab_room(const struct tdma_arena *arena, size_t class)
+{
+	size_t share = align_down(arena->heap.owned_bytes / NURSERY_SHARE, TDMA_MAP_PAGE);
+
+	return max_size(usual_size(class), min_size(share, LARGEST_NURSERY));
+}
+
+void tdma_slab_drop_nursery(struct tdma_arena *arena)
+{
+	if (arena->slabs.nursery)
+		tdma_arena_put(arena, arena->slabs.nursery, false);
+	arena->slabs.nursery = NULL;
+}
+
+static bool is_slab(const struct tdma_extent *e)
+{
+	return e->kind == TDMA_EXTENT_USED && e->slab;
+}
+
+/* Slabs keep together, since one that outlives its large neighbours parts their space. */
+static struct tdma_extent *take_near_slabs(struct tdma_arena *arena, size_t class)
+{
+	struct tdma_extent *e, **nursery = &arena->slabs.nursery;
+	size_t size = usual_size(class);
+
+	e = tdma_heap_fit(&arena->heap, size, TDMA_MAP_PAGE);
+	if (e && e->size < GRANULE && is_slab(e->prev))
+		return tdma_heap_take(&arena->heap, e, e->offset, size);
+	if (!*nursery || (*nursery)->size < size) {
+		tdma_slab_drop_nursery(arena);
+		*nursery = take_anywhere(arena, tdma_slab_room(arena, class));
+	}
+	e = *nursery;
+	if (!e || !tdma_heap_prepare(&arena->heap)) {
+		tdma_slab_drop_nursery(arena);
+		return NULL;
+	}
+	*nursery = e->size > size ? tdma_heap_split(&arena->heap, e, size) : NULL;
+	if (*nursery)
+		(*nursery)->slab = NULL;
+	return e;
+}
+
+/* After tdma_slab_prepare(). @e may be NULL, and then so is the result. */
+static struct tdma_slab *create(struct tdma_arena *arena, size_t lane, size_t class,
+				struct tdma_extent *e)
+{
+	uint32_t block_size = tdma_class_sizes[class];
+	struct tdma_slab *slab = arena->slabs.spares;
+
 	if (!e)
 		return NULL;
-	slab = arena->slabs.spares;
 	arena->slabs.spares = slab->next;
 
 	e->slab = slab;
@@ -95,7 +146,7 @@ static struct tdma_slab *create(struct tdma_arena *arena, size_t lane, size_t cl
 	slab->reciprocal = UINT32_MAX / block_size + 1;
 	slab->class = class;
 	slab->lane = lane;
-	slab->nr_blocks = (uint32_t)size / block_size;
+	slab->nr_blocks = (uint32_t)e->size / block_size;
 	slab->guard = tdma_slab_guard(slab);
 	slab->free = tdma_slab_all(slab);
 	link_partial(arena, slab);
@@ -107,13 +158,19 @@ static void destroy(struct tdma_arena *arena, struct tdma_slab *slab)
 {
 	map_slab(arena, slab->extent, NULL);
 	tdma_arena_put(arena, slab->extent, false);
+	if (!arena->slab_granules)
+		tdma_slab_drop_nursery(arena);
 	slab->next = arena->slabs.spares;
 	arena->slabs.spares = slab;
 }
 
 struct tdma_slab *tdma_slab_find(struct tdma_arena *arena, size_t lane, size_t class)
 {
-	return arena->slabs.partial[lane][class] ?: create(arena, lane, class, tdma_slab_size(class));
+	struct tdma_slab *slab = arena->slabs.partial[lane][class];
+
+	if (slab || !tdma_slab_prepare(arena))
+		return slab;
+	return create(arena, lane, class, take_near_slabs(arena, class));
 }
 
 struct tdma_slab *tdma_slab_scrounge(struct tdma_arena *arena, size_t lane, size_t class)
@@ -121,7 +178,12 @@ struct tdma_slab *tdma_slab_scrounge(struct tdma_arena *arena, size_t lane, size
 	for (size_t other = 0; other < TDMA_LANES; other++)
 		if (arena->slabs.partial[other][class])
 			return arena->slabs.partial[other][class];
-	return create(arena, lane, class, align_up(tdma_class_sizes[class], TDMA_MAP_PAGE));
+	if (!tdma_slab_prepare(arena))
+		return NULL;
+	tdma_slab_drop_nursery(arena);
+	return create(arena, lane, class,
+		      take_anywhere(arena, usual_size(class)) ?:
+		      take_anywhere(arena, align_up(tdma_class_sizes[class], TDMA_MAP_PAGE)));
 }
 
 void tdma_slab_give_rarely(struct tdma_arena *arena, struct tdma_slab *slab, uint64_t blocks)
