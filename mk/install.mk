@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# Installing, directly and as Debian packages. Each of PARTS is one package.
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+PARTS ?= lib dev tools dkms
+
+NEEDED_BY_lib := lib
+NEEDED_BY_dev := lib man
+NEEDED_BY_tools := tools
+
+TEST_PACKAGES += install-test
+
+.PHONY: install uninstall deb
+install uninstall: export DESTDIR := $(DESTDIR)
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export LIBDIR := $(LIBDIR)
+install uninstall: INSTALL_FILES = VERSION=$(VERSION) SONAME=$(LIB_SONAME) scripts/install-files
+
+install: $(foreach part,$(PARTS),$(NEEDED_BY_$(part))) ## Install under PREFIX=/usr/local (also DESTDIR, LIBDIR, PARTS)
+	@$(INSTALL_FILES) install $(PARTS)
+
+uninstall: $(if $(filter dev,$(PARTS)),man) ## Remove what make install put there
+	@$(INSTALL_FILES) uninstall $(PARTS)
+
+# debhelper writes into the tree that it builds, so it gets a copy.
+DEB_SOURCES := Documentation Kbuild LICENSES Makefile debian kmod mk packaging scripts uapi userlib
+
+deb: packages-build packages-tools packages-deb ## Build the Debian packages in build/deb
+	rm -rf build/deb
+	mkdir -p build/deb/tdma
+	cp -a $(DEB_SOURCES) build/deb/tdma/
+	cd build/deb/tdma && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage -b --no-sign -J$(JOBS)
+	rm -rf build/deb/tdma

@@ -1,0 +1,94 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# The Debian packages, from make deb to removal, in a clean root that is booted in between.
+# shellcheck disable=SC2317 # tap_test calls the functions
+cd "$(dirname "$0")/../.." || exit
+# shellcheck source=scripts/common.sh
+. scripts/common.sh
+# shellcheck source=selftests/include/tap.sh
+. selftests/include/tap.sh
+# shellcheck source=selftests/include/manual.sh
+. selftests/include/manual.sh
+# shellcheck source=selftests/install/root.sh
+. selftests/install/root.sh
+
+is_debian_12 || tap_skip_all "the packages are tested on Debian 12"
+unshare --mount --pid --fork true 2>/dev/null || tap_skip_all "making a Debian root needs root"
+scripts/install-packages deb-test vm
+base=$(cached debian-root fetch_root)
+
+work=$(mktemp -d)
+trap 'rm -rf --one-file-system "$work"' EXIT
+root=$work/root
+
+# The rest would only fail in turn.
+tap_step() {
+	tap_test "$@"
+	((!tap_failed)) || tap_done
+}
+
+# Each path, and each file's checksum. Left out are the test's files, logs, caches and backups,
+# apt's notes, and the signing key that DKMS makes for all of its modules.
+inventory() {
+	local ignored='\./(opt|var/log|var/cache|var/lib/apt|var/lib/dkms/mok\..*|etc/.*-|.*-old)'
+	cd "$root"
+	find . -regextype egrep -regex "$ignored" -prune -o -print -type f -exec cksum {} + | sort
+}
+
+make_root() {
+	mkdir "$root" && tar -xf "$base/root.tar" -C "$root" &&
+		in_root "$root" useradd alice && in_root "$root" useradd bob &&
+		(inventory) >"$work/before" &&
+		cp build/deb/*.deb userlib/examples/first.c selftests/include/{tap,manual}.sh \
+			selftests/install/booted "$root/opt/"
+}
+
+install_packages() {
+	in_root "$root" sh -ec 'apt-get -y --no-install-recommends install /opt/*.deb
+		usermod -aG tdma alice
+		dkms status tdma | grep ": installed"'
+}
+
+module_is_signed() {
+	in_root "$root" sh -c 'modinfo -F signer /lib/modules/*/updates/dkms/tdma.ko' | grep DKMS
+}
+
+build_program() {
+	sample Documentation/install.md "Building a program" sh |
+		in_root "$root" env -C /opt TDMA_BACKEND=host sh -e
+}
+
+boot() {
+	cd "$work" && boot_root "$root" && grep -q '^1\.\.' report &&
+		! grep -aE 'WARNING:|BUG[: ]|Oops|Call Trace:' console.log && return
+	tail -n 40 console.log report
+	return 1
+}
+
+# The guest's results, as this program's own.
+pass_on_report() {
+	local line
+	while read -r line; do
+		case $line in
+		ok*) tap_test "booted: ${line#ok * }" true ;;
+		'not ok'*) tap_test "booted: ${line#not ok * }" false ;;
+		'#'*) echo "$line" ;;
+		esac
+	done < <(tr -d '\r' <"$work/report")
+}
+
+purge_leaves_nothing() {
+	in_root "$root" apt-get -y purge tdma-dkms tdma-tools libtdma0 libtdma-dev &&
+		diff "$work/before" <(inventory)
+}
+
+tap_step "make deb" make deb
+tap_step "a clean root" make_root
+tap_step "the packages install, and DKMS builds the module" install_packages
+tap_step "a program builds with pkg-config" build_program
+tap_test "DKMS signs the module" module_is_signed
+tap_test "lintian finds no error" lintian --allow-root --fail-on error build/deb/*.changes
+tap_test "the root boots, and the kernel does not complain" boot
+pass_on_report
+tap_test "removal leaves nothing behind" purge_leaves_nothing
+tap_done
