@@ -107,13 +107,13 @@ TEST_F(pool, of_two_racing_frees_one_wins)
 }
 
 /* Each side marks the granule as its own while it has it, offers it, and claims it back. */
-static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, atomic_long *losses)
+static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, atomic_long *lost)
 {
 	struct client c = client_open();
 	int64_t deadline = race_deadline();
 	uint64_t seed = mark;
 
-	while (now_ms() < deadline || (*losses < 20 && now_ms() < deadline + 10 * PATIENCE_MS)) {
+	while (now_ms() < deadline || (*lost < 20 && now_ms() < deadline + 10 * PATIENCE_MS)) {
 		int64_t offset = grant(&c, GRANULE);
 		uint64_t bit;
 		bool mine;
@@ -133,21 +133,21 @@ static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, at
 
 		/* The kernel clears the bit and takes the granule under the lock of a free. */
 		EXPECT_EQ(mine ? 0 : -ENOENT, give_back(&c, offset, GRANULE));
-		*losses += !mine;
+		*lost += !mine;
 	}
 }
 
 TEST_F_TIMEOUT(pool, whoever_clears_the_idle_bit_has_the_granule, 600)
 {
-	atomic_long *losses = shared_memory(sizeof(*losses));
+	atomic_long *lost = shared_memory(sizeof(*lost));
 	pid_t rival;
 
 	ASSERT_EQ(GRANULE, grant_at(&self->c, GRANULE, SMALL_POOL - GRANULE));
 	IN_CHILD(rival)
-		contend_for_idle(_metadata, 1, losses);
-	contend_for_idle(_metadata, 2, losses);
+		contend_for_idle(_metadata, 1, lost);
+	contend_for_idle(_metadata, 2, lost);
 	EXPECT_EQ(0, wait_for(rival));
-	EXPECT_LE(20, atomic_load(losses));
+	EXPECT_LE(20, atomic_load(lost));
 }
 
 int main(int argc, char **argv)
