@@ -127,7 +127,7 @@ static int tdma_promise(struct tdma_client *client, const struct tdma_request *r
 		tdma_run_promise(client, *run);
 		tdma_events_note_promise(pool, *run);
 	} else if (err != -EINTR) {
-		if (!request->only_try) {
+		if (!request->quiet) {
 			pool->failures++;
 			trace_tdma_alloc_failed(client, request, err);
 			tdma_events_note_failure(client, request, err, start);

@@ -11,7 +11,8 @@
  * @align: of the first one's physical number; a power of two
  * @first: the first one if @fixed, or else 0
  * @fixed: only the run at @first will do
- * @only_try: take only what is free, and do not count a failure
+ * @only_try: take only what is free
+ * @quiet: neither count nor report a failure
  * @timeout: how long to wait, in jiffies, or MAX_SCHEDULE_TIMEOUT
  */
 struct tdma_request {
@@ -20,6 +21,7 @@ struct tdma_request {
 	u32 first;
 	bool fixed;
 	bool only_try;
+	bool quiet;
 	long timeout;
 };
 

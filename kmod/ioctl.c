@@ -92,6 +92,7 @@ static int tdma_read_request(const struct tdma_pool *pool, const struct tdma_ioc
 		.align = max(alloc->align >> TDMA_GRANULE_SHIFT, 1ULL),
 		.fixed = alloc->flags & TDMA_IOC_ALLOC_AT,
 		.only_try = alloc->flags & TDMA_IOC_ALLOC_TRY,
+		.quiet = alloc->flags & (TDMA_IOC_ALLOC_TRY | TDMA_IOC_ALLOC_QUIET),
 		.timeout = tdma_read_timeout(alloc->timeout_ms),
 	};
 	if (alloc->pad)
@@ -193,7 +194,8 @@ static const struct tdma_ioctl_op {
 	u32 flags;
 } tdma_ioctl_ops[] = {
 	[TDMA_NR_INFO] = TDMA_IOCTL(info, out_node, 0),
-	[TDMA_NR_ALLOC] = TDMA_IOCTL(alloc, out_offset, TDMA_IOC_ALLOC_AT | TDMA_IOC_ALLOC_TRY),
+	[TDMA_NR_ALLOC] = TDMA_IOCTL(alloc, out_offset,
+				     TDMA_IOC_ALLOC_AT | TDMA_IOC_ALLOC_TRY | TDMA_IOC_ALLOC_QUIET),
 	[TDMA_NR_FREE] = TDMA_IOCTL(free, length, 0),
 	[TDMA_NR_PHYS] = TDMA_IOCTL(phys, out_phys, 0),
 	[TDMA_NR_EXPORT] = TDMA_IOCTL(export, length, TDMA_IOC_EXPORT_READ_ONLY),

@@ -44,7 +44,8 @@ TEST_F(pool, only_what_the_request_needs_is_taken)
 	EXPECT_EQ(1, peek(self->c.window));
 	EXPECT_EQ(1, peek(self->c.window + 6 * GRANULE));
 
-	EXPECT_EQ(9 * GRANULE, grant_at(&other, 9 * GRANULE, GRANULE));
+	EXPECT_EQ(9 * GRANULE, GRANT(&other, .flags = TDMA_IOC_ALLOC_AT | TDMA_IOC_ALLOC_QUIET,
+				     .offset = 9 * GRANULE, .length = GRANULE));
 	EXPECT_EQ(-1, peek(self->c.window + 9 * GRANULE));
 }
 

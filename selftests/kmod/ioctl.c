@@ -72,7 +72,7 @@ TEST_F(pool, unknown_flags_and_padding_are_refused)
 {
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
 	for (const struct call *call = calls; call < CALLS_END; call++) {
-		for (int bit = 2; bit < 32; bit++) {
+		for (int bit = 3; bit < 32; bit++) {
 			struct call odd = *call;
 
 			odd.head.flags = 1U << bit;

@@ -51,6 +51,7 @@ TEST_F(pool, events_are_counted)
 	ASSERT_EQ(0, grant(&other, SMALL_POOL));
 	EXPECT_EQ(-ENOMEM, grant(&other, GRANULE));
 	EXPECT_EQ(-ENOMEM, GRANT(&other, .length = GRANULE, .flags = TDMA_IOC_ALLOC_TRY));
+	EXPECT_EQ(-ENOMEM, GRANT(&other, .length = GRANULE, .flags = TDMA_IOC_ALLOC_QUIET));
 	EXPECT_EQ(-EINVAL, grant(&other, 1));
 	client_close(&other);
 

@@ -107,10 +107,13 @@ struct tdma_ioc_info {
  * @TDMA_IOC_ALLOC_AT: grant the granules at @offset, or fail with EBUSY
  * @TDMA_IOC_ALLOC_TRY: the caller has another plan. Grant only what is free
  *	now: take no idle granule, and neither count nor report a failure.
+ * @TDMA_IOC_ALLOC_QUIET: the caller will ask again. Try as hard as ever, but
+ *	neither count nor report a failure.
  */
 enum tdma_ioc_alloc_flags {
 	TDMA_IOC_ALLOC_AT = 1 << 0,
 	TDMA_IOC_ALLOC_TRY = 1 << 1,
+	TDMA_IOC_ALLOC_QUIET = 1 << 2,
 };
 
 #define TDMA_WAIT_FOREVER	(~0U)

@@ -121,7 +121,7 @@ enum tdma_extent_state {
 
 /**
  * enum tdma_event_type - What happened.
- * @TDMA_EVENT_ALLOC_FAILED: a request without TDMA_IOC_ALLOC_TRY was refused
+ * @TDMA_EVENT_ALLOC_FAILED: a request was refused, and did not ask to be quiet
  * @TDMA_EVENT_MEMORY_LOW: less than 1/8 of the pool is free or idle. This is
  *	said again only after 1/4 has been. Every reader sees it.
  * @TDMA_EVENT_QUARANTINE: a run is still pinned, 5 seconds after it was freed

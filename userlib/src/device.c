@@ -41,7 +41,8 @@ static int device_grant(struct tdma_source *source, struct tdma_ask *ask)
 	struct tdma_ioc_alloc arg = {
 		.size = sizeof(arg),
 		.flags = (ask->flags & TDMA_ASK_AT ? TDMA_IOC_ALLOC_AT : 0) |
-			 (ask->flags & TDMA_ASK_TRY ? TDMA_IOC_ALLOC_TRY : 0),
+			 (ask->flags & TDMA_ASK_TRY ? TDMA_IOC_ALLOC_TRY : 0) |
+			 (ask->flags & TDMA_ASK_QUIET ? TDMA_IOC_ALLOC_QUIET : 0),
 		.length = ask->length,
 		.align = ask->align,
 		.offset = ask->flags & TDMA_ASK_AT ? ask->offset : 0,
