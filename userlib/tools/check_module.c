@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+/* tdmactl check: is the module loaded, and if not, what stands in the way? */
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <sys/utsname.h>
+
+#include "check.h"
+#include "netlink.h"
+
+#define REBUILD \
+	"sudo apt install linux-headers-$(uname -r) && sudo dpkg-reconfigure tdma-dkms"
+#define ENROL_KEY	"sudo mokutil --import /var/lib/dkms/mok.pub"
+
+/* The first word of a field of the module that modprobe would load; empty if there is none. */
+static struct words module_field(const char *field)
+{
+	FILE *modinfo = popen(words("PATH=/usr/sbin:/sbin:$PATH modinfo -F %s tdma 2>/dev/null",
+				    field).text, "re");
+	struct words value = {};
+
+	if (!modinfo)
+		return value;
+	if (fgets(value.text, sizeof(value.text), modinfo))
+		value.text[strcspn(value.text, "\n ")] = 0;
+	pclose(modinfo);
+	return value;
+}
+
+/* A kernel that it is installed for, or nothing. */
+static struct words find_other_kernel(void)
+{
+	struct words release = {};
+	glob_t found = {};
+
+	if (!glob("/lib/modules/*/{updates/dkms,updates,extra}/tdma.ko*", GLOB_BRACE, NULL, &found))
+		sscanf(found.gl_pathv[found.gl_pathc - 1], "/lib/modules/%255[^/]", release.text);
+	globfree(&found);
+	return release;
+}
+
+static bool signatures_enforced(void)
+{
+	struct words lockdown = first_line("/sys/kernel/security/lockdown");
+
+	return first_line("/sys/module/module/parameters/sig_enforce").text[0] == 'Y' ||
+	       (lockdown.text[0] && !strstr(lockdown.text, "[none]"));
+}
+
+static void explain_absence(const char *running)
+{
+	struct words built_for = module_field("vermagic");
+	bool known_to_modprobe = built_for.text[0];
+
+	if (!known_to_modprobe)
+		built_for = find_other_kernel();
+
+	if (!built_for.text[0])
+		report_check(VERDICT_PROBLEM, "module",
+			     "sudo apt install linux-headers-$(uname -r) ./tdma-dkms_*.deb  # which 'make deb' builds",
+			     "not installed for this kernel, %s", running);
+	else if (strcmp(built_for.text, running) != 0)
+		report_check(VERDICT_PROBLEM, "module", REBUILD,
+			     "built for another kernel, %s; this one is %s",
+			     printable(built_for.text).text, running);
+	else if (!known_to_modprobe)
+		report_check(VERDICT_PROBLEM, "module", "sudo depmod && sudo modprobe tdma",
+			     "installed, but modprobe does not know of it");
+	else if (!signatures_enforced())
+		report_check(VERDICT_PROBLEM, "module",
+			     "sudo modprobe tdma || sudo dmesg | grep tdma:",
+			     "installed, but not loaded");
+	else if (!module_field("signer").text[0])
+		report_check(VERDICT_PROBLEM, "module",
+			     REBUILD " && " ENROL_KEY "  # and reboot",
+			     "unsigned, and this kernel loads only signed modules");
+	else
+		report_check(VERDICT_PROBLEM, "module",
+			     "sudo modprobe tdma || " ENROL_KEY "  # and reboot",
+			     "signed, but not loaded; this kernel may not trust its key");
+}
+
+bool check_module(void)
+{
+	struct utsname system;
+
+	uname(&system);
+	if (netlink_connect()) {
+		explain_absence(system.release);
+		return false;
+	}
+	report_check(VERDICT_OK, "module", NULL, "loaded in %s", system.release);
+	return true;
+}

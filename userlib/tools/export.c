@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: MIT
+/* Records for programs to read: as JSON, or as tab-separated columns. */
+#include <errno.h>
+#include <stdio.h>
+
+#include <tdma/ioctl.h>
+
+#include "export.h"
+#include "text.h"
+
+#define REPLACEMENT_CHARACTER	0xfffd
+
+const enum tdma_attr pool_fields[] = {
+	TDMA_A_POOL, TDMA_A_NODE, TDMA_A_TOTAL_BYTES, TDMA_A_FREE_BYTES, TDMA_A_USED_BYTES,
+	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, TDMA_A_RETIRED_BYTES,
+	TDMA_A_LARGEST_FREE_BYTES, TDMA_A_DIRTY_BYTES, TDMA_A_PEAK_USED_BYTES,
+	TDMA_A_ALLOCATIONS, TDMA_A_FAILURES, TDMA_A_CLIENTS, TDMA_A_QUOTA_BYTES, 0
+};
+
+const enum tdma_attr client_fields[] = {
+	TDMA_A_POOL, TDMA_A_CLIENT, TDMA_A_PID, TDMA_A_NAME, TDMA_A_UID, TDMA_A_USED_BYTES,
+	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, 0
+};
+
+const enum tdma_attr extent_fields[] = {
+	TDMA_A_POOL, TDMA_A_OFFSET, TDMA_A_LENGTH, TDMA_A_STATE, TDMA_A_CLIENT, TDMA_A_PID,
+	TDMA_A_NAME, TDMA_A_UID, 0
+};
+
+const enum tdma_attr user_fields[] = {
+	TDMA_A_POOL, TDMA_A_UID, TDMA_A_CLIENTS, TDMA_A_CHARGED_BYTES, TDMA_A_QUOTA_BYTES,
+	TDMA_A_OWN_QUOTA, 0
+};
+
+const enum tdma_attr event_fields[] = {
+	TDMA_A_SEQUENCE, TDMA_A_TIME_NS, TDMA_A_EVENT, TDMA_A_POOL, TDMA_A_CLIENT, TDMA_A_PID,
+	TDMA_A_NAME, TDMA_A_UID, TDMA_A_ERROR, TDMA_A_LENGTH, TDMA_A_ALIGN, TDMA_A_OFFSET,
+	TDMA_A_WAITED_MS, TDMA_A_CHARGED_BYTES, TDMA_A_QUOTA_BYTES, TDMA_A_TOTAL_BYTES,
+	TDMA_A_FREE_BYTES, TDMA_A_USED_BYTES, TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES,
+	TDMA_A_QUARANTINED_BYTES, TDMA_A_RETIRED_BYTES, TDMA_A_LARGEST_FREE_BYTES, TDMA_A_LOST, 0
+};
+
+static const char * const keys[TDMA_A_MAX + 1] = {
+	[TDMA_A_POOL] = "pool",
+	[TDMA_A_NODE] = "numa_node",
+	[TDMA_A_UID] = "uid",
+	[TDMA_A_CLIENT] = "client",
+	[TDMA_A_PID] = "pid",
+	[TDMA_A_NAME] = "name",
+	[TDMA_A_CLIENTS] = "clients",
+	[TDMA_A_TOTAL_BYTES] = "total_bytes",
+	[TDMA_A_FREE_BYTES] = "free_bytes",
+	[TDMA_A_DIRTY_BYTES] = "dirty_bytes",
+	[TDMA_A_USED_BYTES] = "used_bytes",
+	[TDMA_A_IDLE_BYTES] = "idle_bytes",
+	[TDMA_A_EXPORTED_BYTES] = "exported_bytes",
+	[TDMA_A_QUARANTINED_BYTES] = "quarantined_bytes",
+	[TDMA_A_RETIRED_BYTES] = "retired_bytes",
+	[TDMA_A_LARGEST_FREE_BYTES] = "largest_free_bytes",
+	[TDMA_A_PEAK_USED_BYTES] = "peak_used_bytes",
+	[TDMA_A_ALLOCATIONS] = "allocations",
+	[TDMA_A_FAILURES] = "failures",
+	[TDMA_A_QUOTA_BYTES] = "quota_bytes",
+	[TDMA_A_OWN_QUOTA] = "own_quota",
+	[TDMA_A_CHARGED_BYTES] = "charged_bytes",
+	[TDMA_A_OFFSET] = "offset",
+	[TDMA_A_LENGTH] = "length",
+	[TDMA_A_ALIGN] = "align",
+	[TDMA_A_STATE] = "state",
+	[TDMA_A_SEQUENCE] = "sequence",
+	[TDMA_A_TIME_NS] = "time_ns",
+	[TDMA_A_EVENT] = "event",
+	[TDMA_A_LOST] = "lost",
+	[TDMA_A_ERROR] = "reason",
+	[TDMA_A_WAITED_MS] = "waited_ms",
+};
+
+static const struct {
+	enum tdma_attr attr;
+	uint64_t value;
+	const char *word;
+} symbols[] = {
+	{ TDMA_A_STATE, TDMA_EXTENT_FREE, "free" },
+	{ TDMA_A_STATE, TDMA_EXTENT_USED, "used" },
+	{ TDMA_A_STATE, TDMA_EXTENT_IDLE, "idle" },
+	{ TDMA_A_STATE, TDMA_EXTENT_EXPORTED, "exported" },
+	{ TDMA_A_STATE, TDMA_EXTENT_QUARANTINED, "quarantined" },
+	{ TDMA_A_STATE, TDMA_EXTENT_RETIRED, "retired" },
+	{ TDMA_A_EVENT, TDMA_EVENT_ALLOC_FAILED, "alloc_failed" },
+	{ TDMA_A_EVENT, TDMA_EVENT_MEMORY_LOW, "memory_low" },
+	{ TDMA_A_EVENT, TDMA_EVENT_QUARANTINE, "quarantine" },
+	{ TDMA_A_ERROR, ENOMEM, "out_of_memory" },
+	{ TDMA_A_ERROR, ENOSPC, "fragmented" },
+	{ TDMA_A_ERROR, EDQUOT, "over_quota" },
+	{ TDMA_A_ERROR, EBUSY, "range_busy" },
+};
+
+static const char *symbol(enum tdma_attr attr, uint64_t value)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)
+		if (symbols[i].attr == attr && symbols[i].value == value)
+			return symbols[i].word;
+	return "unknown";
+}
+
+/* All in ASCII, since JSON lands on terminals too. */
+void json_string(const char *text)
+{
+	putchar('"');
+	while (*text) {
+		wint_t character = next_character(&text);
+
+		if (character == WEOF)
+			character = REPLACEMENT_CHARACTER;
+		if (character == '"' || character == '\\')
+			printf("\\%c", (int)character);
+		else if (character >= ' ' && character <= '~')
+			putchar((int)character);
+		else if (character <= 0xffff)
+			printf("\\u%04x", character);
+		else
+			printf("\\u%04x\\u%04x", 0xd800 + ((character - 0x10000) >> 10),
+			       0xdc00 + (character & 0x3ff));
+	}
+	putchar('"');
+}
+
+static void begin_field(const char *key, bool first)
+{
+	if (options.format == FORMAT_JSON)
+		printf("%s\"%s\":", first ? "{" : ",", key);
+	else if (!first)
+		putchar('\t');
+}
+
+/* NULL for a field that has no value. */
+static void export_text(const char *text)
+{
+	if (options.format != FORMAT_JSON)
+		fputs(text ? printable(text).text : "-", stdout);
+	else if (text)
+		json_string(text);
+	else
+		fputs("null", stdout);
+}
+
+static void export_value(const struct record *record, enum tdma_attr attr)
+{
+	uint64_t value = record->value[attr];
+
+	if (attr == TDMA_A_OWN_QUOTA)
+		fputs(record->present[attr] ? "true" : "false", stdout);
+	else if (!record->present[attr] || (attr == TDMA_A_QUOTA_BYTES && value == TDMA_NO_QUOTA))
+		export_text(NULL);
+	else if (attr == TDMA_A_NAME)
+		export_text(record->name);
+	else if (attr == TDMA_A_STATE || attr == TDMA_A_EVENT || attr == TDMA_A_ERROR)
+		export_text(symbol(attr, value));
+	else
+		printf("%" PRIu64, value);
+}
+
+void export_record(const struct record *record, const enum tdma_attr *fields)
+{
+	for (const enum tdma_attr *field = fields; *field; field++) {
+		begin_field(keys[*field], field == fields);
+		export_value(record, *field);
+		if (*field == TDMA_A_UID) {
+			begin_field("user", false);
+			export_text(has(record, UID) ? user_name(get(record, UID)) : NULL);
+		}
+	}
+	putchar(options.format == FORMAT_JSON ? '}' : '\n');
+}
+
+void export_records(const struct records *records, const enum tdma_attr *fields)
+{
+	bool json = options.format == FORMAT_JSON;
+
+	if (json)
+		putchar('[');
+	for_each_record(record, records) {
+		if (json && record != records->at)
+			putchar(',');
+		export_record(record, fields);
+	}
+	if (json)
+		putchar(']');
+}
+
+bool exported(const struct records *records, const enum tdma_attr *fields)
+{
+	if (options.format == FORMAT_HUMAN)
+		return false;
+	export_records(records, fields);
+	if (options.format == FORMAT_JSON)
+		putchar('\n');
+	return true;
+}

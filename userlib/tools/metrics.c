@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/* tdmactl metrics: Prometheus's text format, for node_exporter's textfile collector. */
+#include <stdio.h>
+#include <string.h>
+
+#include <tdma/ioctl.h>
+
+#include "export.h"
+#include "text.h"
+
+struct metric {
+	enum tdma_attr attr;
+	const char *name;
+	const char *help;
+};
+
+static const struct metric pool_metrics[] = {
+	{ TDMA_A_TOTAL_BYTES, "pool_size_bytes", "The pool's size." },
+	{ TDMA_A_FREE_BYTES, "pool_free_bytes", "Memory that nobody holds." },
+	{ TDMA_A_DIRTY_BYTES, "pool_dirty_bytes", "Free memory that is yet to be zeroed." },
+	{ TDMA_A_USED_BYTES, "pool_used_bytes", "Memory that clients own." },
+	{ TDMA_A_IDLE_BYTES, "pool_idle_bytes", "Used memory that the kernel may take back." },
+	{ TDMA_A_EXPORTED_BYTES, "pool_exported_bytes", "Freed memory that a dma-buf holds." },
+	{ TDMA_A_QUARANTINED_BYTES, "pool_quarantined_bytes", "Freed memory that is pinned." },
+	{ TDMA_A_RETIRED_BYTES, "pool_retired_bytes", "Memory lost to hardware errors." },
+	{ TDMA_A_LARGEST_FREE_BYTES, "pool_largest_free_bytes", "The longest free run." },
+	{ TDMA_A_PEAK_USED_BYTES, "pool_peak_used_bytes", "The most that was ever used at once." },
+	{ TDMA_A_CLIENTS, "pool_clients", "Open clients." },
+	{ TDMA_A_ALLOCATIONS, "pool_allocations_total", "Requests that were granted." },
+	{ TDMA_A_FAILURES, "pool_failures_total", "Requests that were refused." },
+	{}
+};
+
+static const struct metric user_metrics[] = {
+	{ TDMA_A_CHARGED_BYTES, "user_charged_bytes", "What counts against the user's quota." },
+	{ TDMA_A_QUOTA_BYTES, "user_quota_bytes", "The user's quota, if there is one." },
+	{ TDMA_A_CLIENTS, "user_clients", "The user's open clients." },
+	{}
+};
+
+static const struct metric program_metrics[] = {
+	{ TDMA_A_USED_BYTES, "program_used_bytes", "What a user's processes of one name own." },
+	{ TDMA_A_IDLE_BYTES, "program_idle_bytes", "The part that the kernel may take back." },
+	{}
+};
+
+static void write_label(const char *name, const char *value, bool first)
+{
+	struct words shown = printable(value);
+
+	if (options.format == FORMAT_JSON) {
+		printf("%s\"%s\":", first ? "" : ",", name);
+		json_string(shown.text);
+		return;
+	}
+	printf("%s%s=\"", first ? "" : ",", name);
+	for (const char *at = shown.text; *at; at++) {
+		if (*at == '"' || *at == '\\')
+			putchar('\\');
+		putchar(*at);
+	}
+	putchar('"');
+}
+
+static void write_labels(const struct record *record)
+{
+	putchar('{');
+	write_label("pool", words("%" PRIu64, get(record, POOL)).text, true);
+	if (has(record, UID)) {
+		write_label("uid", words("%" PRIu64, get(record, UID)).text, false);
+		write_label("user", user_name(get(record, UID)), false);
+	}
+	if (has(record, CLIENT))
+		write_label("name", record->name, false);
+	putchar('}');
+}
+
+static void write_sample(const struct metric *metric, const struct record *record)
+{
+	static const char *separator = "[";
+
+	if (options.format == FORMAT_JSON) {
+		printf("%s{\"metric\":\"tdma_%s\",\"labels\":", separator, metric->name);
+		write_labels(record);
+		printf(",\"value\":%" PRIu64 "}", record->value[metric->attr]);
+		separator = ",";
+	} else {
+		printf("tdma_%s", metric->name);
+		write_labels(record);
+		printf("%c%" PRIu64 "\n", options.format == FORMAT_TSV ? '\t' : ' ',
+		       record->value[metric->attr]);
+	}
+}
+
+/* Frees the records. */
+static void write_metrics(const struct metric *metric, struct records records)
+{
+	for (; metric->name; metric++) {
+		if (options.format == FORMAT_HUMAN)
+			printf("# HELP tdma_%s %s\n# TYPE tdma_%s %s\n", metric->name, metric->help,
+			       metric->name, strstr(metric->name, "_total") ? "counter" : "gauge");
+		for_each_record(record, &records)
+			if (metric->attr != TDMA_A_QUOTA_BYTES ||
+			    get(record, QUOTA_BYTES) != TDMA_NO_QUOTA)
+				write_sample(metric, record);
+	}
+	free(records.at);
+}
+
+static int by_labels(const void *a, const void *b)
+{
+	const struct record *x = a, *y = b;
+
+	if (get(x, POOL) != get(y, POOL))
+		return get(x, POOL) < get(y, POOL) ? -1 : 1;
+	if (get(x, UID) != get(y, UID))
+		return get(x, UID) < get(y, UID) ? -1 : 1;
+	return strcmp(x->name, y->name);
+}
+
+/* Clients summed by name: a series for each pid would swamp a database. */
+static struct records dump_programs(void)
+{
+	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
+	struct record *sum = clients.at;
+
+	if (!clients.count)
+		return clients;
+	qsort(clients.at, clients.count, sizeof(*clients.at), by_labels);
+	for (const struct record *next = sum + 1; next < records_end(&clients); next++) {
+		if (by_labels(sum, next)) {
+			*++sum = *next;
+		} else {
+			get(sum, USED_BYTES) += get(next, USED_BYTES);
+			get(sum, IDLE_BYTES) += get(next, IDLE_BYTES);
+		}
+	}
+	clients.count = sum + 1 - clients.at;
+	return clients;
+}
+
+int run_metrics(char **args)
+{
+	/* All first, so that a failure leaves no half of a file. */
+	struct records pools = dump(TDMA_CMD_GET_POOLS), users = dump(TDMA_CMD_GET_USERS);
+	struct records programs = dump_programs();
+
+	write_for_programs();
+	write_metrics(pool_metrics, pools);
+	write_metrics(user_metrics, users);
+	write_metrics(program_metrics, programs);
+	if (options.format == FORMAT_JSON)
+		puts("]");
+	return EXIT_SUCCESS;
+}

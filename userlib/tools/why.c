@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+/* tdmactl why: the cause of a failed allocation, what to do, and who holds the memory. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "export.h"
+#include "text.h"
+
+#define MOST_FAILURES	10
+#define MOST_HOLDERS	5
+#define MIB		(1U << 20)
+#define ENLARGE		"raise size= in /etc/modprobe.d/tdma.conf"
+
+/* The kernel keeps this much of a process's name. */
+#define NAME_LENGTH	15
+
+static bool is_about(const struct record *event, const char *process)
+{
+	uint32_t pid;
+
+	if (!process)
+		return true;
+	if (parse_u32(process, &pid))
+		return has(event, PID) && get(event, PID) == pid;
+	return has(event, NAME) && !strncmp(event->name, process, NAME_LENGTH);
+}
+
+static bool fails_again(const struct record *failure, const struct records *events)
+{
+	for (const struct record *later = failure + 1; later < records_end(events); later++)
+		if (has(later, ERROR) && get(later, POOL) == get(failure, POOL) &&
+		    get(later, CLIENT) == get(failure, CLIENT))
+			return true;
+	return false;
+}
+
+/* Each client's last one. */
+static struct records find_failures(const char *process)
+{
+	struct records events = dump_events_after(0);
+	size_t kept = 0;
+
+	for_each_record(event, &events)
+		if (has(event, ERROR) && is_about(event, process) && !fails_again(event, &events))
+			events.at[kept++] = *event;
+	events.count = kept;
+	return events;
+}
+
+static void show_remedy(const struct record *failure)
+{
+	uint64_t length = get(failure, LENGTH), pool = get(failure, POOL);
+	uint64_t available = get(failure, FREE_BYTES) + get(failure, IDLE_BYTES);
+
+	if (length > get(failure, TOTAL_BYTES))
+		printf("the whole pool is smaller than that; " ENLARGE);
+	else if (get(failure, ERROR) == EDQUOT)
+		printf("sudo tdmactl -p %" PRIu64 " quota set %" PRIu64 " %" PRIu64 "M", pool,
+		       get(failure, UID), (get(failure, CHARGED_BYTES) + length) / MIB);
+	else if (get(failure, ERROR) == ENOMEM && length > available)
+		printf("free at least %s more, or " ENLARGE, size(length - available).text);
+	else
+		printf("'tdmactl map %" PRIu64 "' shows who is in the way", pool);
+}
+
+static void show_failure(const struct record *failure)
+{
+	show_event(failure);
+	printf("\n  cause: ");
+	show_cause(failure);
+	printf("\n  fix:   ");
+	show_remedy(failure);
+	printf("\n\n");
+}
+
+static void show_failures(const struct records *failures, const struct records *clients)
+{
+	size_t first = failures->count > MOST_FAILURES ? failures->count - MOST_FAILURES : 0;
+
+	if (first)
+		printf("(%s failed earlier; name a pid, or see 'tdmactl events')\n\n",
+		       counted(first, "more client").text);
+	for (size_t i = first; i < failures->count; i++)
+		show_failure(&failures->at[i]);
+	puts("Holding memory now:");
+	show_clients(clients, MOST_HOLDERS);
+	show_unlisted(clients);
+}
+
+static void explain(const struct records *failures)
+{
+	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
+
+	sort_by_holding(&clients);
+	if (options.format == FORMAT_JSON) {
+		printf("{\"failures\":");
+		export_records(failures, event_fields);
+		printf(",\"clients\":");
+		export_records(&clients, client_fields);
+		puts("}");
+	} else if (options.format == FORMAT_TSV) {
+		export_records(failures, event_fields);
+	} else if (failures->count) {
+		show_failures(failures, &clients);
+	} else {
+		printf("No failed allocation%s is on record.\n",
+		       sees_every_user() ? "" : " of yours");
+	}
+	free(clients.at);
+}
+
+int run_why(char **args)
+{
+	struct records failures = find_failures(args[0]);
+
+	if (args[0] && !failures.count)
+		fail("no failed allocation by '%s' is on record%s", printable(args[0]).text,
+		     sees_every_user() ? "" : "; only root sees other users'");
+	explain(&failures);
+	free(failures.at);
+	return EXIT_SUCCESS;
+}
