@@ -1,0 +1,139 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-only
+# tdmactl check, on a machine that is broken in one way after another.
+# shellcheck disable=SC2317 # tap_test calls the functions
+. selftests/include/tap.sh
+
+[ -n "${TDMA_KO-}" ] || tap_skip_all "TDMA_KO does not name a module to load"
+[ "${1-}" = private ] || exec unshare --mount "$0" private
+
+release=$(uname -r)
+modules=/lib/modules/$release
+scratch=$(mktemp -d -p /run)
+as_user="setpriv --reuid 61000 --regid 61000"
+
+# says STATUS PATTERN [WRAPPER...]: the exit status, and a shell pattern found in the output.
+says() {
+	wanted=$1 pattern=$2
+	shift 2
+	output=$("$@" build/bin/tdmactl check)
+	status=$?
+	echo "$output"
+	# shellcheck disable=SC2254 # a pattern on purpose
+	case $status$output in
+	"$wanted"*$pattern*) ;;
+	*) return 1 ;;
+	esac
+}
+
+# pretend FILE TEXT
+pretend() {
+	echo "$2" >"$scratch/${1##*/}" && mount --bind "$scratch/${1##*/}" "$1"
+}
+
+# The fix that was printed, less its sudo.
+run_fix() {
+	sh -c "$(echo "$output" | sed -n "/ $1 /{n;s/ *fix: //;s/sudo //g;p;}")"
+}
+
+stale_node() {
+	rm /dev/tdma0
+	says 1 'cannot find /dev/tdma0*--device*mknod' || return
+	mknod /dev/tdma0 c 1 3
+	says 1 "not the pool's device" && run_fix device && says 0 'only root can open'
+}
+
+# shellcheck disable=SC2086 # as_user is a list of words
+permissions() {
+	says 1 'problem*only root can open*chgrp tdma' $as_user --clear-groups || return
+	pretend /etc/group 'tdma:x:999:'
+	chgrp tdma /dev/tdma0
+	says 1 'group tdma, which you are not in*usermod -aG tdma 61000' $as_user --clear-groups &&
+		says 0 'ok*you can open /dev/tdma0' $as_user --groups 999 || return
+	echo 'tdma:x:999:61000' >"$scratch/group"
+	says 1 'after this session began*newgrp tdma' $as_user --clear-groups
+}
+
+memlock() {
+	says 0 'warning memlock*only 8 MiB of*limits.d' prlimit --memlock=8388608 &&
+		says 0 'ok      memlock' prlimit --memlock=unlimited
+}
+
+# 41 is PR_SET_THP_DISABLE.
+without_thp() {
+	/usr/bin/python3 -IS -c 'import ctypes, os, sys
+ctypes.CDLL(None).prctl(41, 1, 0, 0, 0)
+os.execv(sys.argv[1], sys.argv[1:])' "$@"
+}
+
+huge_mappings() {
+	says 0 'ok      hugepages' &&
+		says 0 'warning hugepages*parent process' without_thp || return
+	mount -t tmpfs none /sys/kernel/mm
+	says 0 'this kernel has no huge mappings'
+}
+
+iommu() {
+	[ ! -d /sys/kernel/iommu_groups/0 ] || says 0 'warning iommu*groups translate' || return
+	mount -t tmpfs none /sys/kernel/iommu_groups
+	says 0 'ok      iommu      none is on' || return
+	mkdir /sys/kernel/iommu_groups/0 /sys/kernel/iommu_groups/1
+	echo identity | tee /sys/kernel/iommu_groups/0/type >/sys/kernel/iommu_groups/1/type
+	says 0 'ok      iommu      in passthrough' || return
+	echo DMA-FQ >/sys/kernel/iommu_groups/1/type
+	says 0 'warning iommu      1 of 2 IOMMU groups translate*iommu.passthrough=1'
+}
+
+missing() {
+	rmmod tdma
+	[ -d /lib/modules ] || {
+		mkdir -p "$scratch/lib/modules"
+		mount -t overlay -o "lowerdir=$scratch/lib:/lib" none /lib
+	}
+	mount -t tmpfs none /lib/modules &&
+		says 1 "not installed for this kernel, $release*tdma-dkms" &&
+		build/bin/tdmactl 2>&1 | grep "not loaded; 'tdmactl check' says"
+}
+
+# put_module FILE
+put_module() {
+	rm -rf "$modules"
+	mkdir -p "$modules/extra"
+	cp "$1" "$modules/extra/tdma.ko${1##*.ko}" && depmod
+}
+
+another_kernel() {
+	mkdir -p /lib/modules/5.10.0-old/updates/dkms
+	cp "$TDMA_KO" /lib/modules/5.10.0-old/updates/dkms
+	says 1 'built for another kernel, 5.10.0-old;*dpkg-reconfigure' || return
+	LC_ALL=C sed 's/vermagic=./vermagic=4/' "$TDMA_KO" >"$scratch/other.ko"
+	put_module "$scratch/other.ko" && says 1 "built for another kernel, 4${release#?};"
+}
+
+signatures() {
+	put_module "$TDMA_KO" && says 1 'installed, but not loaded*modprobe tdma' || return
+	pretend /sys/module/module/parameters/sig_enforce Y
+	says 1 'unsigned, and this kernel loads only signed*mokutil --import'
+}
+
+# One of the distribution's own modules stands in for a signed tdma.
+untrusted_key() {
+	put_module "$1" && says 1 'signed, but not loaded*may not trust its key'
+}
+
+PATH=$PATH:/usr/sbin:/sbin
+tap_test "a missing or stale node, and its fix" stale_node
+tap_test "permissions" permissions
+tap_test "the memlock limit" memlock
+tap_test "huge mappings" huge_mappings
+tap_test "an IOMMU" iommu
+tap_test "no module" missing
+tap_test "a module for another kernel" another_kernel
+tap_test "a module that is not loaded, or unsigned" signatures
+signed=$(modinfo -b /run/vm/kernel -n 9pnet_virtio)
+if [ -n "$(modinfo -F signer "$signed")" ]; then
+	tap_test "a signed module" untrusted_key "$signed"
+else
+	tap_skip "a signed module" "this kernel's own modules are unsigned"
+fi
+tap_done

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Running the real tdmactl, without a shell: an emulated guest is slow to start a program. */
+#ifndef SELFTESTS_RUN_TDMACTL_H
+#define SELFTESTS_RUN_TDMACTL_H
+
+#include "scene.h"
+
+#define TDMACTL		"build/bin/tdmactl"
+
+/* A quote, a newline, a colour, a backslash, a bad byte, a C1 control, U+202E and an e acute. */
+#define AWKWARD_NAME	"\"\n\033[1m\\\xff\xc2\x9b\xe2\x80\xae\xc3\xa9"
+#define AWKWARD_SHOWN	"\"\\x0a\\x1b[1m\\x5c\\xff\\xc2\\x9b\\xe2\\x80\\xae"
+
+/* Both streams of the last command, and its exit status. */
+static char output[1 << 18];
+static int status;
+
+/* The locale is UTF-8, unless the first word sets a variable that says otherwise. */
+static inline _Noreturn void become_tdmactl(const char *words)
+{
+	char *environment[4] = { "LANG=C.UTF-8", "TERM=xterm" };
+	char *argv[16] = { TDMACTL }, *line = strdup(words);
+
+	if (*line >= 'A' && *line <= 'Z')
+		environment[2] = strsep(&line, " ");
+	for (int i = 1; (argv[i] = strtok_r(line, " ", &line)); i++)
+		;
+	execve(TDMACTL, argv, environment);
+	_exit(127);
+}
+
+static inline const char *tdmactl(const char *words)
+{
+	int fd = memfd_create("output", MFD_CLOEXEC);
+	pid_t child = fork();
+	ssize_t length;
+
+	if (!child) {
+		dup2(fd, STDOUT_FILENO);
+		dup2(fd, STDERR_FILENO);
+		become_tdmactl(words);
+	}
+	status = wait_for(child);
+	length = pread(fd, output, sizeof(output) - 1, 0);
+	output[length > 0 ? length : 0] = 0;
+	close(fd);
+	return output;
+}
+
+static inline const char *with_pid(const char *format)
+{
+	static char text[512];
+
+	snprintf(text, sizeof(text), format, getpid());
+	return text;
+}
+
+#endif /* SELFTESTS_RUN_TDMACTL_H */
