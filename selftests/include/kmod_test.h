@@ -169,7 +169,7 @@ static inline uint64_t huge_faults(void)
 	FILE *vmstat = fopen("/proc/vmstat", "re");
 	char line[128] = "";
 
-	while (fgets(line, sizeof(line), vmstat) && strncmp(line, name, strlen(name)))
+	while (fgets(line, sizeof(line), vmstat) && strncmp(line, name, strlen(name)) != 0)
 		;
 	fclose(vmstat);
 	return strtoull(line + strlen(name), NULL, 10);

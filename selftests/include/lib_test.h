@@ -90,7 +90,7 @@ static inline bool on_device(void)
 {
 	const char *backend = getenv("TDMA_BACKEND");
 
-	return !backend || strcmp(backend, "host");
+	return !backend || strcmp(backend, "host") != 0;
 }
 
 /* One of the first pool's counters in sysfs, or 0 on the host backend. */

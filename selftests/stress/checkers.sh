@@ -1,6 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-only
 # The last program in a debug guest: ask the checkers that do not speak up by themselves.
+# shellcheck disable=SC2317 # tap_test calls the functions
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
 
@@ -15,7 +16,7 @@ lockdep_is_on() {
 # An object counts once it is five seconds old, and is the same at two scans.
 nothing_leaked() {
 	sleep 5
-	echo scan >$KMEMLEAK && echo scan >$KMEMLEAK && ! grep . $KMEMLEAK
+	echo scan >"$KMEMLEAK" && echo scan >"$KMEMLEAK" && ! grep . "$KMEMLEAK"
 }
 
 # For selftests/stress/coverage, which finds these lines in the log.
@@ -27,7 +28,7 @@ print_counts() {
 	tar -czf - -C "$TDMA_COVERAGE" . | base64 | sed 's/^/# counts /'
 }
 
-[ -e $KMEMLEAK ] || tap_skip_all "this kernel has no kmemleak; use --kernel debug"
+[ -e "$KMEMLEAK" ] || tap_skip_all "this kernel has no kmemleak; use --kernel debug"
 [ ! -d /sys/module/tdma ] || tap_test "the module unloads" rmmod tdma
 tap_test "lockdep has watched throughout" lockdep_is_on
 tap_test "kmemleak finds nothing" nothing_leaked

@@ -14,11 +14,6 @@
 /* Where x86-64 puts modules. */
 #define MODULES_START 0xffffffffa0000000ULL
 
-#define SKIP_WITHOUT_INJECTION() do {						\
-	if (access("/proc/thread-self/fail-nth", W_OK))				\
-		SKIP(return, "this kernel has no fault injection; use --kernel debug"); \
-} while (0)
-
 struct scene {
 	struct client c;
 	int fd;
@@ -116,7 +111,7 @@ static void fail_each(struct __test_metadata *_metadata, struct trial trial, str
 	free(before);
 }
 
-#define FAIL_EACH(scene, ...) fail_each(_metadata, (struct trial){ __VA_ARGS__ }, scene)
+#define FAIL_EACH(scene, ...) fail_each(_metadata, (struct trial){ .step = __VA_ARGS__ }, scene)
 
 static int64_t or_errno(int64_t result)
 {
@@ -136,7 +131,6 @@ static void close_result(struct scene *scene, int64_t fd)
 /* The user is new, and far enough from root to need more of the array of accounts. */
 TEST_F_TIMEOUT(pool, open, 300)
 {
-	SKIP_WITHOUT_INJECTION();
 	ASSERT_EQ(0, seteuid(1 << 30));
 	setfsuid(0);
 	/* The 64th client needs another node in the array of clients. */
@@ -192,9 +186,8 @@ static int64_t be_refused(struct scene *scene)
 
 TEST_F_TIMEOUT(pool, each_ioctl, 300)
 {
-	struct scene scene = { self->c };
+	struct scene scene = { .c = self->c };
 
-	SKIP_WITHOUT_INJECTION();
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
 	FAIL_EACH(scene, ask_info);
 	FAIL_EACH(scene, allocate, free_result);
@@ -213,9 +206,10 @@ TEST_F_TIMEOUT(pool, each_ioctl, 300)
 
 static int64_t map_and_fault(int fd, uint64_t offset, size_t length)
 {
+	void *at = mmap(LONELY, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, offset);
 	int err = 0;
 
-	if (mmap(LONELY, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, offset) != LONELY)
+	if (at == MAP_FAILED)
 		return -errno;
 	/* Unlike a touch, this reports a failed fault. A dma-buf has none to take. */
 	if (madvise(LONELY, length, MADV_POPULATE_WRITE) && errno != EINVAL)
@@ -242,9 +236,8 @@ static int64_t map_bitmap(struct scene *scene)
 
 TEST_F_TIMEOUT(pool, mmap_and_fault, 300)
 {
-	struct scene scene = { self->c, self->c.fd };
+	struct scene scene = { .c = self->c, .fd = self->c.fd };
 
-	SKIP_WITHOUT_INJECTION();
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
 	FAIL_EACH(scene, map_huge);
 	FAIL_EACH(scene, map_small);
@@ -280,7 +273,7 @@ static int64_t send_quota(const struct scene *scene, bool own)
 	return talk(request);
 }
 
-/* The quota may be set and only the acknowledgement lost, so always take it back. */
+/* The quota may be set and only the answer lost, so always take it back. */
 static int64_t set_and_clear_quota(struct scene *scene)
 {
 	int64_t result = send_quota(scene, true);
@@ -298,7 +291,6 @@ TEST_F_TIMEOUT(pool, netlink, 300)
 	};
 	struct scene scene = { .family = genl_family(genl_socket()) };
 
-	SKIP_WITHOUT_INJECTION();
 	/* The kernel says ENFILE if it cannot make a socket's inode. */
 	for (size_t i = 0; i < ARRAY_SIZE(dumps); i++) {
 		scene.command = dumps[i];
@@ -310,7 +302,8 @@ TEST_F_TIMEOUT(pool, netlink, 300)
 /* From memory, since reading the file would run another module's code. */
 static int64_t load_image(struct scene *scene)
 {
-	return or_errno(syscall(SYS_init_module, scene->image, scene->image_size, scene->parameters));
+	return or_errno(syscall(SYS_init_module, scene->image, scene->image_size,
+				scene->parameters));
 }
 
 static void unload_image(struct scene *scene, int64_t unused)
@@ -320,7 +313,7 @@ static void unload_image(struct scene *scene, int64_t unused)
 
 static struct scene scene_for_loading(const char *parameters)
 {
-	int fd = open(getenv("TDMA_KO"), O_RDONLY | O_CLOEXEC);
+	int fd = open(getenv("TDMA_KO") ?: "", O_RDONLY | O_CLOEXEC);
 	struct scene scene = { .parameters = parameters, .image_size = lseek(fd, 0, SEEK_END) };
 
 	scene.image = mmap(NULL, scene.image_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
@@ -329,8 +322,15 @@ static struct scene scene_for_loading(const char *parameters)
 
 TEST_F_TIMEOUT(unloaded, load, 1500)
 {
-	SKIP_WITHOUT_INJECTION();
-	FAIL_EACH(scene_for_loading("size=2M,2M"), load_image, unload_image, .only_in_module = true);
+	FAIL_EACH(scene_for_loading("size=2M,2M"), load_image, unload_image,
+		  .only_in_module = true);
 }
 
-TEST_HARNESS_MAIN
+int main(int argc, char **argv)
+{
+	if (access("/proc/thread-self/fail-nth", W_OK))
+		ksft_exit_skip("this kernel has no fault injection; use --kernel debug\n");
+	if (sysfs_counter("total_bytes") != SMALL_POOL)
+		ksft_exit_skip("this needs a pool of its own; use --module size=64M\n");
+	return test_harness_run(argc, argv);
+}

@@ -20,7 +20,6 @@ FIXTURE(day) {
 
 FIXTURE_SETUP(day)
 {
-	SKIP_OUTSIDE_GUEST();
 	ASSERT_TRUE(EVENTUALLY(small_pool_is_whole()));
 	self->bystander = client_open();
 	ASSERT_EQ(0, grant_at(&self->bystander, 0, KEPT));
@@ -96,7 +95,7 @@ TEST_F_TIMEOUT(day, reclaim_and_compaction_move_nothing, 600)
 {
 	int64_t migrated = number_in("/proc/vmstat", "pgmigrate_success ");
 	atomic_int *rounds = shared_memory(sizeof(*rounds));
-	int disk = open(getenv("TDMA_DISK"), O_RDONLY);
+	int disk = open(getenv("TDMA_DISK") ?: "", O_RDONLY);
 	int64_t reclaimed = pages_reclaimed();
 	char *last = NULL;
 	pid_t churn;
@@ -127,7 +126,7 @@ static bool enter_cgroup(const char *limit)
 
 TEST_F_TIMEOUT(day, an_oom_kill_gives_back_all_that_the_victim_held, 120)
 {
-	atomic_bool *outgrew_limit = shared_memory(sizeof(*outgrew_limit));
+	bool *outgrew_limit = shared_memory(sizeof(*outgrew_limit));
 	pid_t victim;
 
 	IN_CHILD(victim) {
@@ -150,7 +149,7 @@ TEST_F_TIMEOUT(day, an_oom_kill_gives_back_all_that_the_victim_held, 120)
 /* Each has a page of bitmap at least, so 4 MiB cannot pay for more than 1024. */
 TEST_F_TIMEOUT(day, clients_are_charged_to_the_openers_cgroup, 120)
 {
-	atomic_int *opened = shared_memory(sizeof(*opened));
+	int *opened = shared_memory(sizeof(*opened));
 	pid_t victim;
 
 	IN_CHILD(victim) {
@@ -196,7 +195,8 @@ TEST_F_TIMEOUT(day, the_workers_go_on_while_a_processor_comes_and_goes, 300)
 	EXPECT_EQ(0, write_file(SECOND_CPU, "0"));
 	EXPECT_TRUE(was_still_running(churn[0]));
 	EXPECT_TRUE(was_still_running(churn[1]));
-	EXPECT_TRUE(EVENTUALLY(!sysfs_counter("quarantined_bytes") && !sysfs_counter("dirty_bytes")));
+	EXPECT_TRUE(EVENTUALLY(!sysfs_counter("quarantined_bytes")));
+	EXPECT_TRUE(EVENTUALLY(!sysfs_counter("dirty_bytes")));
 }
 
 TEST_F_TIMEOUT(day, mlockall_takes_no_granule_and_keeps_none, 120)
@@ -246,13 +246,14 @@ TEST_F(day, a_piece_moved_to_an_odd_address_is_still_the_same_memory)
 /* Even for a process that asks to have everything dumped. */
 TEST_F_TIMEOUT(day, a_core_dump_leaves_the_window_out, 120)
 {
+	const struct rlimit unlimited = { RLIM_INFINITY, RLIM_INFINITY };
 	struct stat core;
 	pid_t child;
 
 	IN_CHILD(child) {
 		ASSERT_EQ(0, chdir("/dev/shm"));
 		ASSERT_EQ(0, write_file("/proc/self/coredump_filter", "0x1fb"));
-		ASSERT_EQ(0, setrlimit(RLIMIT_CORE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
+		ASSERT_EQ(0, setrlimit(RLIMIT_CORE, &unlimited));
 		EXPECT_EQ(-1, madvise(self->bystander.window, KEPT, MADV_DODUMP));
 		raise(SIGQUIT);
 	}
@@ -264,6 +265,7 @@ TEST_F_TIMEOUT(day, a_core_dump_leaves_the_window_out, 120)
 
 int main(int argc, char **argv)
 {
+	require_guest();
 	signal(SIGQUIT, SIG_DFL);
 	return run_pool_tests(argc, argv);
 }

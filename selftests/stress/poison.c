@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * A page goes bad, as a machine check would report it. Its granule must be retired and counted.
- * With TDMA_TEST_BASE naming a range that memmap= set aside, a pool there is tested too.
+ * With TDMA_SET_ASIDE naming a range that memmap= set aside, a pool there is tested too.
  */
 #include "kmod_load.h"
 #include "stress.h"
@@ -24,12 +24,11 @@ FIXTURE_VARIANT_ADD(poison, set_aside) { .set_aside = true };
 
 FIXTURE_SETUP(poison)
 {
-	const char *base = variant->set_aside ? getenv("TDMA_TEST_BASE") : "";
+	const char *base = variant->set_aside ? getenv("TDMA_SET_ASIDE") : "";
 	char parameters[64];
 
-	SKIP_OUTSIDE_GUEST();
 	if (!base)
-		SKIP(return, "TDMA_TEST_BASE is not set");
+		SKIP(return, "TDMA_SET_ASIDE is not set");
 	snprintf(parameters, sizeof(parameters), "size=16M base=%s", base);
 	ASSERT_TRUE(EVENTUALLY(is_gone()));
 	ASSERT_LOADS(parameters);
@@ -55,7 +54,7 @@ static void spoil(int64_t phys)
 static void expect_retired(struct __test_metadata *_metadata, const struct client *c)
 {
 	EXPECT_TRUE(EVENTUALLY(sysfs_counter("free_bytes") == SIZE - GRANULE));
-	EXPECT_EQ(GRANULE, sysfs_counter("retired_bytes"));
+	EXPECT_TRUE(EVENTUALLY(sysfs_counter("retired_bytes") == GRANULE));
 	EXPECT_EQ(0, info_of(c->fd).out_charged);
 	EXPECT_EQ(-EBUSY, grant_at(c, BAD, GRANULE));
 	EXPECT_EQ(0, grant_at(c, 0, BAD));
@@ -105,4 +104,8 @@ TEST_F(poison, nobody_waits_for_a_run_that_a_retired_granule_rules_out)
 	EXPECT_EQ(-ETIMEDOUT, GRANT(c, .length = SIZE - BAD - GRANULE, .timeout_ms = 1));
 }
 
-TEST_HARNESS_MAIN
+int main(int argc, char **argv)
+{
+	require_guest();
+	return test_harness_run(argc, argv);
+}

@@ -62,8 +62,8 @@ static void wait_until_clean(void)
 
 static double kernel_bytes(void)
 {
-	return (number_in("/proc/meminfo", "SUnreclaim:") + number_in("/proc/meminfo", "VmallocUsed:") +
-		number_in("/proc/meminfo", "SReclaimable:")) * 1024.0;
+	return (number_in("/proc/meminfo", "Slab:") +
+		number_in("/proc/meminfo", "VmallocUsed:")) * 1024.0;
 }
 
 /* One grant of so many granules: take it, touch each, and give it back. */
@@ -95,7 +95,9 @@ FIXTURE_SETUP(scale)
 
 FIXTURE_TEARDOWN_PARENT(scale)
 {
-	EXPECT_TRUE(EVENTUALLY(sysfs_counter("largest_free_bytes") == sysfs_counter("total_bytes")));
+	uint64_t total = sysfs_counter("total_bytes");
+
+	EXPECT_TRUE(EVENTUALLY(sysfs_counter("largest_free_bytes") == total));
 }
 
 /* Each takes a granule and touches it; then they are listed, and closed. */
@@ -209,7 +211,7 @@ TEST_F_TIMEOUT(scale, an_export_over_4_gib, 900)
 TEST_F_TIMEOUT(scale, the_whole_of_a_16_gib_pool, 1200)
 {
 	if (sysfs_counter("total_bytes") < 16 * GIB)
-		SKIP(return, "the pool is smaller; a guest with 16 GiB needs 18 GiB of free memory");
+		SKIP(return, "the pool is smaller; this needs 18 GiB of free memory on the host");
 	expect_linear(_metadata, use_one_run, 16 * GIB / GRANULE, 256);
 }
 

@@ -10,10 +10,11 @@
 
 #include "kmod_test.h"
 
-#define SKIP_OUTSIDE_GUEST() do {							\
-	if (!getenv("TDMA_KO"))								\
-		SKIP(return, "this upsets the whole machine, so it runs only in a guest"); \
-} while (0)
+static inline void require_guest(void)
+{
+	if (!getenv("TDMA_KO"))
+		ksft_exit_skip("this upsets the whole machine, so it runs only in a guest\n");
+}
 
 /* Returns 0 or a negative errno. */
 __attribute__((format(printf, 2, 3)))
@@ -69,7 +70,8 @@ static inline void genl_put(struct genl_request *request, int type, const void *
 
 /* Returns how many replies came, or a negative errno. @each, if given, sees every reply. */
 static inline int genl_talk(int sock, const struct genl_request *request,
-			    void (*each)(const struct nlmsghdr *reply, void *context), void *context)
+			    void (*each)(const struct nlmsghdr *reply, void *context),
+			    void *context)
 {
 	struct nlmsghdr buffer[8192 / sizeof(struct nlmsghdr)];
 	int replies = 0;

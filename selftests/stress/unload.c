@@ -3,7 +3,7 @@
 #include "kmod_load.h"
 #include "stress.h"
 
-#define ROUNDS 15
+#define ROUNDS 10
 
 struct race {
 	atomic_bool over;

@@ -89,9 +89,10 @@ def read(table: Path) -> list[Job]:
         options = [word for word in words if not re.match(r"TDMA_\w+=", word)]
         variables = dict(word.split("=", 1) for word in words if word not in options)
         for place in places:
-            programs = [program for pattern in patterns
+            debug = place == "debug"
+            programs = [program for pattern in patterns + ["stress/checkers"] * debug
                         for program in find_programs(root, pattern, place, reserved)]
-            jobs.append(Job(suite, tier, place, options, variables, programs))
+            jobs.append(Job(suite, "all" if debug else tier, place, options, variables, programs))
     return jobs
 
 

@@ -130,7 +130,8 @@ static bool audit(void)
 	model->audit++;
 	agreed = EVENTUALLY(all_paused());
 	model->audit += 2;
-	agreed = agreed && EVENTUALLY(all_paused()) && !model->failed && EVENTUALLY(kernel_agrees());
+	agreed = agreed && EVENTUALLY(all_paused()) && !model->failed &&
+		 EVENTUALLY(kernel_agrees());
 	model->audit++;
 	return agreed;
 }

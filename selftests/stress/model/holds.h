@@ -78,7 +78,7 @@ static void op_pin_long_term(int client)
 
 static void count_export(struct run run, int change)
 {
-	for_each_granule(g, run) {
+	for (unsigned int g = run.first; g < end_of(run); g++) {
 		holdings[g].exports += change;
 		holdings[g].claims += change;
 	}

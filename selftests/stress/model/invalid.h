@@ -142,7 +142,7 @@ static void op_invalid_ioctl(int client)
 		argument = address_of(client, granule);
 	else
 		expected = spoil(client, &call);
-	expect(expected, pool_ioctl(clients[client].fd, call.command, argument), "an invalid ioctl");
+	expect(expected, pool_ioctl(clients[client].fd, call.command, argument), "a bad ioctl");
 	note(INVALID_REFUSED);
 }
 
@@ -163,7 +163,7 @@ static void op_invalid_mmap(int client)
 	void *mapped = mmap(NULL, chosen->length, PROT_READ | PROT_WRITE, chosen->flags,
 			    clients[client].fd, chosen->offset);
 
-	expect(EINVAL, mapped == MAP_FAILED ? errno : 0, "an invalid mmap");
+	expect(EINVAL, mapped == MAP_FAILED ? errno : 0, "a bad mmap");
 }
 
 #endif /* SELFTESTS_MODEL_INVALID_H */

@@ -122,7 +122,8 @@ static void *prowl(void *unused)
 
 	for (;; usleep(20000)) {
 		for (int i = 0; i < 16; i++) {
-			char *granule = arena + next_random(&state) % (2 * CLIENTS * GRANULES) * GRANULE;
+			size_t nth = next_random(&state) % (2UL * CLIENTS * GRANULES);
+			char *granule = arena + nth * GRANULE;
 
 			if (read_word(granule + spots[i % ARRAY_SIZE(spots)], &word) && word &&
 			    !is_own_stamp(word))

@@ -52,7 +52,7 @@ static bool owns(int client, struct run run)
 {
 	bool all = true;
 
-	for_each_granule(g, run) {
+	for (unsigned int g = run.first; g < end_of(run); g++) {
 		if (holdings[g].idle)
 			wake(g);
 		all &= holdings[g].owner == client;
@@ -62,7 +62,7 @@ static bool owns(int client, struct run run)
 
 static bool is_certain(struct run run)
 {
-	for_each_granule(g, run)
+	for (unsigned int g = run.first; g < end_of(run); g++)
 		if (holdings[g].idle)
 			return false;
 	return true;
@@ -70,7 +70,7 @@ static bool is_certain(struct run run)
 
 static void accept_grant(int client, struct run run)
 {
-	for_each_granule(g, run) {
+	for (unsigned int g = run.first; g < end_of(run); g++) {
 		struct holding *holding = &holdings[g];
 
 		if (holding->claims)
@@ -141,7 +141,7 @@ static void op_free(int client)
 	uint64_t word;
 
 	if (owned) {
-		for_each_granule(g, run) {
+		for (unsigned int g = run.first; g < end_of(run); g++) {
 			check_stamp(address_of(client, g), holdings[g].stamp);
 			if (holdings[g].pins || holdings[g].exports)
 				note(holdings[g].exports ? FREED_EXPORTED : FREED_PINNED);
@@ -182,15 +182,16 @@ static void op_info(int client)
 		held += holdings[g].claims ? GRANULE : 0;
 	if (info.out_charged < held || info.out_charged > QUOTA_GRANULES * GRANULE ||
 	    info.out_free + info.out_charged > WINDOW || info.out_largest_free > info.out_free)
-		fail("holding %llu: charged %llu, free %llu, largest %llu", (unsigned long long)held,
-		     info.out_charged, info.out_free, info.out_largest_free);
+		fail("holding %llu: charged %llu, free %llu, largest %llu",
+		     (unsigned long long)held, info.out_charged, info.out_free,
+		     info.out_largest_free);
 }
 
 static void op_mark_idle(int client)
 {
 	struct run run = pick_run(client);
 
-	for_each_granule(g, run) {
+	for (unsigned int g = run.first; g < end_of(run); g++) {
 		if (holdings[g].owner == client && !holdings[g].idle) {
 			holdings[g].idle = true;
 			holdings[g].claims--;

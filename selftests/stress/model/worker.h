@@ -13,8 +13,10 @@ struct run {
 	unsigned int count;
 };
 
-#define for_each_granule(g, run) \
-	for (unsigned int g = (run).first; (g) < (run).first + (run).count; (g)++)
+static unsigned int end_of(struct run run)
+{
+	return run.first + run.count;
+}
 
 static struct client clients[CLIENTS];
 static struct holding *holdings;

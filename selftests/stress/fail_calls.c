@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Use all of libtdma with its first call into libc failing, then its second, and so on, each time
+ * in a new process. Every failure must be reported or got round, harm no buffer and leak nothing.
+ */
+#include <sys/eventfd.h>
+
+#include "failing_libc.h"
+#include "lib_test.h"
+
+/* Quit the trial, with a report that the parent can put in context. */
+#define CHECK(condition) do {								\
+	if (!(condition)) {								\
+		fprintf(stderr, "# line %d, after %s failed: %s\n", __LINE__,		\
+			cue.failed ?: "nothing", #condition);				\
+		_exit(1);								\
+	}										\
+} while (0)
+
+/* A call may fail only if it had cause to, and must then say so. */
+#define MAY_FAIL(call)	CHECK(!(call) || cue.failed)
+#define GOT(call) ({					\
+	void *got_ = (errno = 0, (call));		\
+							\
+	CHECK(got_ || (cue.failed && errno));		\
+	got_;						\
+})
+
+static const size_t sizes[] = { 1, 1000, 20 * KIB, 300 * KIB, 3 * MIB };
+
+struct buffers {
+	char *at[ARRAY_SIZE(sizes)];
+};
+
+/* Both ends, since filling megabytes would take most of the time. */
+static void mark(char *buffer, size_t size, char byte)
+{
+	if (buffer) {
+		buffer[0] = byte;
+		buffer[size - 1] = byte;
+	}
+}
+
+static bool is_marked(const char *buffer, size_t size, char byte)
+{
+	return !buffer || (buffer[0] == byte && buffer[size - 1] == byte);
+}
+
+static struct buffers allocate_each_size(struct tdma_allocator *a)
+{
+	struct buffers buffers;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		buffers.at[i] = GOT(tdma_alloc_flags(a, sizes[i], 0, TDMA_ALLOC_ZERO));
+		CHECK(is_marked(buffers.at[i], sizes[i], 0));
+		mark(buffers.at[i], sizes[i], 'a' + i);
+	}
+	return buffers;
+}
+
+static void free_each_size(const struct buffers *buffers)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		CHECK(is_marked(buffers->at[i], sizes[i], 'a' + i));
+		CHECK(!tdma_free(buffers->at[i]));
+	}
+}
+
+static void resize(struct tdma_allocator *a)
+{
+	char *buffer = GOT(tdma_alloc(a, 100, 0));
+
+	mark(buffer, 100, 'r');
+	for (size_t size = 64 * KIB; buffer && size <= 4 * MIB; size *= 8) {
+		buffer = GOT(tdma_realloc(a, buffer, size, 0)) ?: buffer;
+		CHECK(is_marked(buffer, 100, 'r'));
+	}
+	CHECK(!tdma_free(buffer));
+}
+
+static void show_to_devices(struct tdma_allocator *a, bool exportable)
+{
+	void *buffer = GOT(tdma_alloc_flags(a, 1, 0, TDMA_ALLOC_EXCLUSIVE));
+	struct tdma_pool_info pool = { .size = sizeof(pool) };
+	uint64_t phys;
+	int fd = -1;
+
+	if (buffer && on_device()) {
+		MAY_FAIL(tdma_get_pool(0, &pool));
+		MAY_FAIL(tdma_phys_addr(buffer, &phys, NULL));
+		MAY_FAIL(exportable && tdma_export(buffer, 0, &fd));
+		close(fd);
+	}
+	CHECK(!tdma_free(buffer));
+}
+
+static void fence(struct tdma_allocator *a)
+{
+	atomic_bool done = false;
+	void *buffer = GOT(tdma_alloc(a, 100, 0));
+	int event = eventfd(0, EFD_CLOEXEC);
+
+	MAY_FAIL(tdma_add_fence(buffer, flag_is_set, &done));
+	MAY_FAIL(tdma_add_fence_fd(buffer, event));
+	CHECK(!tdma_free(buffer));
+	done = true;
+	eventfd_write(event, 1);
+	close(event);
+	CHECK(!tdma_synchronize(a, PATIENCE_MS));
+}
+
+static void look_inside(struct tdma_allocator *a)
+{
+	int sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	struct buffers buffers;
+
+	MAY_FAIL(tdma_record(a, "/dev/null"));
+	buffers = allocate_each_size(a);
+	MAY_FAIL(!tdma_buffer_id(buffers.at[0]));
+	MAY_FAIL(tdma_report_leaks(a, sink));
+	free_each_size(&buffers);
+	MAY_FAIL(tdma_record(a, NULL));
+	close(sink);
+}
+
+/* With no memory for its copy the child may crash, but must never write to the parent's buffers. */
+static void fork_and_scribble(struct tdma_allocator *a, const struct buffers *buffers, bool copy)
+{
+	pid_t child;
+	int status;
+
+	IN_CHILD(child) {
+		struct buffers own = allocate_each_size(a);
+
+		signal(SIGSEGV, SIG_DFL);
+		for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+			CHECK(is_marked(buffers->at[i], sizes[i], 'a' + i));
+			mark(copy ? buffers->at[i] : NULL, sizes[i], 0);
+		}
+		free_each_size(&own);
+	}
+	status = wait_for(child);
+	CHECK(!status || (cue.first && status == 128 + SIGSEGV));
+}
+
+static void *make_object(void *context)
+{
+	return malloc(1);
+}
+
+static void destroy_object(void *context, void *object)
+{
+	free(object);
+}
+
+static void borrow_objects(void)
+{
+	const struct tdma_factory factory = { .create = make_object, .destroy = destroy_object };
+	struct tdma_objpool *pool = GOT(tdma_objpool_open(&factory, 0));
+	void *object = pool ? GOT(tdma_objpool_get(pool)) : NULL;
+
+	CHECK(!object || !tdma_objpool_put(pool, object));
+	tdma_objpool_close(pool);
+}
+
+static void use_library(const struct tdma_options *options)
+{
+	struct tdma_allocator *a = GOT(tdma_open(options));
+	struct buffers buffers;
+
+	if (!a)
+		return;
+	buffers = allocate_each_size(a);
+	resize(a);
+	show_to_devices(a, !options->reserve);
+	fence(a);
+	look_inside(a);
+	fork_and_scribble(a, &buffers, options->flags & TDMA_OPEN_FORK_COPY);
+	borrow_objects();
+	CHECK(!tdma_check(a));
+	free_each_size(&buffers);
+	MAY_FAIL(tdma_trim(a));
+	CHECK(!stats_of(a).bytes_in_use);
+	tdma_close(a);
+}
+
+static long hooked_bytes;
+
+static int hook_grant(void *context, struct tdma_grant *grant)
+{
+	if (fails("a grant hook", 0))
+		return -EIO;
+	hooked_bytes += grant->length;
+	return 0;
+}
+
+static void hook_release(void *context, const struct tdma_grant *grant)
+{
+	hooked_bytes -= grant->length;
+}
+
+static const struct tdma_hooks hooks = { .grant = hook_grant, .release = hook_release };
+
+FIXTURE(calls) {};
+
+FIXTURE_VARIANT(calls) {
+	struct tdma_options options;
+	bool all_after;
+};
+
+FIXTURE_VARIANT_ADD(calls, plain) {};
+FIXTURE_VARIANT_ADD(calls, for_good) { .options.flags = TDMA_OPEN_FORK_COPY, .all_after = true };
+FIXTURE_VARIANT_ADD(calls, debug) { .options.flags = TDMA_OPEN_FORK_COPY | TDMA_OPEN_DEBUG };
+FIXTURE_VARIANT_ADD(calls, hooks) { .options.hooks = &hooks };
+FIXTURE_VARIANT_ADD(calls, reserve) { .options = { .hooks = &hooks, .reserve = 16 * MIB } };
+
+FIXTURE_SETUP(calls) {}
+FIXTURE_TEARDOWN(calls) {}
+
+/* What a process is left with. The library keeps a few tables for good, failures or none. */
+struct residue {
+	bool reached;
+	long blocks;
+	int lowest_free_fd;
+	long mapped_bytes;
+};
+
+static long mapped_bytes(void)
+{
+	int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+	long pages = strtol(text_of(fd), NULL, 10);
+
+	close(fd);
+	return pages * getpagesize();
+}
+
+/* Once with failures, and then once without, which must work as if there had been none. */
+static void run_trial(struct tdma_options options, struct cue planned, struct residue *residue)
+{
+	options.size = sizeof(options);
+	cue = planned;
+	use_library(&options);
+	residue->reached = cue.failed;
+	cue = (struct cue){};
+	use_library(&options);
+	/* So that every trial ends with a block for the thread's last error. */
+	CHECK(!tdma_alloc(NULL, 1, 0));
+
+	CHECK(!hooked_bytes);
+	residue->blocks = live_blocks;
+	residue->lowest_free_fd = dup(0);
+	residue->mapped_bytes = mapped_bytes();
+}
+
+TEST_F_TIMEOUT(calls, each_fails_cleanly, 900)
+{
+	struct residue *residue = shared_memory(sizeof(*residue)), clean = {};
+	struct cue planned = { .all_after = variant->all_after };
+	pid_t child;
+
+	for (; !planned.first || planned.first == 1 || residue->reached; planned.first++) {
+		IN_CHILD(child)
+			run_trial(variant->options, planned, residue);
+		ASSERT_EQ(0, wait_for(child))
+			TH_LOG("with call %ld failing", planned.first);
+		if (!planned.first)
+			clean = *residue;
+		ASSERT_TRUE(residue->blocks <= clean.blocks &&
+			    residue->lowest_free_fd == clean.lowest_free_fd &&
+			    residue->mapped_bytes < clean.mapped_bytes + (long)GRANULE)
+			TH_LOG("call %ld left %ld blocks, %d descriptors and %ld mapped bytes",
+			       planned.first, residue->blocks - clean.blocks,
+			       residue->lowest_free_fd - clean.lowest_free_fd,
+			       residue->mapped_bytes - clean.mapped_bytes);
+	}
+	TH_LOG("%ld calls failed in turn", planned.first - 2);
+	EXPECT_LT(20, planned.first);
+}
+
+int main(int argc, char **argv)
+{
+	return run_in_small_pool(argc, argv);
+}
