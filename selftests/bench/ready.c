@@ -10,7 +10,7 @@
 #include "table.h"
 #include "vfio.h"
 
-#define ROUNDS		9
+#define ROUNDS		15
 #define RESERVE_CYCLES	100
 #define IOVA		(1ULL << 30)
 

@@ -16,7 +16,10 @@ FIXTURE_SETUP(physical)
 	ASSERT_NE(NULL, self->buffer);
 }
 
-DEVICE_TEARDOWN(physical)
+FIXTURE_TEARDOWN_PARENT(physical)
+{
+	expect_whole_pool(_metadata);
+}
 
 TEST_F(physical, every_page_of_32_mib_follows_the_last)
 {
@@ -40,7 +43,7 @@ TEST_F(physical, a_device_can_use_the_address_unless_an_iommu_translates)
 
 	fill_pattern(self->buffer, COPY);
 	memset(self->buffer + target, 0xff, COPY);
-	ASSERT_EQ(0, edu_open(&edu));
+	ASSERT_TRUE(!edu_open(&edu) && edu.registers);
 	ASSERT_EQ(0, edu_copy(&edu, phys + target, phys, COPY));
 	EXPECT_EQ(iommu_translates(), all_bytes(self->buffer + target, COPY, 0xff));
 	EXPECT_NE(iommu_translates(), has_pattern(self->buffer + target, COPY, 0));

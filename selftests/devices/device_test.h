@@ -63,19 +63,15 @@ static inline uint64_t phys_of(const void *ptr)
 	return tdma_phys_addr(ptr, &phys, NULL) ? 0 : phys;
 }
 
-static inline bool pool_is_whole(void)
-{
-	return pool_counter("free_bytes") == pool_counter("total_bytes");
-}
-
 /* Become a user who may open the pool but lock only one granule. */
 static inline bool limit_locked_memory(void)
 {
-	return !setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ GRANULE, GRANULE }) && !setuid(SOMEBODY);
+	struct rlimit limit = { GRANULE, GRANULE };
+
+	return !setrlimit(RLIMIT_MEMLOCK, &limit) && !setuid(SOMEBODY);
 }
 
-/* Run selftests/devices/prepare. */
-static inline bool prepare(const char *steps)
+static inline bool run_steps(const char *steps)
 {
 	char command[128];
 
@@ -90,7 +86,7 @@ static inline void prepare_or_exit(const char *steps, int *argc, char ***argv)
 
 	if (access("/run/vm", F_OK))
 		ksft_exit_skip("these tests need the devices of selftests/vm/run's guest\n");
-	if ((set_aside && !prepare("set-aside")) || (steps && !prepare(steps)))
+	if ((set_aside && !run_steps("set-aside")) || (steps && !run_steps(steps)))
 		ksft_exit_fail_msg("cannot prepare the guest\n");
 	*argc -= set_aside;
 	*argv += set_aside;
@@ -102,11 +98,10 @@ static inline int run_prepared(const char *steps, int argc, char **argv)
 	return test_harness_run(argc, argv);
 }
 
-/* A test may exit with anything allocated or held, and all of it must then come back. */
-#define DEVICE_TEARDOWN(fixture)				\
-	FIXTURE_TEARDOWN_PARENT(fixture)			\
-	{							\
-		EXPECT_TRUE(EVENTUALLY(pool_is_whole()));	\
-	}
+/* Also each teardown: a test may exit with anything allocated or held, and it must come back. */
+static inline void expect_whole_pool(struct __test_metadata *_metadata)
+{
+	EXPECT_TRUE(EVENTUALLY(pool_counter("free_bytes") == pool_counter("total_bytes")));
+}
 
 #endif /* SELFTESTS_DEVICE_TEST_H */

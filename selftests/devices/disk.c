@@ -30,15 +30,18 @@ FIXTURE_SETUP(disk)
 	ASSERT_EQ(GRANULE, pwrite(self->fd, self->scratch, GRANULE, DISK_OFFSET));
 }
 
-DEVICE_TEARDOWN(disk)
+FIXTURE_TEARDOWN_PARENT(disk)
+{
+	expect_whole_pool(_metadata);
+}
 
-static int submit(FIXTURE_DATA(disk) *self, int op, void *buffer, size_t size)
+static int submit(FIXTURE_DATA(disk) * self, int op, void *buffer, size_t size)
 {
 	io_uring_prep_rw(op, io_uring_get_sqe(&self->ring), self->fd, buffer, size, DISK_OFFSET);
 	return io_uring_submit(&self->ring) == 1 ? 0 : -EIO;
 }
 
-static int complete(FIXTURE_DATA(disk) *self)
+static int complete(FIXTURE_DATA(disk) * self)
 {
 	struct io_uring_cqe *done;
 	int ret = io_uring_wait_cqe(&self->ring, &done);
@@ -50,24 +53,24 @@ static int complete(FIXTURE_DATA(disk) *self)
 	return ret;
 }
 
-static int transfer(FIXTURE_DATA(disk) *self, int op, void *buffer, size_t size)
+static int transfer(FIXTURE_DATA(disk) * self, int op, void *buffer, size_t size)
 {
 	return submit(self, op, buffer, size) ?: complete(self);
 }
 
-static bool disk_has_pattern(FIXTURE_DATA(disk) *self, size_t size, size_t offset)
+static bool disk_has_pattern(FIXTURE_DATA(disk) * self, size_t size, size_t offset)
 {
 	return pread(self->fd, self->scratch, size, DISK_OFFSET) == (ssize_t)size &&
 	       has_pattern(self->scratch, size, offset);
 }
 
-static int fix(FIXTURE_DATA(disk) *self, void *base, size_t size)
+static int fix(FIXTURE_DATA(disk) * self, void *base, size_t size)
 {
 	return io_uring_register_buffers(&self->ring, &(struct iovec){ base, size }, 1);
 }
 
 /* Asked with a file that is not tdma's, so that a refusal of tdma's memory alone would fail. */
-static bool takes_file_backed_buffers(FIXTURE_DATA(disk) *self)
+static bool takes_file_backed_buffers(FIXTURE_DATA(disk) * self)
 {
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE,
 			  open("/proc/self/exe", O_RDONLY), 0);
@@ -77,7 +80,7 @@ static bool takes_file_backed_buffers(FIXTURE_DATA(disk) *self)
 	return ret != -EOPNOTSUPP;
 }
 
-static void round_trip(struct __test_metadata *_metadata, FIXTURE_DATA(disk) *self,
+static void round_trip(struct __test_metadata *_metadata, FIXTURE_DATA(disk) * self,
 		       struct tdma_allocator *a, int write_op, int read_op)
 {
 	char *source = tdma_alloc(a, GRANULE, 4096), *target = tdma_alloc(a, GRANULE, 4096);
@@ -112,7 +115,7 @@ static int lend_fixed(void *self, struct loan *loan)
 	return fix(self, loan->address, LOAN_SIZE);
 }
 
-static void lose_fixed(struct __test_metadata *_metadata, FIXTURE_DATA(disk) *self, enum loss loss)
+static void lose_fixed(struct __test_metadata *_metadata, FIXTURE_DATA(disk) * self, enum loss loss)
 {
 	struct loan *loan;
 
@@ -158,7 +161,7 @@ static int lend_in_flight(void *self, struct loan *loan)
 	return submit(self, IORING_OP_WRITE, loan->address + STALLED_FROM, STALLED_SIZE);
 }
 
-static void lose_in_flight(struct __test_metadata *_metadata, FIXTURE_DATA(disk) *self,
+static void lose_in_flight(struct __test_metadata *_metadata, FIXTURE_DATA(disk) * self,
 			   enum loss loss)
 {
 	struct loan *loan;

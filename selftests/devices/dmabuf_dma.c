@@ -22,7 +22,7 @@ static bool get_segment(int driver, struct edu_segment *segment)
 }
 
 /* The device copies the buffer's start to its middle, and the CPU sees that. */
-static void expect_dma(struct __test_metadata *_metadata, FIXTURE_DATA(dmabuf) *self)
+static void expect_dma(struct __test_metadata *_metadata, FIXTURE_DATA(dmabuf) * self)
 {
 	ASSERT_EQ(0, copy_by(self->driver, EDU_DMA_COPY, MIDDLE, 0));
 	ASSERT_EQ(0, sync_cpu(self->writable, DMA_BUF_SYNC_START | DMA_BUF_SYNC_READ));
@@ -64,7 +64,7 @@ TEST_F(dmabuf, the_sync_ioctl_passes_bytes_both_ways)
 	EXPECT_EQ(0, sync_cpu(self->writable, DMA_BUF_SYNC_START | DMA_BUF_SYNC_RW));
 }
 
-static void expect_within(struct __test_metadata *_metadata, FIXTURE_DATA(dmabuf) *self,
+static void expect_within(struct __test_metadata *_metadata, FIXTURE_DATA(dmabuf) * self,
 			  uint32_t longest, uint64_t boundary)
 {
 	struct edu_segment segment = {};
@@ -132,7 +132,7 @@ static int lend(void *driver, struct loan *loan)
 	return ret;
 }
 
-static void lose(struct __test_metadata *_metadata, FIXTURE_DATA(dmabuf) *self, enum loss loss)
+static void lose(struct __test_metadata *_metadata, FIXTURE_DATA(dmabuf) * self, enum loss loss)
 {
 	struct loan *loan = lend_and_lose(_metadata, loss, lend, &self->driver);
 	char *view;
@@ -201,7 +201,10 @@ FIXTURE_SETUP(unload)
 	self->driver = open("/dev/edu_importer", O_RDWR | O_CLOEXEC);
 }
 
-DEVICE_TEARDOWN(unload)
+FIXTURE_TEARDOWN_PARENT(unload)
+{
+	expect_whole_pool(_metadata);
+}
 
 TEST_F(unload, an_attachment_holds_the_module_until_the_device_is_removed)
 {
@@ -212,8 +215,8 @@ TEST_F(unload, an_attachment_holds_the_module_until_the_device_is_removed)
 	EXPECT_EQ(EWOULDBLOCK, errno);
 
 	unplug_and_replug(_metadata, self->driver);
-	ASSERT_TRUE(EVENTUALLY(pool_is_whole()));
-	ASSERT_TRUE(prepare("reload"));
+	expect_whole_pool(_metadata);
+	ASSERT_TRUE(run_steps("reload"));
 	EXPECT_NE(NULL, tdma_alloc(tdma_open(NULL), SIZE, 0));
 }
 

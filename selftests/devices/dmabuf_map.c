@@ -42,9 +42,9 @@ TEST_F(dmabuf, a_mapping_is_shared_and_stays_inside_the_export)
 TEST_F(dmabuf, a_short_mapping_leaves_its_neighbours_alone)
 {
 	char *area = mmap(NULL, 3 * 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	char *view = mmap(area + 4096, 4096, PROT_READ, MAP_SHARED | MAP_FIXED, self->writable, MIB);
+	char *view = area + 4096;
 
-	ASSERT_NE(MAP_FAILED, view);
+	ASSERT_EQ(view, mmap(view, 4096, PROT_READ, MAP_SHARED | MAP_FIXED, self->writable, MIB));
 	EXPECT_TRUE(has_pattern(view, 4096, MIB));
 	EXPECT_TRUE(all_bytes(area, 4096, 0));
 	EXPECT_TRUE(all_bytes(view + 4096, 4096, 0));

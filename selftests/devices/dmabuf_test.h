@@ -33,7 +33,10 @@ FIXTURE_SETUP(dmabuf)
 	ASSERT_LE(0, self->driver);
 }
 
-DEVICE_TEARDOWN(dmabuf)
+FIXTURE_TEARDOWN_PARENT(dmabuf)
+{
+	expect_whole_pool(_metadata);
+}
 
 /* Each of these returns 0 or a negative errno. A limit that is left out is no limit. */
 #define IMPORT(driver, ...) import(driver, (struct edu_import){ __VA_ARGS__ })

@@ -15,7 +15,7 @@ FIXTURE(rdma) {
 
 static int count_and_register(void *context, struct tdma_grant *grant)
 {
-	FIXTURE_DATA(rdma) *self = context;
+	FIXTURE_DATA(rdma) * self = context;
 
 	self->registrations++;
 	self->registered_bytes += grant->length;
@@ -28,7 +28,10 @@ FIXTURE_SETUP(rdma)
 	self->hooks = (struct tdma_hooks){ count_and_register, rdma_deregister, self };
 }
 
-DEVICE_TEARDOWN(rdma)
+FIXTURE_TEARDOWN_PARENT(rdma)
+{
+	expect_whole_pool(_metadata);
+}
 
 /* Send the pattern from one new buffer's end to another's, with the keys of their grants. */
 static void transfer(struct __test_metadata *_metadata, struct rdma *rdma,
@@ -59,14 +62,14 @@ TEST_F(rdma, one_registration_serves_every_buffer_of_a_reserve)
 		transfer(_metadata, &self->rdma, a, sample_sizes[i]);
 	EXPECT_EQ(1, self->registrations);
 	close_empty(_metadata, a, 24 * MIB);
-	EXPECT_TRUE(EVENTUALLY(pool_is_whole()));
+	expect_whole_pool(_metadata);
 }
 
 TEST_F(rdma, a_reserve_over_the_locked_memory_limit_is_refused)
 {
 	ASSERT_TRUE(limit_locked_memory());
 	EXPECT_FAILS(OPEN_WITH(.reserve = 2 * GRANULE, .hooks = &self->hooks), ENOMEM, "hook");
-	EXPECT_TRUE(EVENTUALLY(pool_is_whole()));
+	expect_whole_pool(_metadata);
 }
 
 TEST_F(rdma, hooks_register_what_is_granted_and_no_more)
@@ -84,7 +87,7 @@ TEST_F(rdma, hooks_register_what_is_granted_and_no_more)
 	transfer(_metadata, &self->rdma, a, MIB);
 	transfer(_metadata, &self->rdma, a, 5 * MIB);
 	EXPECT_EQ(0, tdma_trim(a));
-	EXPECT_TRUE(EVENTUALLY(pool_is_whole()));
+	expect_whole_pool(_metadata);
 }
 
 TEST_F(rdma, a_deregistered_buffer_leaves_nothing_quarantined)
@@ -102,7 +105,7 @@ TEST_F(rdma, a_deregistered_buffer_leaves_nothing_quarantined)
 	EXPECT_EQ(0, ibv_dereg_mr(mr));
 	EXPECT_EQ(0, tdma_free(buffer));
 	EXPECT_EQ(0, tdma_trim(a));
-	EXPECT_TRUE(EVENTUALLY(pool_is_whole()));
+	expect_whole_pool(_metadata);
 }
 
 /* The mistake that hooks prevent: the library marks the freed granules idle, still registered. */
@@ -125,7 +128,7 @@ TEST_F(rdma, idle_granules_are_not_taken_while_registered)
 
 static int lend(void *context, struct loan *loan)
 {
-	FIXTURE_DATA(rdma) *self = context;
+	FIXTURE_DATA(rdma) * self = context;
 
 	self->lent = ibv_reg_mr(self->rdma.pd, loan->address, LOAN_SIZE, RDMA_ACCESS);
 	if (!self->lent)
@@ -134,7 +137,7 @@ static int lend(void *context, struct loan *loan)
 	return 0;
 }
 
-static struct loan *lose(struct __test_metadata *_metadata, FIXTURE_DATA(rdma) *self,
+static struct loan *lose(struct __test_metadata *_metadata, FIXTURE_DATA(rdma) * self,
 			 enum loss loss)
 {
 	struct loan *loan = lend_and_lose(_metadata, loss, lend, self);

@@ -23,11 +23,14 @@ FIXTURE_SETUP(vfio)
 	ASSERT_EQ(0, vfio_open_edu(&self->vfio, &self->edu));
 }
 
-DEVICE_TEARDOWN(vfio)
+FIXTURE_TEARDOWN_PARENT(vfio)
+{
+	expect_whole_pool(_metadata);
+}
 
 static int map_pool(void *context, struct tdma_grant *grant)
 {
-	FIXTURE_DATA(vfio) *self = context;
+	FIXTURE_DATA(vfio) * self = context;
 
 	self->maps++;
 	return vfio_map(&self->vfio, POOL_IOVA, grant->base, grant->length);
@@ -35,7 +38,7 @@ static int map_pool(void *context, struct tdma_grant *grant)
 
 static void unmap_pool(void *context, const struct tdma_grant *grant)
 {
-	FIXTURE_DATA(vfio) *self = context;
+	FIXTURE_DATA(vfio) * self = context;
 
 	vfio_unmap(&self->vfio, POOL_IOVA, grant->length);
 }
@@ -72,7 +75,7 @@ TEST_F(vfio, one_mapping_of_the_pool_serves_every_buffer)
 
 	EXPECT_EQ(0, tdma_free(source));
 	tdma_close(a);
-	EXPECT_TRUE(EVENTUALLY(pool_is_whole()));
+	expect_whole_pool(_metadata);
 }
 
 TEST_F(vfio, a_reserve_over_the_locked_memory_limit_is_refused)
@@ -81,7 +84,7 @@ TEST_F(vfio, a_reserve_over_the_locked_memory_limit_is_refused)
 
 	ASSERT_TRUE(limit_locked_memory());
 	EXPECT_FAILS(OPEN_WITH(.reserve = 2 * GRANULE, .hooks = &hooks), ENOMEM, "hook");
-	EXPECT_TRUE(EVENTUALLY(pool_is_whole()));
+	expect_whole_pool(_metadata);
 }
 
 TEST_F(vfio, a_range_with_a_granule_of_another_client_is_not_mapped)
@@ -101,7 +104,7 @@ static int lend(void *vfio, struct loan *loan)
 	return vfio_map(vfio, LOAN_IOVA, loan->address, LOAN_SIZE);
 }
 
-static void lose(struct __test_metadata *_metadata, FIXTURE_DATA(vfio) *self, enum loss loss)
+static void lose(struct __test_metadata *_metadata, FIXTURE_DATA(vfio) * self, enum loss loss)
 {
 	struct loan *loan = lend_and_lose(_metadata, loss, lend, &self->vfio);
 	size_t from = GRANULE - COPY / 2;
