@@ -45,10 +45,25 @@ static void barrier_everywhere(void)
 		continue;
 }
 
+static size_t blocks_in(const struct tdma_bin *bin)
+{
+	return load_relaxed(&bin->tally) % TDMA_TALLY_ONE;
+}
+
+static uint64_t allocations_from(const struct tdma_bin *bin)
+{
+	return load_relaxed(&bin->tally) / TDMA_TALLY_ONE;
+}
+
+static void set_blocks(struct tdma_bin *bin, size_t count)
+{
+	store_relaxed(&bin->tally, allocations_from(bin) * TDMA_TALLY_ONE + count);
+}
+
 /* Gives the oldest @count blocks of a bin back to their slabs. */
 static void give_back(struct tdma_state *state, struct tdma_bin *bin, size_t class, size_t count)
 {
-	size_t left = load_relaxed(&bin->count) - count;
+	size_t left = blocks_in(bin) - count;
 
 	for (size_t i = 0; i < count; i++) {
 		uintptr_t addr = (uintptr_t)bin->blocks[i].block;
@@ -58,7 +73,7 @@ static void give_back(struct tdma_state *state, struct tdma_bin *bin, size_t cla
 	}
 	if (left)
 		memmove(bin->blocks, bin->blocks + count, left * sizeof(*bin->blocks));
-	store_relaxed(&bin->count, left);
+	set_blocks(bin, left);
 	state->taken -= count * tdma_class_sizes[class];
 }
 
@@ -66,13 +81,13 @@ static void empty(struct tdma_state *state, struct tdma_cache *cache)
 {
 	for (size_t class = 0; class < TDMA_CLASSES; class++) {
 		struct tdma_bin *bin = &cache->bins[class];
-		uint64_t allocations = load_relaxed(&bin->allocations);
+		uint64_t allocations = allocations_from(bin);
 
-		give_back(state, bin, class, load_relaxed(&bin->count));
+		give_back(state, bin, class, blocks_in(bin));
 		if (allocations)
 			state->largest = max_size(state->largest, tdma_class_sizes[class]);
 		state->allocations += allocations;
-		store_relaxed(&bin->allocations, 0);
+		store_relaxed(&bin->tally, 0);
 		bin->batch = 0;
 	}
 }
@@ -279,7 +294,7 @@ void tdma_cache_refill(struct tdma_allocator *a, struct tdma_cache *cache, size_
 {
 	struct tdma_state *state = &a->state;
 	struct tdma_bin *bin = &cache->bins[class];
-	size_t size = tdma_class_sizes[class], count = load_relaxed(&bin->count);
+	size_t size = tdma_class_sizes[class], count = blocks_in(bin);
 	struct tdma_slab *slab;
 
 	while (count < bin->batch && tdma_within_limit(state, size) &&
@@ -292,7 +307,7 @@ void tdma_cache_refill(struct tdma_allocator *a, struct tdma_cache *cache, size_
 		};
 		tdma_count_taken(state, size);
 	}
-	store_relaxed(&bin->count, count);
+	set_blocks(bin, count);
 	bin->batch = min_size(2 * bin->batch + 1, bin->capacity / 2);
 }
 
@@ -300,7 +315,7 @@ void tdma_cache_make_room(struct tdma_allocator *a, struct tdma_cache *cache, si
 {
 	struct tdma_bin *bin = &cache->bins[class];
 
-	if (load_relaxed(&bin->count) == bin->capacity)
+	if (blocks_in(bin) == bin->capacity)
 		give_back(&a->state, bin, class, bin->capacity / 2);
 }
 
@@ -310,15 +325,14 @@ void tdma_caches_count(const struct tdma_allocator *a, struct tdma_stats *stats)
 		stats->bookkeeping_bytes += sizeof(*cache);
 		for (size_t class = 0; class < TDMA_CLASSES; class++) {
 			struct tdma_bin *bin = &cache->bins[class];
-			uint64_t allocations = load_relaxed(&bin->allocations);
+			uint64_t allocations = allocations_from(bin);
 			size_t size = tdma_class_sizes[class];
 
 			stats->allocations += allocations;
 			if (allocations)
 				stats->largest_allocation = max_size(stats->largest_allocation, size);
 			/* A block on its way from one running thread to another may count twice. */
-			stats->bytes_in_use -= min_size(stats->bytes_in_use,
-							load_relaxed(&bin->count) * size);
+			stats->bytes_in_use -= min_size(stats->bytes_in_use, blocks_in(bin) * size);
 			stats->bookkeeping_bytes += bin->capacity * sizeof(*bin->blocks);
 		}
 	}

@@ -18,16 +18,18 @@ struct tdma_cached {
 	_Atomic uint16_t *state;
 };
 
-/* The atomics are for the statistics, which read them while the cache runs. */
+/* A bin's tally is its allocations times this, plus its blocks: one store changes both. */
+#define TDMA_TALLY_ONE 256
+
 struct tdma_bin {
+	_Atomic uint64_t tally;		/* the statistics read it while the cache runs */
 	struct tdma_cached *blocks;
-	_Atomic uint64_t allocations;
-	_Atomic unsigned int count;
 	unsigned int capacity;		/* 0 until the bin is first used */
 	unsigned int batch;		/* how many the next refill fetches */
 } __attribute__((__aligned__(32)));
 
 struct tdma_cache {
+	struct tdma_bin bins[TDMA_CLASSES];
 	atomic_bool busy;
 	const void *_Atomic allocator_key;	/* the allocator while the cache runs */
 	const void *_Atomic arena_key;		/* and its arena */
@@ -36,7 +38,6 @@ struct tdma_cache {
 	struct tdma_cache *next_of_thread;
 	const struct tdma_thread *thread;
 	size_t lane;
-	struct tdma_bin bins[TDMA_CLASSES];
 } __cache_aligned;
 
 struct tdma_thread {
@@ -75,17 +76,19 @@ static inline __hot_inline bool tdma_cache_pop(const struct tdma_allocator *a, s
 {
 	struct tdma_cache *cache = tdma_cache_enter();
 	struct tdma_bin *bin = &cache->bins[class];
-	size_t count;
+	const struct tdma_cached *cached;
+	uint64_t tally;
 
 	if (unlikely(load_relaxed(&cache->allocator_key) != a))
 		goto miss;
-	count = load_relaxed(&bin->count);
-	if (unlikely(!count--))
+	tally = load_relaxed(&bin->tally);
+	if (unlikely(tally % TDMA_TALLY_ONE == 0))
 		goto miss;
-	*block = bin->blocks[count].block;
-	store_relaxed(bin->blocks[count].state, size + 1);
-	store_relaxed(&bin->count, count);
-	store_relaxed(&bin->allocations, load_relaxed(&bin->allocations) + 1);
+	tally += TDMA_TALLY_ONE - 1;
+	cached = &bin->blocks[tally % TDMA_TALLY_ONE];
+	*block = cached->block;
+	store_relaxed(cached->state, size + 1);
+	store_relaxed(&bin->tally, tally);
 	tdma_cache_leave(cache);
 	if (TDMA_CACHES_TRACK)
 		tdma_track_show((uintptr_t)*block, size);
@@ -102,24 +105,24 @@ static inline __hot_inline bool tdma_cache_push(struct tdma_map_leaf *leaf, stru
 	struct tdma_cache *cache = tdma_cache_enter();
 	_Atomic uint16_t *state;
 	struct tdma_bin *bin;
-	uint64_t quotient;
-	size_t count;
+	uint64_t quotient, tally;
 
-	if (unlikely(load_relaxed(&cache->arena_key) !=
-		     load_relaxed(&tdma_map_owner(leaf, addr)->arena)))
+	if (unlikely(load_relaxed(&cache->arena_key) != load_relaxed(tdma_map_arena(leaf, addr))))
 		goto miss;
 	quotient = tdma_slab_divide(slab, addr);
+	if (unlikely((uint32_t)quotient >= slab->reciprocal))
+		goto miss;
 	state = &slab->states[(quotient >> 32) % TDMA_SLAB_BLOCKS];
 	bin = &cache->bins[slab->class];
-	count = load_relaxed(&bin->count);
-	if (unlikely((uint32_t)quotient >= slab->reciprocal) ||
-	    unlikely(load_relaxed(state) - 1U > TDMA_SMALL_MAX) || unlikely(count == bin->capacity))
+	tally = load_relaxed(&bin->tally);
+	if (unlikely(load_relaxed(state) - 1U > TDMA_SMALL_MAX) ||
+	    unlikely(tally % TDMA_TALLY_ONE == bin->capacity))
 		goto miss;
 	if (TDMA_CACHES_TRACK)
 		tdma_track_hide(addr, tdma_class_sizes[slab->class]);
+	bin->blocks[tally % TDMA_TALLY_ONE] = (struct tdma_cached){ (void *)addr, state };
 	store_relaxed(state, TDMA_BLOCK_UNUSED);
-	bin->blocks[count] = (struct tdma_cached){ (void *)addr, state };
-	store_relaxed(&bin->count, count + 1);
+	store_relaxed(&bin->tally, tally + 1);
 	tdma_cache_leave(cache);
 	return true;
 miss:

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "map.h"
+#include "track.h"
 
 struct tdma_map_leaf *_Atomic tdma_map_root[TDMA_MAP_LEAVES];
 
@@ -18,8 +19,10 @@ static struct tdma_map_leaf *make_leaf(uintptr_t addr)
 	if (leaf == MAP_FAILED)
 		return NULL;
 	madvise(leaf, sizeof(*leaf), MADV_NOHUGEPAGE);
-	if (atomic_compare_exchange_strong(&tdma_map_root[addr / TDMA_MAP_LEAF_SIZE], &winner, leaf))
+	if (atomic_compare_exchange_strong(&tdma_map_root[addr / TDMA_MAP_LEAF_SIZE], &winner, leaf)) {
+		tdma_track_pointers(leaf->granules, sizeof(leaf->granules));
 		return leaf;
+	}
 	munmap(leaf, sizeof(*leaf));
 	return winner;
 }
@@ -31,9 +34,9 @@ static int own_granule(struct tdma_allocator *a, struct tdma_arena *arena, uintp
 
 	if (!leaf)
 		return -ENOMEM;
-	if (!atomic_compare_exchange_strong(&tdma_map_owner(leaf, addr)->allocator, &nobody, a))
+	if (!atomic_compare_exchange_strong(tdma_map_owner(leaf, addr), &nobody, a))
 		return -EEXIST;
-	store_relaxed(&tdma_map_owner(leaf, addr)->arena, arena);
+	store_relaxed(tdma_map_arena(leaf, addr), arena);
 	return 0;
 }
 
@@ -65,8 +68,8 @@ size_t tdma_map_disown(uintptr_t start, size_t length)
 			madvise(tdma_map_slab(leaf, addr), TDMA_MAP_SLABS_COST, MADV_DONTNEED);
 		had_slabs += granule->has_had_slabs;
 		*granule = (struct tdma_granule){};
-		store_relaxed(&tdma_map_owner(leaf, addr)->arena, NULL);
-		store_release(&tdma_map_owner(leaf, addr)->allocator, NULL);
+		store_relaxed(tdma_map_arena(leaf, addr), NULL);
+		store_release(tdma_map_owner(leaf, addr), NULL);
 	}
 	return had_slabs;
 }
@@ -75,7 +78,7 @@ static bool owns(const struct tdma_arena *arena, uintptr_t addr)
 {
 	struct tdma_map_leaf *leaf = tdma_map_leaf(addr);
 
-	return leaf && load_relaxed(&tdma_map_owner(leaf, addr)->arena) == arena;
+	return leaf && load_relaxed(tdma_map_arena(leaf, addr)) == arena;
 }
 
 struct tdma_extent *tdma_map_large_before(const struct tdma_arena *arena, uintptr_t addr)

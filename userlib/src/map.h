@@ -26,12 +26,6 @@
 #define TDMA_MAP_PAGE		((size_t)4096)
 #define TDMA_MAP_CELL		(GRANULE / 64)
 
-/* Apart from struct tdma_granule, as it is read without the lock and seldom changes. */
-struct tdma_owner {
-	struct tdma_allocator *_Atomic allocator;
-	struct tdma_arena *_Atomic arena;
-};
-
 struct tdma_granule {
 	uint64_t filled_cells;
 	struct tdma_grant *grant;	/* if its arena keeps grants whole */
@@ -42,13 +36,14 @@ struct tdma_granule {
 struct tdma_map_leaf {
 	struct tdma_slab *_Atomic slabs[TDMA_MAP_LEAF_SIZE / TDMA_MAP_PAGE];
 	struct tdma_extent *cells[TDMA_MAP_LEAF_SIZE / TDMA_MAP_CELL];
-	struct tdma_owner owners[TDMA_MAP_LEAF_SIZE / GRANULE];
 	struct tdma_granule granules[TDMA_MAP_LEAF_SIZE / GRANULE];
+	/* A granule's owners are apart, as they are read without the lock and seldom change. */
+	struct tdma_allocator *_Atomic allocators[TDMA_MAP_LEAF_SIZE / GRANULE];
+	struct tdma_arena *_Atomic arenas[TDMA_MAP_LEAF_SIZE / GRANULE];
 };
 
 /* What a granule costs in the map, and what more once it has had a slab. */
-#define TDMA_MAP_GRANULE_COST \
-	(sizeof(struct tdma_owner) + sizeof(struct tdma_granule) + 64 * sizeof(void *))
+#define TDMA_MAP_GRANULE_COST	(sizeof(struct tdma_granule) + (64 + 2) * sizeof(void *))
 #define TDMA_MAP_SLABS_COST	(GRANULE / TDMA_MAP_PAGE * sizeof(void *))
 
 extern __internal struct tdma_map_leaf *_Atomic tdma_map_root[TDMA_MAP_LEAVES];
@@ -82,16 +77,22 @@ static inline struct tdma_extent **tdma_map_cell(struct tdma_map_leaf *leaf, uin
 	return &leaf->cells[addr % TDMA_MAP_LEAF_SIZE / TDMA_MAP_CELL];
 }
 
-static inline struct tdma_owner *tdma_map_owner(struct tdma_map_leaf *leaf, uintptr_t addr)
+static inline struct tdma_allocator *_Atomic *tdma_map_owner(struct tdma_map_leaf *leaf,
+							     uintptr_t addr)
 {
-	return &leaf->owners[addr % TDMA_MAP_LEAF_SIZE / GRANULE];
+	return &leaf->allocators[addr % TDMA_MAP_LEAF_SIZE / GRANULE];
+}
+
+static inline struct tdma_arena *_Atomic *tdma_map_arena(struct tdma_map_leaf *leaf, uintptr_t addr)
+{
+	return &leaf->arenas[addr % TDMA_MAP_LEAF_SIZE / GRANULE];
 }
 
 static inline struct tdma_allocator *tdma_map_allocator(uintptr_t addr)
 {
 	struct tdma_map_leaf *leaf = tdma_map_leaf(addr);
 
-	return leaf ? load_acquire(&tdma_map_owner(leaf, addr)->allocator) : NULL;
+	return leaf ? load_acquire(tdma_map_owner(leaf, addr)) : NULL;
 }
 
 /* For an address that an arena owns. */

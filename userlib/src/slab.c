@@ -143,7 +143,7 @@ static struct tdma_slab *create(struct tdma_arena *arena, size_t lane, size_t cl
 	e->slab = slab;
 	slab->extent = e;
 	slab->start = e->offset;
-	slab->reciprocal = UINT32_MAX / block_size + 1;
+	slab->reciprocal = tdma_slab_reciprocal(block_size);
 	slab->class = class;
 	slab->lane = lane;
 	slab->nr_blocks = (uint32_t)e->size / block_size;

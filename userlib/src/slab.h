@@ -52,6 +52,11 @@ static inline size_t tdma_class_of(size_t size)
 	return tdma_class_by_units[(size + TDMA_DEFAULT_ALIGN - 1) / TDMA_DEFAULT_ALIGN];
 }
 
+static inline uint32_t tdma_slab_reciprocal(uint32_t block_size)
+{
+	return UINT32_MAX / block_size + 1;
+}
+
 /* The block's index in the upper half; the lower is under the reciprocal only at its start. */
 static inline uint64_t tdma_slab_divide(const struct tdma_slab *slab, uintptr_t addr)
 {

@@ -26,6 +26,7 @@ static bool under_memcheck(void)
 
 void asan_poison(const void *start, size_t size) __weak_import("__asan_poison_memory_region");
 void asan_unpoison(const void *start, size_t size) __weak_import("__asan_unpoison_memory_region");
+void lsan_add_root(const void *start, size_t size) __weak_import("__lsan_register_root_region");
 void tsan_acquire(void *addr) __weak_import("__tsan_acquire");
 
 bool tdma_tracking;
@@ -43,6 +44,12 @@ void tdma_track_mark(uintptr_t start, size_t size, bool accessible)
 		(void)VALGRIND_MAKE_MEM_DEFINED(start, size);
 	else
 		(void)VALGRIND_MAKE_MEM_NOACCESS(start, size);
+}
+
+void tdma_track_pointers(const void *start, size_t size)
+{
+	if (lsan_add_root)
+		lsan_add_root(start, size);
 }
 
 /* Volatile, or the compiler would turn the loop back into a memcpy(). */

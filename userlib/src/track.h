@@ -12,6 +12,8 @@ extern __internal bool tdma_tracking;
 
 void tdma_track_init(void);
 void tdma_track_mark(uintptr_t start, size_t size, bool accessible);
+/* Has the leak checker look for pointers in memory that came from mmap(). */
+void tdma_track_pointers(const void *start, size_t size);
 /* A memcpy() that no checker sees. Both addresses and @size are multiples of a word. */
 void tdma_track_copy_unseen(void *to, const void *from, size_t size);
 
