@@ -31,3 +31,5 @@ $(foreach variant,$(VARIANTS),$(eval $(call lib_rules,$(variant))))
 
 build/examples/%: userlib/examples/%.c build/lib/libtdma.so
 	$(call step,CC) $(COMPILE_C) $(LDFLAGS) $< -o $@ $(call link_libtdma,../lib) $(LDLIBS)
+
+%/selftests/unit/arena: private LDLIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc

@@ -15,7 +15,7 @@
 
 #define KIB		((size_t)1 << 10)
 #define MIB		((size_t)1 << 20)
-#define GRANULE		(2 * MIB)
+#define GRANULE		((size_t)TDMA_GRANULE_SIZE)
 #define SMALL_POOL	(64 * MIB)
 
 /* How long to wait for what must happen. Generous, since the guest is emulated. */

@@ -41,6 +41,8 @@ TEST_F(lib, a_hook_sees_one_granule_of_it)
 
 int main(int argc, char **argv)
 {
+	if (on_device() && getenv("TDMA_KO") && system("rmmod tdma && insmod \"$TDMA_KO\" size=1G"))
+		ksft_exit_fail_msg("cannot load the module with size=1G\n");
 	if (pool_counter("total_bytes") != 1024 * MIB)
 		ksft_exit_skip("these tests need the module with size=1G\n");
 	return test_harness_run(argc, argv);

@@ -128,6 +128,18 @@ TEST_F(lib, a_waiter_gets_what_another_process_frees_without_trimming)
 	EXPECT_EQ(0, wait_for(waiter));
 }
 
+TEST_F(lib, one_failed_allocation_counts_once_however_often_it_asked)
+{
+	void *most = tdma_alloc(self->a, 40 * MIB, 0);
+	uint64_t before = pool_counter("failures");
+
+	EXPECT_FAILS(tdma_alloc(self->a, 40 * MIB, 0), ENOMEM, "exhausted");
+	EXPECT_EQ(before + 1, pool_counter("failures"));
+	EXPECT_FAILS(tdma_alloc_wait(self->a, 40 * MIB, 0, 0, 50), ETIMEDOUT, "exhausted");
+	EXPECT_EQ(before + 2, pool_counter("failures"));
+	EXPECT_EQ(0, tdma_free(most));
+}
+
 struct racer {
 	uint64_t buffers, losses;
 };

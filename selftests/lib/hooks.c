@@ -90,7 +90,7 @@ TEST_F(lib, unused_grants_are_released_before_a_request_fails)
 	struct tdma_allocator *a = open_hooked(&registry, 0);
 	void *buffers[4];
 
-	ASSERT_EQ(4, alloc_until_full(a, SMALL_POOL / 4, buffers, 4));
+	ASSERT_EQ(4, alloc_until_full(a, SMALL_POOL / 4 - GRANULE, buffers, 4));
 	EXPECT_EQ(0, free_all(buffers, 4));
 	buffers[0] = tdma_alloc(a, SMALL_POOL, 0);
 	EXPECT_TRUE(is_registered(buffers[0]));

@@ -177,7 +177,7 @@ TEST_F(lib, the_default_may_be_replaced_while_threads_use_it)
 
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
 		start(_metadata, &helpers[i], use_the_default);
-	for (int round = 0; round < 100; round++) {
+	for (int64_t end = now_ms() + 500, round = 0; round < 8 || now_ms() < end; round++) {
 		struct tdma_allocator *a = round % 4 ? tdma_open(NULL) : NULL;
 
 		tdma_set_default(a);

@@ -146,6 +146,7 @@ TEST_F(lib, shrinking_gives_up_nothing_that_a_fence_holds)
 	EXPECT_FALSE(overlap(buffer, 8 * MIB, next, 4 * MIB));
 
 	done = true;
+	EXPECT_EQ(0, tdma_synchronize(self->a, 0));
 	EXPECT_EQ(0, tdma_free(shrunk));
 	EXPECT_EQ(0, tdma_free(next));
 }

@@ -206,6 +206,60 @@ TEST_F(lib, a_child_does_not_write_to_its_parents_trace)
 	EXPECT_EQ(2, occurrences(text_of(fd), "\n"));
 }
 
+/* No fixture, whose allocator would not be recorded. */
+TEST(the_environment_records_a_program_that_never_closes)
+{
+	int fd = memfd_create("trace", 0);
+	char path[32];
+	pid_t child;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	setenv("TDMA_RECORD", path, 1);
+	fflush(stdout);
+	IN_CHILD(child) {
+		struct tdma_allocator *a = tdma_open(NULL);
+
+		tdma_free(tdma_alloc(a, 100, 0));
+		exit(!tdma_alloc(a, 3 * MIB, 0));
+	}
+	EXPECT_EQ(0, wait_for(child));
+	EXPECT_STREQ("id,lower,upper,size\n0,1,2,100\n1,3,4,3145728\n", text_of(fd));
+
+	setenv("TDMA_RECORD", "/no/such/folder/trace.csv", 1);
+	EXPECT_FAILS(tdma_open(NULL), ENOENT, "TDMA_RECORD");
+}
+
+static const char *take_file(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const char *text = text_of(fd);
+
+	close(fd);
+	unlink(path);
+	return text;
+}
+
+TEST(two_allocators_never_write_to_one_trace)
+{
+	char path[] = "/tmp/tdma-trace-XXXXXX", other[64];
+	struct tdma_allocator *first, *second;
+
+	close(mkstemp(path));
+	setenv("TDMA_RECORD", path, 1);
+	first = tdma_open(NULL);
+	second = tdma_open(NULL);
+	EXPECT_EQ(0, tdma_free(tdma_alloc(first, 100, 0)));
+	EXPECT_EQ(0, tdma_free(tdma_alloc(second, 200, 0)));
+	EXPECT_EQ(0, tdma_record(second, NULL));
+	EXPECT_EQ(-EBUSY, tdma_record(second, path));
+	tdma_close(first);
+	tdma_close(second);
+
+	snprintf(other, sizeof(other), "%s.%d.1", path, getpid());
+	EXPECT_STREQ("id,lower,upper,size\n0,1,2,100\n", take_file(path));
+	EXPECT_STREQ("id,lower,upper,size\n0,1,2,200\n", take_file(other));
+}
+
 TEST_F(lib, a_trace_that_cannot_be_written_is_an_error)
 {
 	int err;

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The allocator over a model of the kernel, which takes idle granules between
+ * any two calls and shares its pool with another client; and over a malloc()
+ * that fails.
+ */
+#include "buffer.h"
+#include "common_test.h"
+
+#define GRANULES	80
+#define LIVE		40
+
+enum holder { NOBODY, LIBRARY, STRANGER };
+
+struct pool {
+	struct tdma_source source;
+	_Atomic uint64_t idle[GRANULES / 64 + 1];
+	enum holder holders[GRANULES];
+	int bad_calls;
+};
+
+/* The link wraps these. The call that counts this down to zero fails. */
+static long mallocs_left;
+
+void *__real_malloc(size_t size);
+void *__real_aligned_alloc(size_t align, size_t size);
+void *__real_calloc(size_t count, size_t size);
+
+void *__wrap_malloc(size_t size)
+{
+	return --mallocs_left ? __real_malloc(size) : NULL;
+}
+
+void *__wrap_aligned_alloc(size_t align, size_t size)
+{
+	return --mallocs_left ? __real_aligned_alloc(align, size) : NULL;
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+	return --mallocs_left ? __real_calloc(count, size) : NULL;
+}
+
+static bool is_idle(const struct pool *pool, size_t index)
+{
+	return pool->idle[index / 64] & bit64(index);
+}
+
+static bool is_available(const struct pool *pool, size_t first, size_t count, bool idle_too)
+{
+	for (size_t i = first; i < first + count; i++)
+		if (pool->holders[i] != NOBODY && !(idle_too && is_idle(pool, i)))
+			return false;
+	return true;
+}
+
+static void hand_to(struct pool *pool, size_t first, size_t count, enum holder holder)
+{
+	for (size_t i = first; i < first + count; i++) {
+		pool->holders[i] = holder;
+		pool->idle[i / 64] &= ~bit64(i);
+	}
+}
+
+static int pool_grant(struct tdma_source *source, struct tdma_ask *ask)
+{
+	struct pool *pool = (struct pool *)source;
+	size_t count = ask->length / GRANULE, first = ask->offset / GRANULE;
+	bool fixed = ask->flags & TDMA_ASK_AT;
+
+	pool->bad_calls += !count || (fixed && first + count > GRANULES);
+	for (first = fixed ? first : 0; first + count <= GRANULES; first += ask->align / GRANULE) {
+		if (is_available(pool, first, count, !(ask->flags & TDMA_ASK_TRY))) {
+			hand_to(pool, first, count, LIBRARY);
+			ask->offset = first * GRANULE;
+			return 0;
+		}
+		if (fixed)
+			return -EBUSY;
+	}
+	return -ENOMEM;
+}
+
+static int pool_release(struct tdma_source *source, size_t offset, size_t length)
+{
+	struct pool *pool = (struct pool *)source;
+
+	for (size_t i = offset / GRANULE; i < (offset + length) / GRANULE; i++)
+		pool->bad_calls += pool->holders[i] != LIBRARY || is_idle(pool, i);
+	hand_to(pool, offset / GRANULE, length / GRANULE, NOBODY);
+	return 0;
+}
+
+static void pool_destroy(struct tdma_source *source)
+{
+	munmap((void *)source->base, source->length);
+}
+
+static struct tdma_allocator *open_pool(struct pool *pool)
+{
+	static const struct tdma_source_ops ops = {
+		.grant = pool_grant, .release = pool_release, .destroy = pool_destroy,
+	};
+
+	*pool = (struct pool){ .source = {
+		.ops = &ops,
+		.base = (uintptr_t)tdma_window_reserve(GRANULES * GRANULE, 8 * MIB, 0),
+		.length = GRANULES * GRANULE,
+		.max_align = 8 * MIB,
+		.idle = pool->idle,
+	} };
+	return tdma_open_source(NULL, &pool->source);
+}
+
+static size_t count_held(const struct pool *pool)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < GRANULES; i++)
+		count += pool->holders[i] == LIBRARY;
+	return count;
+}
+
+static void let_the_stranger_act(struct pool *pool, uint64_t *seed)
+{
+	size_t index = next_random(seed) % GRANULES;
+
+	if (pool->holders[index] == STRANGER)
+		hand_to(pool, index, 1, NOBODY);
+	else if (is_idle(pool, index))
+		hand_to(pool, index, 1, next_random(seed) % 4 ? NOBODY : STRANGER);
+}
+
+/* Each granule that a buffer touches is safe, and with only large buffers each other is idle. */
+static bool bitmap_is_right(const struct pool *pool, void *const *buffers, bool only_large)
+{
+	bool touched[GRANULES] = {};
+
+	for (size_t i = 0; i < LIVE; i++) {
+		size_t start = (uintptr_t)buffers[i] - pool->source.base;
+		size_t end = start + tdma_allocated_size(buffers[i]);
+
+		for (size_t at = align_down(start, GRANULE); buffers[i] && at < end; at += GRANULE)
+			touched[at / GRANULE] = true;
+	}
+	for (size_t i = 0; i < GRANULES; i++) {
+		bool safe = pool->holders[i] == LIBRARY && !is_idle(pool, i);
+
+		if (touched[i] ? !safe : only_large && safe)
+			return false;
+	}
+	return true;
+}
+
+static void replace(struct tdma_allocator *a, void **slot, uint64_t *seed, size_t smallest)
+{
+	size_t size = smallest + next_random(seed) % ((size_t)2 << next_random(seed) % 23);
+	size_t align = next_random(seed) % 8 ? 0 : 64 << next_random(seed) % 18;
+
+	tdma_free(*slot);
+	*slot = tdma_alloc_flags(a, size, align, next_random(seed) % 16 ? 0 : TDMA_ALLOC_EXCLUSIVE);
+	if (next_random(seed) % 200 == 0)
+		tdma_trim(a);
+}
+
+static void race_the_stranger(struct __test_metadata *_metadata, size_t smallest)
+{
+	struct tdma_stats stats = { .size = sizeof(stats) };
+	void *buffers[LIVE] = {};
+	uint64_t seed = smallest + 1;
+	struct pool pool;
+	struct tdma_allocator *a = open_pool(&pool);
+
+	for (int step = 1; step <= 3000; step++) {
+		for (int i = 0; i < 8; i++)
+			let_the_stranger_act(&pool, &seed);
+		replace(a, &buffers[next_random(&seed) % LIVE], &seed, smallest);
+		ASSERT_TRUE(bitmap_is_right(&pool, buffers, smallest > TDMA_SMALL_MAX));
+		if (step % 20)
+			continue;
+		ASSERT_EQ(0, tdma_check(a) ?: tdma_get_stats(a, &stats));
+		ASSERT_EQ(count_held(&pool) * GRANULE, stats.bytes_reserved);
+	}
+	tdma_close(a);
+	for (size_t i = 0; i < LIVE; i++)
+		EXPECT_EQ(0, tdma_free(buffers[i]));
+	EXPECT_EQ(0, count_held(&pool));
+	EXPECT_EQ(0, pool.bad_calls);
+}
+
+TEST(exactly_the_unused_granules_are_on_offer)
+{
+	race_the_stranger(_metadata, TDMA_SMALL_MAX + 1);
+}
+
+TEST(no_granule_with_a_small_buffer_is_on_offer)
+{
+	race_the_stranger(_metadata, 0);
+}
+
+static bool at_once(void *context)
+{
+	return true;
+}
+
+TEST(any_malloc_may_fail)
+{
+	struct pool pool;
+
+	for (long nth = 1; mallocs_left <= 0; nth++) {
+		struct tdma_allocator *a;
+		void *buffers[LIVE] = {};
+		uint64_t seed = 1;
+
+		mallocs_left = nth;
+		a = open_pool(&pool);
+		for (size_t i = 0; a && i < LIVE; i++) {
+			let_the_stranger_act(&pool, &seed);
+			replace(a, &buffers[i], &seed, 0);
+			ASSERT_TRUE(buffers[i] || errno == ENOMEM);
+			if (i % 4 == 0 && tdma_buffer_id(buffers[i]))
+				tdma_add_fence(buffers[i], at_once, NULL);
+		}
+		ASSERT_TRUE(a ? !tdma_check(a) : errno == ENOMEM)
+			TH_LOG("malloc %ld: %s", nth, tdma_last_error());
+		for (size_t i = 0; i < LIVE; i++)
+			ASSERT_EQ(0, tdma_free(buffers[i]));
+		tdma_close(a);
+		ASSERT_EQ(0, count_held(&pool) + pool.bad_calls)
+			TH_LOG("malloc %ld", nth);
+	}
+}
+
+/* The allocator stays open: it could not be trusted to close. */
+static void expect_damage_noticed(struct __test_metadata *_metadata, size_t size, bool by_free)
+{
+	static struct pool pools[4], *next = pools;
+	struct tdma_allocator *a = open_pool(next++);
+	void *ptr = tdma_alloc(a, size, 0);
+	struct tdma_buffer buffer;
+
+	ASSERT_TRUE(tdma_buffer_id(ptr) && tdma_buffer_find((uintptr_t)ptr, &buffer));
+	if (buffer.slab)
+		buffer.slab->nr_blocks--;
+	else
+		buffer.extent->requested++;
+	if (by_free)
+		EXPECT_EQ(-EINVAL, tdma_free(ptr));
+	EXPECT_EQ(-EUCLEAN, tdma_check(a));
+	EXPECT_HAS(tdma_last_error(), "bookkeeping");
+}
+
+TEST(guards_notice_a_write_to_the_bookkeeping)
+{
+	for (int i = 0; i < 4; i++)
+		expect_damage_noticed(_metadata, i % 2 ? 100 : MIB, i / 2);
+}
+
+TEST(size_classes_keep_alignment_and_divide_exactly)
+{
+	tdma_slab_init();
+	for (size_t size = 1; size <= TDMA_SMALL_MAX; size++) {
+		size_t block = tdma_class_sizes[tdma_class_of(size)];
+
+		ASSERT_LE(size, block);
+		ASSERT_LE(block, max_size(size + 63, size + size / 4));
+		ASSERT_EQ(0, block % (size & -size));
+	}
+	for (size_t class = 0; class < TDMA_CLASSES; class++) {
+		uint32_t block = tdma_class_sizes[class];
+		struct tdma_slab slab = { .reciprocal = tdma_slab_reciprocal(block) };
+
+		for (uintptr_t at = 0; at < 128 * KIB; at++) {
+			uint64_t quotient = tdma_slab_divide(&slab, at);
+
+			ASSERT_EQ(at / block, quotient >> 32);
+			ASSERT_EQ(at % block == 0, (uint32_t)quotient < slab.reciprocal);
+		}
+	}
+}
+
+TEST_HARNESS_MAIN
