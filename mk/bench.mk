@@ -8,11 +8,14 @@ BENCH_COMMON := child csv measure player reference sources syscalls table trace
 BENCH_FLAGS := -Iuserlib/src -iquote kmod
 BENCH_SHIM_USERS := model_pool scaling_worker tightness
 
-.PHONY: bench bench-programs
+.PHONY: bench bench-page bench-programs
 bench: ## Run the benchmarks (PARTS='pairs ...' for some; TRACES=<folder> for your own traces)
 	@scripts/install-packages build bench $(if $(filter guest-%,$(or $(PARTS),guest-all)),vm)
 	+@$(MAKE) $(PARALLEL) bench-programs
 	@selftests/bench/run $(PARTS)
+
+bench-page: ## Copy the last results of make bench into Documentation/performance.md
+	@python3 -B selftests/bench/update_page.py build/bench Documentation/performance.md
 
 bench-programs: $(BENCH_SHARED) $(BENCH_MODEL)
 

@@ -16,6 +16,8 @@
 #define WARM_UP_PASSES	2
 #define WATCHED_PASSES	3
 #define TIMED_PASSES	15
+/* A trace is left out unless this share of the pool is to spare at its peak. */
+#define HEADROOM	20
 
 struct replay {
 	struct player player;
@@ -58,25 +60,32 @@ static double time_a_pair(void *context, size_t contender)
 	return timed_pass(replay) / ((double)replay->player.trace->event_count / 2);
 }
 
-/* Return: as count_syscalls(). */
-static long add_trace(struct table *table, const char *path, bool verify)
+static uint64_t pool_size(void)
 {
-	struct trace trace;
-	struct replay replay = { .player = { .trace = &trace, .verify = verify }, .path = path };
+	struct tdma_allocator *allocator = open_allocator((struct tdma_options){});
+	uint64_t size = allocator_stats(allocator).bytes_total;
+
+	tdma_close(allocator);
+	return size;
+}
+
+/* Return: as count_syscalls(). */
+static long add_trace(struct table *table, const struct trace *trace, const char *path, bool verify)
+{
+	struct replay replay = { .player = { .trace = trace, .verify = verify }, .path = path };
 	struct summary warm;
 	uint64_t reserved;
 	long calls;
 
-	trace_load(&trace, path);
-	replay.player.buffers = xcalloc(trace.buffer_count, sizeof(void *));
+	replay.player.buffers = xcalloc(trace->buffer_count, sizeof(void *));
 	replay.player.allocator = open_allocator((struct tdma_options){});
 	calls = count_syscalls(warm_up, watched_passes, &replay);
 	reserved = allocator_stats(replay.player.allocator).bytes_reserved;
 	interleave(time_a_pair, &replay, 1, TIMED_PASSES, &warm);
 
 	table_cell(table, "%s", basename(path));
-	table_cell(table, "%zu", trace.buffer_count);
-	table_cell(table, "%.1f", in_mib(trace.peak_bytes));
+	table_cell(table, "%zu", trace->buffer_count);
+	table_cell(table, "%.1f", in_mib(trace->peak_bytes));
 	table_cell(table, "%.0f", in_mib(reserved));
 	table_cell(table, "%.2f", replay.first_pass_ns / 1e6);
 	table_summary(table, warm);
@@ -84,7 +93,6 @@ static long add_trace(struct table *table, const char *path, bool verify)
 
 	tdma_close(replay.player.allocator);
 	free(replay.player.buffers);
-	trace_release(&trace);
 	return calls;
 }
 
@@ -92,30 +100,44 @@ int main(int argc, char **argv)
 {
 	bool verify = argc > 1 && !strcmp(argv[1], "--verify");
 	const char *work = verify ? "Warm replay, buffers written" : "Warm replay of a trace";
-	int first = 1 + verify;
+	int first = 1 + verify, played = 0;
 	bool refused = false;
 	struct table table = {};
 	long total = 0;
+	uint64_t pool;
 
 	if (first == argc || argv[first][0] == '-')
 		errx(2, "usage: replay [--verify] TRACE...");
+	pool = pool_size();
 	pin_thread(0);
 	table_cells(&table, "Trace|Buffers|Peak live, MiB|Pool taken, MiB|First pass, ms");
 	table_cells(&table, "Warm, ns a pair|Warm system calls");
 	table_end_heading(&table);
 	for (int i = first; i < argc; i++) {
-		long calls = add_trace(&table, argv[i], verify);
+		struct trace trace;
 
-		refused |= calls < 0;
-		total += calls;
+		trace_load(&trace, argv[i]);
+		if (trace.peak_bytes > pool - pool / HEADROOM) {
+			warnx("left out %s: it peaks at %.0f MiB, and the pool has %.0f", argv[i],
+			      in_mib(trace.peak_bytes), in_mib(pool));
+		} else {
+			long calls = add_trace(&table, &trace, argv[i], verify);
+
+			refused |= calls < 0;
+			total += calls;
+			played++;
+		}
+		trace_release(&trace);
 	}
+	if (!played)
+		errx(1, "no trace fits in the pool");
 	table_print(&table, work);
 
 	if (refused)
 		target_skipped(work, "no system call", "the kernel refused a seccomp listener");
 	else
 		target(work, "no system call", !total, "%ld in %d passes", total,
-		       WATCHED_PASSES * (argc - first));
+		       WATCHED_PASSES * played);
 	print_targets();
 	return 0;
 }

@@ -13,14 +13,25 @@ COLOURS = ["#0969da", "#57606a", "#bf8700", "#1a7f37", "#a475f9"]
 WIDTH, LEFT, RIGHT, TOP, BAR, GAP = 720, 170, 60, 40, 16, 14
 
 
+def rows(lines: list[str]) -> Table:
+    return [[cell.strip() for cell in line.split("|")[1:-1]]
+            for line in lines if line.startswith("| ")]
+
+
 def read_tables(path: Path) -> list[tuple[str, Table]]:
-    tables: list[tuple[str, Table]] = []
-    for line in path.read_text(encoding="utf-8").splitlines():
-        if line.startswith("### "):
-            tables.append((line.removeprefix("### "), []))
-        elif line.startswith("| "):
-            tables[-1][1].append([cell.strip() for cell in line.split("|")[1:-1]])
-    return tables
+    sections = ("\n" + path.read_text(encoding="utf-8")).split("\n### ")[1:]
+    return [(lines[0], rows(lines)) for lines in map(str.splitlines, sections)]
+
+
+def targets_of(folder: Path, parts: list[str]) -> Table:
+    targets: Table = []
+    for part in parts:
+        note = " (guest)" if part.startswith("guest-") else ""
+        for title, table in read_tables(folder / f"{part}.md"):
+            if title == "Targets":
+                targets = targets or table[:1]
+                targets += [[work + note, *rest] for work, *rest in table[1:]]
+    return targets
 
 
 def markdown(table: Table) -> str:
@@ -68,17 +79,11 @@ def chart(table: Table) -> str:
 def main() -> None:
     if len(sys.argv) < 3:
         sys.exit(__doc__)
-    folder = Path(sys.argv[1])
-    targets: Table = []
-    for part in sys.argv[2:]:
-        for title, table in read_tables(folder / f"{part}.md"):
-            if title == CHARTED:
-                (folder / "chart.svg").write_text(chart(table), encoding="utf-8")
-            if title == "Targets":
-                targets = targets or table[:1]
-                note = " (guest)" if part.startswith("guest-") else ""
-                targets += [[work + note, *rest] for work, *rest in table[1:]]
-    (folder / "targets.md").write_text(markdown(targets), encoding="utf-8")
+    folder, parts = Path(sys.argv[1]), sys.argv[2:]
+    if "pairs" in parts:
+        table = dict(read_tables(folder / "pairs.md"))[CHARTED]
+        (folder / "chart.svg").write_text(chart(table), encoding="utf-8")
+    (folder / "targets.md").write_text(markdown(targets_of(folder, parts)), encoding="utf-8")
 
 
 if __name__ == "__main__":
