@@ -56,7 +56,8 @@ enum tdma_backend {
  * @TDMA_OPEN_FORK_COPY: a forked child gets a private copy of the live buffers,
  *	in ordinary memory. Without it the child shares them for as long as the
  *	parent keeps them, and freeing one there does nothing. Either way, the
- *	child's new buffers overlap nothing of the parent's.
+ *	child's new buffers overlap nothing of the parent's, and come with no
+ *	hooks and from no reserve.
  */
 enum tdma_open_flags {
 	TDMA_OPEN_DEBUG = 1 << 0,
@@ -334,6 +335,8 @@ TDMA_API size_t tdma_requested_size(const void *ptr);
  * tdma_allocated_size() - Get the size that a buffer really has.
  * @ptr: the buffer
  *
+ * In debug mode it is the requested size: the rest is red zone.
+ *
  * Return: its usable bytes, or 0 if @ptr is not the start of a live buffer.
  */
 TDMA_API size_t tdma_allocated_size(const void *ptr);
@@ -501,7 +504,8 @@ TDMA_API int tdma_detach(struct tdma_allocator *a);
  * @size: sizeof(struct tdma_stats)
  * @allocations: how many there have been
  * @bytes_in_use: in live buffers
- * @peak_bytes_in_use: the most that there have been
+ * @peak_bytes_in_use: the most that there have been. Blocks in threads' caches
+ *	count, so it can be too high by up to 4 MiB a thread.
  * @largest_allocation: the biggest buffer that there has been
  * @bytes_reserved: held from the backend, in use or not
  * @bytes_limit: the limit, or 0
@@ -569,8 +573,8 @@ struct tdma_event {
 /**
  * tdma_set_reporter() - Have a function told of every allocation and free.
  * @a: the allocator
- * @report: called on the thread that allocates or frees; NULL for none. It must
- *	not allocate from @a or free to it.
+ * @report: called on the thread that allocates or frees, one call at a time;
+ *	NULL for none. It may ask about buffers, but make no other call on @a.
  * @context: passed to @report
  *
  * Once this returns, the previous function is not running and will not be called.
@@ -595,7 +599,11 @@ TDMA_API int tdma_report_leaks(struct tdma_allocator *a, int fd);
  * @a: the allocator
  * @path: the file to write, or NULL to finish the one being written
  *
- * Return: 0, -EBUSY if a trace is being written, or the file's error.
+ * Closing the allocator or exiting finishes it too. TDMA_RECORD=path in the
+ * environment starts one at tdma_open().
+ *
+ * Return: 0, -EBUSY if @a or that file has a trace being written, or the file's
+ * error.
  */
 TDMA_API int tdma_record(struct tdma_allocator *a, const char *path);
 
