@@ -30,6 +30,7 @@ $(FUZZ_TARGETS): build/fuzz/%: build/fuzz/obj/selftests/fuzz/%.o
 
 build/fuzz/heap build/fuzz/options: $(LIB_SOURCES:%.c=build/fuzz/obj/%.o)
 build/fuzz/trace: $(patsubst %,build/fuzz/obj/selftests/bench/%.o,csv trace)
+build/fuzz/text: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,export text)
 
 FUZZ_PARAMS := build/fuzz/obj/selftests/fuzz/params.o tidy/selftests/fuzz/params.c
 $(FUZZ_PARAMS): EXTRA_FLAGS += $(SHIM_FLAGS) -Ibuild/fuzz/empty
