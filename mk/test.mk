@@ -9,6 +9,9 @@ RUN_TESTS = set -f; selftests/run-tests -j$(JOBS)
 # What tests run besides themselves. Other files add to it.
 test-deps: lib examples
 
+# What one test program needs, if it is to run. Other files add to needs/<folder>/<name>.
+needs/%: ;
+
 test: ## Run the native tests and the guests' (ONLY='6.1 kmod/*' for some)
 	@scripts/install-packages $(TEST_PACKAGES) vm
 	@$(RUN_TESTS) $(ONLY)

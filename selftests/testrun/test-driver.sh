@@ -11,7 +11,7 @@ tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
 mkdir -p "$tree"/selftests/{t,vm}
 cp -r run-tests run-programs testrun "$tree/selftests"
-echo 'test-deps guest-modules:' >"$tree/Makefile"
+printf 'test-deps guest-modules:\nneeds/%%: ;\n' >"$tree/Makefile"
 cd "$tree/selftests" || exit
 
 script() {
