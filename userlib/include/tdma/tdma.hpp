@@ -32,6 +32,7 @@ namespace tdma {
 /** OutOfMemory - A std::bad_alloc whose what() is tdma_last_error(), and code() the errno. */
 class OutOfMemory : public std::bad_alloc {
 public:
+	/* NOLINTNEXTLINE(bugprone-throw-keyword-missing) */
 	OutOfMemory(int code, const char *why) : code_(code), why_(why) {}
 	const char *what() const noexcept override { return why_.what(); }
 	int code() const noexcept { return code_; }
