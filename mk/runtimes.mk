@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# What the adapters' tests, benchmark and lint need. Most of the runtimes come from conda-forge:
+# without micromamba, what needs them is not built, and says so when it is to run.
+
+RUNTIMES := build/runtimes
+RUNTIME_PREFIXES := $(addprefix $(RUNTIMES)/,onnxruntime pytorch tensorflow)
+MICROMAMBA := $(shell command -v micromamba)
+if_micromamba = $(if $(MICROMAMBA),$(1))
+
+ONNXRUNTIME_FLAGS := -isystem $(RUNTIMES)/onnxruntime/include/onnxruntime/core/session
+PYTORCH_FLAGS := -std=gnu++20 -DNDEBUG -isystem $(RUNTIMES)/pytorch/include \
+		 -iquote userlib/adapters/pytorch
+PYTHON_SOURCES := pyproject.toml setup.py build/lib/libtdma.so build/lib/libtdma-cuda.so \
+		  $(wildcard $(addprefix userlib/adapters/,python/*/*.* pytorch/* include/tdma/*.h))
+
+$(RUNTIME_PREFIXES): scripts/fetch-runtime
+	@mkdir -p $(@D); prefix=$$(scripts/fetch-runtime $(@F)) && ln -sfn "$$prefix" $@ && touch $@
+
+# The package, as pip installs it for Debian's Python and for PyTorch's. The two take turns,
+# since pip builds in the tree.
+PIP_INSTALL = rm -rf $(@D); MAKEFLAGS= flock $(RUNTIMES) $(1) -m pip install --quiet --no-index \
+	      --no-build-isolation --root-user-action ignore --target $(@D) . && touch $@
+
+$(RUNTIMES)/debian-site/installed: $(PYTHON_SOURCES) | packages-python
+	$(call step,PIP) $(call PIP_INSTALL,/usr/bin/python3)
+
+$(RUNTIMES)/pytorch-site/installed: $(PYTHON_SOURCES) $(RUNTIMES)/pytorch
+	$(call step,PIP) $(call PIP_INSTALL,$(RUNTIMES)/pytorch/bin/python)
+
+# A guest could not write to the adapters' cache, and would be slow to compile them.
+$(RUNTIMES)/pytorch-site/compiled: $(RUNTIMES)/pytorch-site/installed
+	$(call step,CXX) selftests/runtimes/run-python pytorch -c 'import tdma; tdma.torch.build()' \
+		&& touch $@
+
+$(VARIANTS:%=%/mock/libcuda.so.1): %/mock/libcuda.so.1: selftests/runtimes/mock/driver.c
+	$(call step,CC) $(COMPILE_C) $(LDFLAGS) -shared -fPIC -Wl,-soname,$(@F) $< -o $@
+
+LINK_MOCK = -Wl,-rpath,'$$ORIGIN/../../mock' $(@D)/../../mock/libcuda.so.1
+
+define cuda_test_rules
+$(addprefix $(1)/selftests/runtimes/,cuda_gpu cuda_mock): $(1)/lib/libtdma-cuda.so
+$(1)/selftests/runtimes/cuda_mock: $(1)/mock/libcuda.so.1
+endef
+$(foreach variant,$(VARIANTS),$(eval $(call cuda_test_rules,$(variant))))
+%/selftests/runtimes/cuda_gpu: private EXTRA_FLAGS += $(ADAPTER_FLAGS)
+%/selftests/runtimes/cuda_gpu: private LDLIBS += -ltdma-cuda -ldl
+%/selftests/runtimes/cuda_mock: private EXTRA_FLAGS += $(ADAPTER_FLAGS)
+%/selftests/runtimes/cuda_mock: private LDLIBS += -ltdma-cuda $(LINK_MOCK)
+
+# The runtimes' headers take long to compile, and longer to optimize.
+$(RUNTIMES)/bin/%: selftests/runtimes/programs/%.cpp build/lib/libtdma.so | $(HARNESS)
+	$(call step,CXX) $(COMPILE_CXX) -O0 -g0 $(TEST_FLAGS) $(ADAPTER_FLAGS) $(LDFLAGS) $< -o $@ \
+		$(LDLIBS) $(call link_libtdma,../../lib)
+
+$(RUNTIMES)/bin/onnxruntime: $(RUNTIMES)/onnxruntime
+$(RUNTIMES)/bin/onnxruntime: private EXTRA_FLAGS += $(ONNXRUNTIME_FLAGS)
+$(RUNTIMES)/bin/onnxruntime: private LDLIBS += $(call link_prefix,$(RUNTIMES)/onnxruntime) \
+	-lonnxruntime
+
+$(RUNTIMES)/bin/pytorch_cuda: $(RUNTIMES)/pytorch build/lib/libtdma-cuda.so build/mock/libcuda.so.1
+$(RUNTIMES)/bin/pytorch_cuda: private EXTRA_FLAGS += $(PYTORCH_FLAGS)
+$(RUNTIMES)/bin/pytorch_cuda: private LDLIBS += $(call link_prefix,$(RUNTIMES)/pytorch) \
+	-ltorch_cpu -lc10 -ltdma-cuda $(LINK_MOCK)
+
+$(addprefix $(RUNTIMES)/bin/tensorflow_,allocator model): | $(TENSORFLOW)
+$(RUNTIMES)/bin/tensorflow_allocator: build/lib/libtdma-tensorflow.so
+$(RUNTIMES)/bin/tensorflow_%: private EXTRA_FLAGS += $(TENSORFLOW_FLAGS)
+$(RUNTIMES)/bin/tensorflow_%: private LDLIBS += $(call link_prefix,$(TENSORFLOW)) \
+	-Wl,--copy-dt-needed-entries -ltensorflow_framework
+$(RUNTIMES)/bin/tensorflow_allocator: private LDLIBS += -ltdma-tensorflow
+$(RUNTIMES)/bin/tensorflow_model: private LDLIBS += -ltensorflow_cc
+
+needs/runtimes/cuda_gpu_mocked: build/selftests/runtimes/cuda_gpu build/mock/libcuda.so.1
+needs/runtimes/numpy: $(RUNTIMES)/debian-site/installed build/mock/libcuda.so.1
+needs/runtimes/numpy_suite: $(call if_micromamba,$(RUNTIMES)/pytorch-site/installed)
+needs/runtimes/onnxruntime: $(call if_micromamba,$(RUNTIMES)/bin/onnxruntime)
+needs/runtimes/pip: packages-python
+needs/runtimes/pytorch: $(call if_micromamba,$(RUNTIMES)/pytorch-site/compiled)
+needs/runtimes/pytorch_cuda: $(call if_micromamba,$(RUNTIMES)/bin/pytorch_cuda)
+needs/runtimes/tensorflow: $(call if_micromamba,$(addprefix $(RUNTIMES)/bin/tensorflow_,allocator model))
+
+ifneq ($(filter runtimes,$(or $(PARTS),runtimes)),)
+bench-programs: $(call if_micromamba,$(RUNTIMES)/pytorch-site/compiled)
+endif
+
+LINT_PACKAGES += python
+tidy/userlib/adapters/% tidy/selftests/runtimes/%: EXTRA_FLAGS += $(ADAPTER_FLAGS)
+tidy/userlib/adapters/python/%: EXTRA_FLAGS += \
+	$(patsubst -I%,-isystem %,$(shell /usr/bin/python3-config --includes))
+
+# $(call lint_with,RUNTIME,FLAGS): clang-tidy needs its headers for the sources named after it.
+define lint_with
+$(1)_SOURCES := $(wildcard userlib/adapters/$(1)/*.cpp selftests/runtimes/programs/$(1)*.cpp)
+$$($(1)_SOURCES:%=tidy/%): EXTRA_FLAGS += $$($(2))
+ifdef MICROMAMBA
+$$($(1)_SOURCES:%=tidy/%): | $(RUNTIMES)/$(1)
+else
+$$($(1)_SOURCES:%=tidy/%): tidy/%:
+	@echo "lint: clang-tidy skips $$*: fetching $(1) needs micromamba"
+endif
+endef
+$(eval $(call lint_with,onnxruntime,ONNXRUNTIME_FLAGS))
+$(eval $(call lint_with,pytorch,PYTORCH_FLAGS))
+$(eval $(call lint_with,tensorflow,TENSORFLOW_FLAGS))

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What the Python tests share."""
+
+import gc
+import os
+import re
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+MIB = 1 << 20
+TOP = Path(__file__).resolve().parents[3]
+ON_DEVICE = os.environ.get("TDMA_BACKEND") != "host"
+
+
+class Skip(Exception):
+    pass
+
+
+def exits_normally(test):
+    """After this test the interpreter shuts down in full, and must do so with status 0."""
+    test.exits_normally = True
+    return test
+
+
+@contextmanager
+def raises(kind, pattern=""):
+    try:
+        yield
+    except kind as error:
+        assert re.search(pattern, str(error)), f"{error!r} lacks {pattern!r}"
+    else:
+        raise AssertionError(f"no {kind.__name__}")
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return condition()
+
+
+def pool_counter(name):
+    """One of the first pool's counters in sysfs, or 0 on the host backend."""
+    return int(Path("/sys/class/tdma/tdma0", name).read_text()) if ON_DEVICE else 0
+
+
+def assert_empty(allocator):
+    gc.collect()
+    allocator.trim()
+    stats = allocator.stats()
+    assert (stats.bytes_in_use, stats.bytes_reserved) == (0, 0), stats
+
+
+def physical_address(address):
+    """What the kernel says, without tdma's help. The page must have been touched."""
+    with open("/proc/self/pagemap", "rb", buffering=0) as pagemap:
+        entry = int.from_bytes(os.pread(pagemap.fileno(), 8, address // 4096 * 8), "little")
+    return entry % (1 << 55) * 4096 + address % 4096
+
+
+def snippets(heading):
+    """The code under a heading of the manual's page."""
+    page = (TOP / "Documentation/runtimes.md").read_text()
+    section = re.search(rf"^#+ {heading}\n(.*?)(?=^##|\Z)", page, re.M | re.S)[1]
+    found = re.findall(r"^```(?:python|c|cpp)\n(.*?)^```", section, re.M | re.S)
+    assert found, f"no code under {heading}"
+    return found
+
+
+def run_snippets(heading):
+    for snippet in snippets(heading):
+        exec(snippet, {"__name__": "__main__"})

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+/* Hooks that register grants with CUDA, and fences made of CUDA events. */
+#include <errno.h>
+#include <string.h>
+
+#include <tdma/cuda.h>
+
+#include "driver.h"
+
+/* On success, @context is current and the driver may be called until leave_context(). */
+static int enter_context(void *context)
+{
+	int err = tdma_cu_enter();
+
+	if (err)
+		return err;
+	err = tdma_cu_check(tdma_cu.push_context(context), "use its context");
+	if (err)
+		tdma_cu_leave();
+	return err;
+}
+
+static void leave_context(void)
+{
+	void *context;
+
+	tdma_cu.pop_context(&context);
+	tdma_cu_leave();
+}
+
+static int register_grant(void *context, struct tdma_grant *grant)
+{
+	int err = enter_context(context);
+
+	if (err)
+		return err;
+	err = tdma_cu_check(tdma_cu.register_host(grant->base, grant->length, CU_REGISTER_PORTABLE),
+			    "register the memory");
+	leave_context();
+	return err;
+}
+
+static void unregister_grant(void *context, const struct tdma_grant *grant)
+{
+	if (enter_context(context))
+		return;
+	tdma_cu.unregister_host(grant->base);
+	leave_context();
+}
+
+/* The context is never released: buffers can outlive the allocator's handle. */
+static int retain_context(int gpu, void **context)
+{
+	int device, err = tdma_cu_enter();
+
+	if (err)
+		return err;
+	err = tdma_cu_check(tdma_cu.get_device(&device, gpu), "find that GPU");
+	if (!err)
+		err = tdma_cu_check(tdma_cu.retain_primary_context(context, device),
+				    "make a context");
+	tdma_cu_leave();
+	return err;
+}
+
+/* The caller's struct may be older or newer than ours. */
+static int copy_options(struct tdma_options *to, const struct tdma_options *from)
+{
+	if (from->size < sizeof(from->size))
+		return tdma_cu_fail(EINVAL, "the options' size must be sizeof the struct");
+	for (size_t i = sizeof(*to); i < from->size; i++)
+		if (((const char *)from)[i])
+			return tdma_cu_fail(E2BIG, "the options set a field that is unknown");
+	memcpy(to, from, from->size < sizeof(*to) ? from->size : sizeof(*to));
+	if (to->hooks)
+		return tdma_cu_fail(EINVAL, "a CUDA allocator cannot have other hooks");
+	return 0;
+}
+
+struct tdma_allocator *tdma_cuda_open(const struct tdma_options *opts, int gpu)
+{
+	struct tdma_hooks hooks = { .grant = register_grant, .release = unregister_grant };
+	struct tdma_options options = { 0 };
+	struct tdma_allocator *a;
+	int err = opts ? copy_options(&options, opts) : 0;
+
+	if (!err)
+		err = retain_context(gpu, &hooks.context);
+	if (err) {
+		errno = -err;
+		return NULL;
+	}
+	options.size = sizeof(options);
+	options.hooks = &hooks;
+	/* If the driver refuses the reserve, its reason is the one to keep. */
+	tdma_cu_fail(0, "%s", "");
+	a = tdma_open(&options);
+	if (!a && !*tdma_cuda_last_error())
+		errno = -tdma_cu_fail(errno, "%s", tdma_last_error());
+	return a;
+}
+
+/* After any answer but "done", the device may yet touch the buffer. */
+static bool event_is_done(void *event)
+{
+	bool done;
+
+	if (tdma_cu_enter())
+		return false;
+	done = !tdma_cu.query_event(event);
+	if (done)
+		tdma_cu.destroy_event(event);
+	tdma_cu_leave();
+	return done;
+}
+
+static int fence_with_event(const void *ptr, void *stream)
+{
+	void *event;
+	int err = tdma_cu_check(tdma_cu.create_event(&event, CU_EVENT_NO_TIMING), "make an event");
+
+	if (err)
+		return err;
+	err = tdma_cu_check(tdma_cu.record_event(event, stream), "record an event");
+	if (!err) {
+		err = tdma_add_fence(ptr, event_is_done, event);
+		if (err)
+			tdma_cu_fail(-err, "cannot fence %p: %s", ptr,
+				     err == -EINVAL ? "it is in no live buffer" : strerror(-err));
+	}
+	if (err)
+		tdma_cu.destroy_event(event);
+	return err;
+}
+
+/* An event has to belong to its stream's context. A captured one would never be done. */
+static int find_context(void *stream, void **context)
+{
+	int capturing = 0, err = tdma_cu_enter();
+
+	if (err)
+		return err;
+	err = tdma_cu_check(tdma_cu.stream_context(stream, context), "use that stream");
+	if (!err)
+		err = tdma_cu_check(tdma_cu.stream_capture_status(stream, &capturing),
+				    "use that stream");
+	tdma_cu_leave();
+	return capturing ? tdma_cu_fail(EBUSY, "cannot fence a stream that is capturing") : err;
+}
+
+int tdma_cuda_fence(const void *ptr, void *stream)
+{
+	void *context;
+	int err = find_context(stream, &context);
+
+	if (!err)
+		err = enter_context(context);
+	if (err)
+		return err;
+	err = fence_with_event(ptr, stream);
+	leave_context();
+	return err;
+}

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <tdma/cuda.h>
+
+#include "driver.h"
+
+#define ERROR_SIZE 512
+
+struct tdma_cu_driver tdma_cu;
+
+static const struct {
+	const char *name;
+	void *slot;
+} symbols[] = {
+	{ "cuInit", &tdma_cu.init },
+	{ "cuGetErrorString", &tdma_cu.error_string },
+	{ "cuDeviceGet", &tdma_cu.get_device },
+	{ "cuDevicePrimaryCtxRetain", &tdma_cu.retain_primary_context },
+	{ "cuCtxPushCurrent_v2", &tdma_cu.push_context },
+	{ "cuCtxPopCurrent_v2", &tdma_cu.pop_context },
+	{ "cuMemHostRegister_v2", &tdma_cu.register_host },
+	{ "cuMemHostUnregister", &tdma_cu.unregister_host },
+	{ "cuStreamGetCtx", &tdma_cu.stream_context },
+	{ "cuStreamIsCapturing", &tdma_cu.stream_capture_status },
+	{ "cuEventCreate", &tdma_cu.create_event },
+	{ "cuEventRecord", &tdma_cu.record_event },
+	{ "cuEventQuery", &tdma_cu.query_event },
+	{ "cuEventDestroy_v2", &tdma_cu.destroy_event },
+};
+
+static _Thread_local char last_error[ERROR_SIZE];
+
+static pthread_once_t load_once = PTHREAD_ONCE_INIT;
+static char load_error[ERROR_SIZE];
+static int load_result;
+
+/* Held for reading around calls to the driver, so that exit can wait for them. */
+static pthread_rwlock_t calls = PTHREAD_RWLOCK_INITIALIZER;
+static atomic_bool gone;
+
+const char *tdma_cuda_last_error(void)
+{
+	return last_error;
+}
+
+int tdma_cu_fail(int err, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(last_error, sizeof(last_error), format, arguments);
+	va_end(arguments);
+	return -err;
+}
+
+static int errno_of(int result)
+{
+	switch (result) {
+	case CU_OUT_OF_MEMORY:
+		return ENOMEM;
+	case CU_STUB_LIBRARY:
+	case CU_NO_DEVICE:
+	case CU_INVALID_DEVICE:
+		return ENODEV;
+	default:
+		return EIO;
+	}
+}
+
+int tdma_cu_check(int result, const char *act)
+{
+	const char *text = NULL;
+
+	if (!result)
+		return 0;
+	tdma_cu.error_string(result, &text);
+	return tdma_cu_fail(errno_of(result), "CUDA cannot %s: %s (error %d)", act,
+			    text ? text : "no reason given", result);
+}
+
+static void forget_driver(void)
+{
+	gone = true;
+}
+
+/* In a forked child the lock may belong to threads that no longer exist. */
+static void stop_calling_driver(void)
+{
+	if (atomic_exchange(&gone, true))
+		return;
+	pthread_rwlock_wrlock(&calls);
+	pthread_rwlock_unlock(&calls);
+}
+
+static int find_symbols(void)
+{
+	void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+
+	if (!library)
+		return tdma_cu_fail(ENODEV, "there is no CUDA driver: %s", dlerror());
+	for (size_t i = 0; i < sizeof(symbols) / sizeof(symbols[0]); i++) {
+		void *function = dlsym(library, symbols[i].name);
+
+		if (!function)
+			return tdma_cu_fail(ENODEV, "the CUDA driver is too old: it lacks %s",
+					    symbols[i].name);
+		memcpy(symbols[i].slot, &function, sizeof(function));
+	}
+	return 0;
+}
+
+static void load(void)
+{
+	int err = find_symbols();
+
+	if (!err)
+		err = tdma_cu_check(tdma_cu.init(0), "start");
+	/* Registered after the driver's own exit handlers, and so run before them. */
+	if (!err && (atexit(stop_calling_driver) || pthread_atfork(NULL, NULL, forget_driver)))
+		err = tdma_cu_fail(ENOMEM, "there is no memory for an exit or fork handler");
+	load_result = err;
+	memcpy(load_error, last_error, sizeof(load_error));
+}
+
+int tdma_cu_enter(void)
+{
+	pthread_once(&load_once, load);
+	if (load_result)
+		return tdma_cu_fail(-load_result, "%s", load_error);
+	if (!gone) {
+		pthread_rwlock_rdlock(&calls);
+		if (!gone)
+			return 0;
+		tdma_cu_leave();
+	}
+	return tdma_cu_fail(ENODEV, "CUDA cannot be used during exit, or after a fork");
+}
+
+void tdma_cu_leave(void)
+{
+	pthread_rwlock_unlock(&calls);
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* What every adapter does to a runtime's requests: it adds slack, and counts what spills. */
+#ifndef TDMA_ADAPTER_H
+#define TDMA_ADAPTER_H
+
+#include <errno.h>
+
+#include <tdma/tdma.h>
+
+/* Vector kernels read a little past a tensor's end, where the next granule may give SIGBUS. */
+#define TDMA_ADAPTER_SLACK 64
+
+/**
+ * struct tdma_adapter - An allocator that serves a runtime.
+ * @allocator: opened with TDMA_OPEN_FORK_COPY, since runtimes expect malloc's behaviour
+ * @may_spill: whether what does not fit may go to ordinary memory
+ * @spills: how many requests have; read it atomically
+ * @spilled_bytes: their sum, freed or not; read it atomically
+ */
+struct tdma_adapter {
+	struct tdma_allocator *allocator;
+	bool may_spill;
+	uint64_t spills;
+	uint64_t spilled_bytes;
+};
+
+/** tdma_adapter_pad() - Add the slack. A size that would wrap stays one that cannot fit. */
+static inline size_t tdma_adapter_pad(size_t size)
+{
+	return size > SIZE_MAX - TDMA_ADAPTER_SLACK ? SIZE_MAX : size + TDMA_ADAPTER_SLACK;
+}
+
+/** tdma_adapter_alloc() - As tdma_alloc_flags(), with the slack. */
+static inline void *tdma_adapter_alloc(struct tdma_adapter *adapter, size_t size, size_t align,
+				       unsigned int flags)
+{
+	return tdma_alloc_flags(adapter->allocator, tdma_adapter_pad(size), align, flags);
+}
+
+/** tdma_is_out_of_memory() - Whether an allocation's errno means that there was no room. */
+static inline bool tdma_is_out_of_memory(int err)
+{
+	return err == ENOMEM || err == ENOSPC || err == EDQUOT;
+}
+
+/** tdma_adapter_may_spill() - Whether the allocation that has just failed may go elsewhere. */
+static inline bool tdma_adapter_may_spill(const struct tdma_adapter *adapter)
+{
+	return adapter->may_spill && tdma_is_out_of_memory(errno);
+}
+
+/** tdma_adapter_count_spill() - Count @ptr, of @size bytes, unless it is NULL. Return: @ptr. */
+static inline void *tdma_adapter_count_spill(struct tdma_adapter *adapter, void *ptr, size_t size)
+{
+	if (ptr) {
+		__atomic_fetch_add(&adapter->spills, 1, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&adapter->spilled_bytes, size, __ATOMIC_RELAXED);
+	}
+	return ptr;
+}
+
+#endif /* TDMA_ADAPTER_H */

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+/*
+ * NumPy's memory handler. It uses three entries of NumPy's table of functions, which have not
+ * moved since 1.22, so that one build needs no NumPy and serves any.
+ */
+#include "native.h"
+
+#define CAPSULE_NAME	"mem_handler"
+#define SET_HANDLER	304
+#define DEFAULT_HANDLER	306
+
+/* Laid out as PyDataMem_Handler. */
+struct handler {
+	char name[127];
+	uint8_t version;
+	struct {
+		void *context;
+		void *(*malloc)(void *context, size_t size);
+		void *(*calloc)(void *context, size_t count, size_t size);
+		void *(*realloc)(void *context, void *ptr, size_t size);
+		void (*free)(void *context, void *ptr, size_t size);
+	};
+};
+
+/* NumPy's own handler, which takes what spills and what was allocated before ours. */
+static const struct handler *original;
+static PyObject *default_capsule;
+static PyObject *(*set_handler)(PyObject *capsule);
+
+static void *spill(struct tdma_adapter *adapter, size_t size, bool zero)
+{
+	if (!tdma_adapter_may_spill(adapter))
+		return NULL;
+	return tdma_adapter_count_spill(adapter,
+					zero ? original->calloc(original->context, size, 1) :
+					       original->malloc(original->context, size), size);
+}
+
+static void *array_malloc(void *adapter, size_t size)
+{
+	return tdma_adapter_alloc(adapter, size, 0, 0) ?: spill(adapter, size, false);
+}
+
+static void *array_calloc(void *adapter, size_t count, size_t size)
+{
+	if (__builtin_mul_overflow(count, size, &size))
+		return NULL;
+	return tdma_adapter_alloc(adapter, size, 0, TDMA_ALLOC_ZERO) ?: spill(adapter, size, true);
+}
+
+static void *array_realloc(void *context, void *ptr, size_t size)
+{
+	size_t old_size = tdma_requested_size(ptr);
+	struct tdma_adapter *adapter = context;
+	void *moved;
+
+	if (!ptr)
+		return array_malloc(adapter, size);
+	if (!old_size)
+		return original->realloc(original->context, ptr, size);
+	moved = tdma_realloc(adapter->allocator, ptr, tdma_adapter_pad(size), 0);
+	if (moved)
+		return moved;
+	moved = spill(adapter, size, false);
+	if (moved) {
+		memcpy(moved, ptr, Py_MIN(old_size, size));
+		tdma_free(ptr);
+	}
+	return moved;
+}
+
+static void array_free(void *adapter, void *ptr, size_t size)
+{
+	if (tdma_free(ptr))
+		original->free(original->context, ptr, size);
+}
+
+/* Converts NumPy's _ARRAY_API, for "O&". */
+static int load_api(PyObject *capsule, void *unused)
+{
+	void **table;
+
+	if (original)
+		return 1;
+	table = PyCapsule_GetPointer(capsule, NULL);
+	if (!table)
+		return 0;
+	set_handler = table[SET_HANDLER];
+	default_capsule = *(PyObject **)table[DEFAULT_HANDLER];
+	original = PyCapsule_GetPointer(default_capsule, CAPSULE_NAME);
+	return !!original;
+}
+
+static void delete_handler(PyObject *capsule)
+{
+	PyMem_Free(PyCapsule_GetPointer(capsule, CAPSULE_NAME));
+	Py_XDECREF(PyCapsule_GetContext(capsule));
+}
+
+/* Each array holds its handler's capsule, which holds the allocator. */
+PyObject *numpy_handler(PyObject *module, PyObject *args)
+{
+	struct allocator_object *allocator;
+	struct handler *handler;
+	PyObject *capsule;
+
+	if (!PyArg_ParseTuple(args, "O!", allocator_type, &allocator))
+		return NULL;
+	handler = PyMem_Malloc(sizeof(*handler));
+	if (!handler)
+		return PyErr_NoMemory();
+	*handler = (struct handler){
+		"tdma", 1,
+		{ &allocator->adapter, array_malloc, array_calloc, array_realloc, array_free },
+	};
+	capsule = PyCapsule_New(handler, CAPSULE_NAME, delete_handler);
+	if (capsule)
+		PyCapsule_SetContext(capsule, Py_NewRef(allocator));
+	else
+		PyMem_Free(handler);
+	return capsule;
+}
+
+PyObject *numpy_set_handler(PyObject *module, PyObject *args)
+{
+	PyObject *capsule;
+
+	if (!PyArg_ParseTuple(args, "O&O", load_api, NULL, &capsule))
+		return NULL;
+	return PyCapsule_GetPointer(capsule, CAPSULE_NAME) ? set_handler(capsule) : NULL;
+}
+
+/*
+ * A handler is set for one context, and every thread starts with the default. So this repoints the
+ * default itself. Older arrays then come to our functions, which pass them on to the original's.
+ */
+PyObject *numpy_set_default(PyObject *module, PyObject *args)
+{
+	PyObject *capsule;
+	void *handler;
+
+	if (!PyArg_ParseTuple(args, "O&O", load_api, NULL, &capsule))
+		return NULL;
+	handler = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+	if (!handler || PyCapsule_SetPointer(default_capsule, handler))
+		return NULL;
+	/* Kept for good: another thread may be inside it when it is replaced. */
+	Py_INCREF(capsule);
+	Py_RETURN_NONE;
+}

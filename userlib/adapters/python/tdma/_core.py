@@ -1,0 +1,163 @@
+# SPDX-License-Identifier: MIT
+"""Allocators, buffers and fences, and the questions that can be asked about memory."""
+
+import os
+from typing import NamedTuple
+
+from . import _native
+
+_DLPACK_CPU = (1, 0)
+
+
+class Stats(NamedTuple):
+    """An allocator's counters: those of struct tdma_stats, and what has ever spilled."""
+
+    allocations: int
+    bytes_in_use: int
+    peak_bytes_in_use: int
+    largest_allocation: int
+    bytes_reserved: int
+    bytes_limit: int
+    largest_free_block: int
+    bytes_fenced: int
+    bytes_total: int
+    spills: int
+    spilled_bytes: int
+
+
+class Allocator(_native.Allocator):
+    """A heap in one pool. Its memory stays valid for as long as anything uses it.
+
+    device: the pool's path; by default $TDMA_DEVICE, or else /dev/tdma0
+    near: instead of device, the pool nearest to "thread" or to a PCI address
+    limit: a cap on the bytes in use, or 0
+    reserve: take this many bytes now, and serve everything from them
+    spill: put tensors that do not fit into ordinary memory, and count them
+    gpu: register the memory with CUDA, through this GPU
+
+    A forked child gets a private copy of the memory in use, as it would from malloc.
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, device: str | os.PathLike[str] | None = None, *, near: str | None = None,
+                limit: int = 0, reserve: int = 0, spill: bool = False,
+                gpu: int | None = None) -> "Allocator":
+        path = None if device is None else os.fsencode(device)
+        return super().__new__(cls, path, near, limit, reserve, spill, gpu is not None, gpu or 0)
+
+    def owns(self, memory: object) -> bool:
+        """As tdma.owns(), for this allocator alone."""
+        return self._owns(_address(memory))
+
+    def stats(self) -> Stats:
+        return Stats(*self._stats())
+
+
+class Buffer(_native.Buffer):
+    """Bytes in the pool, which the buffer protocol and DLPack share without a copy.
+
+    They are freed once the buffer and every view of it are gone. A buffer never spills.
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, size: int, *, align: int = 64, zero: bool = True,
+                allocator: Allocator | None = None) -> "Buffer":
+        return super().__new__(cls, or_default(allocator), size, align, zero)
+
+    def __repr__(self) -> str:
+        return f"<tdma.Buffer of {len(self)} bytes at {_address(self):#x}>"
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU
+
+    def __dlpack__(self, *, stream: object = None, max_version: tuple[int, int] | None = None,
+                   dl_device: tuple[int, int] | None = None, copy: bool | None = None) -> object:
+        if stream is not None or dl_device not in (None, _DLPACK_CPU) or copy:
+            raise BufferError("a tdma.Buffer is exported in place, on the CPU, with no stream")
+        if max_version and max_version[0] >= 1:
+            return self._export_versioned()
+        return self._export_legacy()
+
+
+class Fence(_native.Fence):
+    """Keeps the whole allocation around some memory from being used again until signal().
+
+    If the fence is dropped without that, the allocation is held for good.
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, memory: object) -> "Fence":
+        return super().__new__(cls, _address(memory))
+
+
+# dict.setdefault() is atomic, and unlike a lock cannot be left held in a forked child.
+_process: dict[str, Allocator] = {}
+
+
+def default() -> Allocator:
+    """The allocator that is used where none is named. The first call opens it."""
+    return _process.get("default") or _process.setdefault("default", Allocator())
+
+
+def set_default(allocator: Allocator) -> None:
+    """Replace the default allocator. A runtime keeps the one that it was installed with."""
+    _process["default"] = _checked(allocator)
+
+
+def or_default(allocator: Allocator | None) -> Allocator:
+    return default() if allocator is None else _checked(allocator)
+
+
+def _checked(allocator: object) -> Allocator:
+    if not isinstance(allocator, Allocator):
+        raise TypeError(f"expected a tdma.Allocator, not {type(allocator).__name__}")
+    return allocator
+
+
+def _address(memory: object) -> int:
+    if isinstance(memory, int):
+        return memory
+    if hasattr(memory, "data_ptr"):
+        return int(memory.data_ptr())
+    # NumPy offers no buffer for some types, such as dates.
+    interface = getattr(memory, "__array_interface__", None)
+    if interface and isinstance(interface.get("data"), tuple):
+        return int(interface["data"][0])
+    try:
+        return _native.buffer_address(memory)
+    except TypeError:
+        raise TypeError("expected a tensor, an array, a buffer or an address, "
+                        f"not {type(memory).__name__}") from None
+
+
+def owns(memory: object) -> bool:
+    """Whether a tensor, an array, a buffer, a view of one or an address is in tdma's memory."""
+    return _native.owns(_address(memory))
+
+
+def phys_addr(memory: object) -> int:
+    """The physical address of the first element, which is no use behind an IOMMU."""
+    return _native.phys_addr(_address(memory))
+
+
+def cuda_fence(memory: object, stream: int) -> None:
+    """Hold the allocation around some memory until a CUDA stream has done what is queued now."""
+    _native.cuda_fence(_address(memory), stream)
+
+
+def stats() -> Stats:
+    """The default allocator's counters."""
+    return default().stats()
+
+
+def trim() -> None:
+    """Give back to the pool all that the default allocator is not using."""
+    default().trim()
+
+
+def last_error() -> str:
+    """Why this thread's last allocation failed, which NumPy's MemoryError leaves out."""
+    return _native.last_error()

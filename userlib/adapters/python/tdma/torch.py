@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: MIT
+"""Put PyTorch's CPU tensors, or only its pinned ones, in the pool."""
+
+import ctypes
+from importlib import import_module
+from types import ModuleType
+
+from . import _compile
+from ._core import Allocator, or_default
+
+__all__ = ["build", "install", "install_pinned"]
+
+_BACKEND = "tdma"
+
+
+def build() -> None:
+    """Compile both adapters now, as for an image that will have no compiler."""
+    _compile.load("cpu")
+    _compile.load("pinned")
+
+
+def install(allocator: Allocator | None = None) -> Allocator:
+    """Put every new CPU tensor in the pool, for good. Return the allocator."""
+    return _serve("cpu", "tdma_torch_serve_cpu", or_default(allocator))
+
+
+def install_pinned(allocator: Allocator | None = None) -> Allocator:
+    """Put every new pinned tensor in the pool, for good. Return the allocator.
+
+    With a CUDA GPU, the allocator must have been opened with gpu=, and by default is a new one.
+    Without any accelerator, PyTorch is given one named "tdma", which can only pin.
+    """
+    torch = import_module("torch")
+    if torch.version.cuda and torch.cuda.is_available():
+        return _pin_for_cuda(allocator or Allocator(gpu=torch.cuda.current_device()))
+    allocator = or_default(allocator)
+    _check_no_accelerator(torch)
+    _serve("pinned", "tdma_torch_serve_pinned", allocator)
+    if not hasattr(torch, _BACKEND):
+        torch.utils.rename_privateuse1_backend(_BACKEND)
+        torch._register_device_module(_BACKEND, _DeviceModule(f"torch.{_BACKEND}"))
+    return allocator
+
+
+def _pin_for_cuda(allocator: Allocator) -> Allocator:
+    if not or_default(allocator)._cuda:
+        raise ValueError("memory that is pinned for a GPU needs tdma.Allocator(gpu=...)")
+    return _serve("pinned", "tdma_torch_serve_cuda", allocator)
+
+
+def _check_no_accelerator(torch: ModuleType) -> None:
+    other = torch.accelerator.current_accelerator(check_available=True)
+    if other and other.type != _BACKEND:
+        raise RuntimeError(f"tdma cannot pin memory for PyTorch's accelerator '{other.type}'")
+    slot_is_taken = _compile.load("pinned").tdma_torch_slot_is_taken
+    slot_is_taken.restype = ctypes.c_bool
+    if slot_is_taken():
+        raise RuntimeError("another extension has taken PyTorch's PrivateUse1 backend")
+
+
+def _serve(adapter: str, function: str, allocator: Allocator) -> Allocator:
+    serve = _compile.load(adapter)[function]
+    # PyTorch allocates even after the interpreter has cleared its modules.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(allocator))
+    serve.restype = None
+    serve(ctypes.c_void_p(allocator._adapter()))
+    return allocator
+
+
+class _DeviceModule(ModuleType):
+    """What PyTorch asks of an accelerator when it loads data, seeds and checkpoints."""
+
+    def is_available(self) -> bool:
+        return True
+
+    def device_count(self) -> int:
+        return 0
+
+    def current_device(self) -> int:
+        return 0
+
+    def manual_seed_all(self, seed: int) -> None:
+        """There is no generator to seed."""
+
+    def _is_in_bad_fork(self) -> bool:
+        return False
