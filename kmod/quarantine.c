@@ -69,7 +69,8 @@ static void tdma_quarantine_worker(struct work_struct *work)
 	if (pool->count[TDMA_GRANULE_QUARANTINED]) {
 		tdma_quarantine_report(pool);
 		queue_delayed_work(system_dfl_wq, &pool->quarantine_work,
-				   clamp_val(jiffies - pool->last_quarantined, 1, TDMA_SLOWEST_POLL));
+				   clamp_val(jiffies - pool->last_quarantined, 1,
+					     TDMA_SLOWEST_POLL));
 	}
 	mutex_unlock(&pool->lock);
 }
