@@ -33,3 +33,6 @@ build/examples/%: userlib/examples/%.c build/lib/libtdma.so
 	$(call step,CC) $(COMPILE_C) $(LDFLAGS) $< -o $@ $(call link_libtdma,../lib) $(LDLIBS)
 
 %/selftests/unit/arena: private LDLIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc
+
+# Loop macros use their arguments more than once, and the lock's pause depends on the processor.
+checkpatch/userlib/src/%: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE,ARCH_DEFINES

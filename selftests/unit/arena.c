@@ -14,7 +14,7 @@ enum holder { NOBODY, LIBRARY, STRANGER };
 
 struct pool {
 	struct tdma_source source;
-	_Atomic uint64_t idle[GRANULES / 64 + 1];
+	atomic_uint_least64_t idle[GRANULES / 64 + 1];
 	enum holder holders[GRANULES];
 	int bad_calls;
 };

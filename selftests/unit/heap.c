@@ -86,7 +86,8 @@ static bool agrees(model_t *self)
 	size_t largest = 0;
 
 	tdma_for_each_extent(e, &self->heap) {
-		if (e->kind != unit_at(self, e->offset)->kind || e->size != run_size(self, e->offset))
+		if (e->kind != unit_at(self, e->offset)->kind ||
+		    e->size != run_size(self, e->offset))
 			return false;
 		if (e->kind == TDMA_EXTENT_HOLE && tdma_heap_next_hole(&self->heap, e->offset) != e)
 			return false;

@@ -170,7 +170,7 @@ void *tdma_alloc_wait(struct tdma_allocator *a, size_t size, size_t align, unsig
 	err = err ? -err : errno;
 	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 	if (!ptr && !request.will_wait)
-		tdma_fail(err, "%s: %s", err == EINTR ? "a signal ended the wait" : "the wait ran out",
+		tdma_fail(err, "the wait %s: %s", err == EINTR ? "was interrupted" : "ran out",
 			  tdma_last_error());
 	else if (!ptr)
 		errno = err;

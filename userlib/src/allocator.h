@@ -68,7 +68,7 @@ extern __internal struct tdma_allocator *_Atomic tdma_allocators;
 
 /* Unused ones too, which have no arenas and nothing else. */
 #define tdma_for_each_allocator(a) \
-	for (struct tdma_allocator *a = load_acquire(&tdma_allocators); a; a = a->next)
+	for (struct tdma_allocator *(a) = load_acquire(&tdma_allocators); (a); (a) = (a)->next)
 
 /* Locks and returns the allocator that owns the granule at @addr, or returns NULL. */
 static inline struct tdma_allocator *tdma_lock_owner(uintptr_t addr)

@@ -99,8 +99,10 @@ static int register_grant(struct tdma_arena *arena, uintptr_t start, size_t size
 				 strerror(err));
 	}
 	grant->cookie = shown.cookie;
-	for (size_t done = 0; done < size; done += GRANULE)
-		tdma_map_own_granule(start + done)->grant = grant;
+	do {
+		size -= GRANULE;
+		tdma_map_own_granule(start + size)->grant = grant;
+	} while (size);
 	state->bookkeeping += sizeof(*grant);
 	return 0;
 }

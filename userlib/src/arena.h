@@ -39,9 +39,9 @@ struct tdma_arena {
 	struct tdma_slabs slabs;
 };
 
-#define tdma_for_each_arena(arena_, state)						\
-	for (struct tdma_arena *arena_ = (state)->arena ?: (state)->inherited; arena_;	\
-	     arena_ = arena_->inherited ? arena_->next : (state)->inherited)
+#define tdma_for_each_arena(each, state)						\
+	for (struct tdma_arena *(each) = (state)->arena ?: (state)->inherited; (each);	\
+	     (each) = (each)->inherited ? (each)->next : (state)->inherited)
 
 static inline bool tdma_is_empty(const struct tdma_allocator *a)
 {
@@ -102,9 +102,10 @@ static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena
 							       size_t size, size_t align,
 							       size_t *dirty)
 {
+	struct tdma_heap *heap = &arena->heap;
 	struct tdma_extent *from, *e;
 
-	while (tdma_heap_prepare(&arena->heap) && (from = tdma_heap_fit(&arena->heap, size, align))) {
+	while (tdma_heap_prepare(heap) && (from = tdma_heap_fit(heap, size, align))) {
 		uintptr_t start = align_up(from->offset, align);
 
 		*dirty = max_size(from->zero_from, start) - start;

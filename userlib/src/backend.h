@@ -55,7 +55,7 @@ struct tdma_source {
 	uintptr_t base;		/* the window, on a granule boundary */
 	size_t length;		/* 0 for no window: then base is 0, and offsets are addresses */
 	size_t max_align;
-	_Atomic uint64_t *idle;	/* the idle bitmap, or NULL */
+	atomic_uint_least64_t *idle;	/* the idle bitmap, or NULL */
 	bool zeroed;		/* grants come filled with zeroes */
 	bool copy_on_fork;	/* the kernel gives a forked child its own copy */
 };

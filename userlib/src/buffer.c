@@ -54,8 +54,8 @@ static bool guard_broken(struct tdma_arena *arena, uintptr_t addr)
 bool tdma_buffer_find(uintptr_t addr, struct tdma_buffer *buffer)
 {
 	struct tdma_map_leaf *leaf = tdma_map_own_leaf(addr);
-	struct tdma_arena *arena = load_relaxed(tdma_map_arena(leaf, addr));
-	struct tdma_slab *slab = load_relaxed(tdma_map_slab(leaf, addr));
+	struct tdma_arena *arena = tdma_map_arena(leaf, addr);
+	struct tdma_slab *slab = tdma_map_slab(leaf, addr);
 	struct tdma_extent *e;
 
 	if (slab) {

@@ -19,15 +19,13 @@
 /* Every thread starts with this one. Its address is also the key that matches nothing. */
 static struct tdma_cache stopped = { .allocator_key = &stopped, .arena_key = &stopped };
 
-__thread struct tdma_thread tdma_thread __attribute__((tls_model("initial-exec"))) = {
-	.cache = &stopped,
-};
+__thread struct tdma_thread tdma_thread __initial_exec = { .cache = &stopped };
 
 static pthread_key_t exit_key;
 static bool caches_work;
 
-#define for_each_cache(cache, a) \
-	for (struct tdma_cache *cache = (a)->state.caches; cache; cache = cache->next_of_owner)
+#define for_each_cache(each, a) \
+	for (struct tdma_cache *(each) = (a)->state.caches; (each); (each) = (each)->next_of_owner)
 
 static bool membarrier(int command)
 {
@@ -67,7 +65,7 @@ static void give_back(struct tdma_state *state, struct tdma_bin *bin, size_t cla
 
 	for (size_t i = 0; i < count; i++) {
 		uintptr_t addr = (uintptr_t)bin->blocks[i].block;
-		struct tdma_slab *slab = load_relaxed(tdma_map_slab(tdma_map_own_leaf(addr), addr));
+		struct tdma_slab *slab = tdma_map_slab(tdma_map_own_leaf(addr), addr);
 
 		tdma_slab_give(state->arena, slab, bin->blocks[i].state - slab->states);
 	}
@@ -265,8 +263,9 @@ static __cold_path bool create_bin(struct tdma_bin *bin, size_t class)
 {
 	size_t fits = USUAL_BIN_BYTES / tdma_class_sizes[class];
 	size_t capacity = min_size(max_size(fits, FEWEST_CACHED), MOST_CACHED);
+	size_t size = align_up(capacity * sizeof(*bin->blocks), CACHE_LINE);
 
-	bin->blocks = aligned_alloc(CACHE_LINE, align_up(capacity * sizeof(*bin->blocks), CACHE_LINE));
+	bin->blocks = aligned_alloc(CACHE_LINE, size);
 	bin->capacity = bin->blocks ? capacity : 0;
 	return bin->blocks;
 }
@@ -329,8 +328,8 @@ void tdma_caches_count(const struct tdma_allocator *a, struct tdma_stats *stats)
 			size_t size = tdma_class_sizes[class];
 
 			stats->allocations += allocations;
-			if (allocations)
-				stats->largest_allocation = max_size(stats->largest_allocation, size);
+			if (allocations && size > stats->largest_allocation)
+				stats->largest_allocation = size;
 			/* A block on its way from one running thread to another may count twice. */
 			stats->bytes_in_use -= min_size(stats->bytes_in_use, blocks_in(bin) * size);
 			stats->bookkeeping_bytes += bin->capacity * sizeof(*bin->blocks);

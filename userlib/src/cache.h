@@ -15,7 +15,7 @@
 
 struct tdma_cached {
 	void *block;
-	_Atomic uint16_t *state;
+	atomic_uint_least16_t *state;
 };
 
 /* A bin's tally is its allocations times this, plus its blocks: one store changes both. */
@@ -30,14 +30,14 @@ struct tdma_bin {
 
 struct tdma_cache {
 	struct tdma_bin bins[TDMA_CLASSES];
-	atomic_bool busy;
-	const void *_Atomic allocator_key;	/* the allocator while the cache runs */
-	const void *_Atomic arena_key;		/* and its arena */
 	struct tdma_allocator *_Atomic owner;	/* NULL once that is gone */
+	const void *_Atomic allocator_key;	/* the owner, while the cache runs */
+	const void *_Atomic arena_key;		/* and its arena */
 	struct tdma_cache *next_of_owner;
 	struct tdma_cache *next_of_thread;
 	const struct tdma_thread *thread;
 	size_t lane;
+	atomic_bool busy;
 } __cache_aligned;
 
 struct tdma_thread {
@@ -47,7 +47,7 @@ struct tdma_thread {
 	bool in_fence;
 };
 
-extern __internal __thread struct tdma_thread tdma_thread __attribute__((tls_model("initial-exec")));
+extern __internal __thread struct tdma_thread tdma_thread __initial_exec;
 
 /* Only a library built with ASan marks cached blocks; any other stops caching under a checker. */
 #ifdef __SANITIZE_ADDRESS__
@@ -107,7 +107,7 @@ static inline __hot_inline bool tdma_cache_push(struct tdma_map_leaf *leaf, stru
 	struct tdma_bin *bin;
 	uint64_t quotient, tally;
 
-	if (unlikely(load_relaxed(&cache->arena_key) != load_relaxed(tdma_map_arena(leaf, addr))))
+	if (unlikely(load_relaxed(&cache->arena_key) != tdma_map_arena(leaf, addr)))
 		goto miss;
 	quotient = tdma_slab_divide(slab, addr);
 	if (unlikely((uint32_t)quotient >= slab->reciprocal))

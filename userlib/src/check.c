@@ -14,7 +14,7 @@ static bool slab_is_sound(struct tdma_slab *slab, const struct tdma_extent *e)
 	    (slab->free && *slab->link != slab))
 		return false;
 	for (uintptr_t addr = e->offset; addr < tdma_extent_end(e); addr += TDMA_MAP_PAGE)
-		if (load_relaxed(tdma_map_slab(tdma_map_own_leaf(addr), addr)) != slab)
+		if (tdma_map_slab(tdma_map_own_leaf(addr), addr) != slab)
 			return false;
 	for (size_t i = 0; i < slab->nr_blocks; i++) {
 		size_t state = load_relaxed(&slab->states[i]);
@@ -39,7 +39,7 @@ static bool arena_is_sound(struct tdma_arena *arena)
 	const char *fault = tdma_heap_check(&arena->heap);
 
 	if (fault) {
-		tdma_note_damage(arena->allocator, "the heap's bookkeeping was overwritten: %s", fault);
+		tdma_note_damage(arena->allocator, "the bookkeeping was overwritten: %s", fault);
 		return false;
 	}
 	tdma_for_each_extent(e, &arena->heap) {

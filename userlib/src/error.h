@@ -14,7 +14,7 @@ void tdma_copy_as_one_line(char *to, const char *from);
 
 /* A size for people, such as "129.5 MiB". The text lasts to the end of the block. */
 #define TDMA_BYTES_SIZE		24
-#define TDMA_BYTES(bytes)	tdma_format_bytes((char[TDMA_BYTES_SIZE]){}, bytes)
+#define TDMA_BYTES(bytes)	tdma_format_bytes((char[TDMA_BYTES_SIZE]) { 0 }, bytes)
 const char *tdma_format_bytes(char *text, uint64_t bytes);
 
 #endif /* TDMA_ERROR_H */

@@ -63,7 +63,7 @@ static __out_of_line int free_small(void *ptr, struct tdma_map_leaf *leaf, struc
 {
 	uintptr_t addr = (uintptr_t)ptr;
 
-	if (tdma_cache_switch(load_relaxed(tdma_map_owner(leaf, addr))) &&
+	if (tdma_cache_switch(tdma_map_owner(leaf, addr)) &&
 	    tdma_cache_push(leaf, slab, addr))
 		return 0;
 	return free_slowly(ptr);
@@ -78,7 +78,7 @@ static inline bool is_plain(const struct tdma_extent *e, uintptr_t addr)
 static __out_of_line int free_large(void *ptr, struct tdma_map_leaf *leaf)
 {
 	uintptr_t addr = (uintptr_t)ptr;
-	struct tdma_allocator *a = load_acquire(tdma_map_owner(leaf, addr));
+	struct tdma_allocator *a = tdma_map_owner(leaf, addr);
 	struct tdma_extent *e = NULL;
 	struct tdma_state *state;
 
@@ -86,7 +86,7 @@ static __out_of_line int free_large(void *ptr, struct tdma_map_leaf *leaf)
 		return ptr ? -EINVAL : 0;
 	state = &a->state;
 	tdma_lock(&a->lock);
-	if (likely(state->arena && load_relaxed(tdma_map_arena(leaf, addr)) == state->arena &&
+	if (likely(state->arena && tdma_map_arena(leaf, addr) == state->arena &&
 		   !state->watched && !state->closed))
 		e = tdma_map_large(leaf, addr);
 	if (unlikely(!is_plain(e, addr))) {
@@ -110,7 +110,7 @@ __cache_aligned int tdma_free(void *ptr)
 
 	if (unlikely(!leaf))
 		return ptr ? -EINVAL : 0;
-	slab = load_acquire(tdma_map_slab(leaf, addr));
+	slab = tdma_map_slab(leaf, addr);
 	if (unlikely(!slab))
 		return free_large(ptr, leaf);
 	if (likely(tdma_cache_push(leaf, slab, addr)))

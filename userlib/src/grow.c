@@ -68,7 +68,8 @@ static int add_nearby(struct tdma_arena *arena, size_t size, size_t align, unsig
 		tries++;
 		err = add_from_hole(arena, hole, align_up(low, align), size, flags);
 		if (err > 0 && free_size(hole->next))
-			err = add_from_hole(arena, hole, align_down(high - size, align), size, flags);
+			err = add_from_hole(arena, hole, align_down(high - size, align), size,
+					    flags);
 	}
 	return err;
 }

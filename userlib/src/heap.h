@@ -68,8 +68,9 @@ static inline size_t tdma_extent_end(const struct tdma_extent *e)
 	return e->offset + e->size;
 }
 
-#define tdma_for_each_extent(e, heap) \
-	for (struct tdma_extent *e = (heap)->head.next; e->kind != TDMA_EXTENT_END; e = e->next)
+#define tdma_for_each_extent(e, heap)							\
+	for (struct tdma_extent *(e) = (heap)->head.next; (e)->kind != TDMA_EXTENT_END;	\
+	     (e) = (e)->next)
 
 /* The heap starts as one hole. Returns 0 or -ENOMEM. */
 int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size);

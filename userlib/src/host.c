@@ -18,8 +18,8 @@
 struct host {
 	struct tdma_source source;
 	size_t granules;
-	_Atomic uint64_t *spare;	/* not granted; in the idle bitmap's form, for its helpers */
-	_Atomic uint64_t bitmaps[];
+	atomic_uint_least64_t *spare;	/* not granted; in the idle bitmap's form */
+	atomic_uint_least64_t bitmaps[];
 };
 
 static struct host *to_host(struct tdma_source *source)
@@ -104,8 +104,9 @@ static bool map_window(struct tdma_source *source)
 	if (!window)
 		return false;
 	if (!source->copy_on_fork) {
-		if (mmap(window, source->length, PROT_NONE,
-			 MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == MAP_FAILED)
+		int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+
+		if (mmap(window, source->length, PROT_NONE, flags, -1, 0) == MAP_FAILED)
 			return false;
 		/* A core dump would fill in every page of shared memory. */
 		madvise(window, source->length, MADV_DONTDUMP);

@@ -11,6 +11,7 @@ struct tdma_map_leaf *_Atomic tdma_map_root[TDMA_MAP_LEAVES];
 static struct tdma_map_leaf *make_leaf(uintptr_t addr)
 {
 	struct tdma_map_leaf *leaf = tdma_map_leaf(addr), *winner = NULL;
+	uintptr_t index = addr / TDMA_MAP_LEAF_SIZE;
 
 	if (leaf)
 		return leaf;
@@ -19,7 +20,7 @@ static struct tdma_map_leaf *make_leaf(uintptr_t addr)
 	if (leaf == MAP_FAILED)
 		return NULL;
 	madvise(leaf, sizeof(*leaf), MADV_NOHUGEPAGE);
-	if (atomic_compare_exchange_strong(&tdma_map_root[addr / TDMA_MAP_LEAF_SIZE], &winner, leaf)) {
+	if (atomic_compare_exchange_strong(tdma_map_root + index, &winner, leaf)) {
 		tdma_track_pointers(leaf->granules, sizeof(leaf->granules));
 		return leaf;
 	}
@@ -34,9 +35,9 @@ static int own_granule(struct tdma_allocator *a, struct tdma_arena *arena, uintp
 
 	if (!leaf)
 		return -ENOMEM;
-	if (!atomic_compare_exchange_strong(tdma_map_owner(leaf, addr), &nobody, a))
+	if (!atomic_compare_exchange_strong(&leaf->allocators[tdma_map_index(addr)], &nobody, a))
 		return -EEXIST;
-	store_relaxed(tdma_map_arena(leaf, addr), arena);
+	store_relaxed(&leaf->arenas[tdma_map_index(addr)], arena);
 	return 0;
 }
 
@@ -65,11 +66,12 @@ size_t tdma_map_disown(uintptr_t start, size_t length)
 		struct tdma_granule *granule = tdma_map_granule(leaf, addr);
 
 		if (granule->has_had_slabs && TDMA_MAP_SLABS_COST % getpagesize() == 0)
-			madvise(tdma_map_slab(leaf, addr), TDMA_MAP_SLABS_COST, MADV_DONTNEED);
+			madvise(&leaf->slabs[tdma_map_page_index(addr)], TDMA_MAP_SLABS_COST,
+				MADV_DONTNEED);
 		had_slabs += granule->has_had_slabs;
 		*granule = (struct tdma_granule){};
-		store_relaxed(tdma_map_arena(leaf, addr), NULL);
-		store_release(tdma_map_owner(leaf, addr), NULL);
+		store_relaxed(&leaf->arenas[tdma_map_index(addr)], NULL);
+		store_release(&leaf->allocators[tdma_map_index(addr)], NULL);
 	}
 	return had_slabs;
 }
@@ -78,7 +80,7 @@ static bool owns(const struct tdma_arena *arena, uintptr_t addr)
 {
 	struct tdma_map_leaf *leaf = tdma_map_leaf(addr);
 
-	return leaf && load_relaxed(tdma_map_arena(leaf, addr)) == arena;
+	return leaf && tdma_map_arena(leaf, addr) == arena;
 }
 
 struct tdma_extent *tdma_map_large_before(const struct tdma_arena *arena, uintptr_t addr)

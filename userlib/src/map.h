@@ -62,14 +62,20 @@ static inline struct tdma_map_leaf *tdma_map_own_leaf(uintptr_t addr)
 	return load_relaxed(&tdma_map_root[addr / TDMA_MAP_LEAF_SIZE]);
 }
 
-static inline struct tdma_granule *tdma_map_granule(struct tdma_map_leaf *leaf, uintptr_t addr)
+/* The place of @addr's granule in its leaf. */
+static inline size_t tdma_map_index(uintptr_t addr)
 {
-	return &leaf->granules[addr % TDMA_MAP_LEAF_SIZE / GRANULE];
+	return addr % TDMA_MAP_LEAF_SIZE / GRANULE;
 }
 
-static inline struct tdma_slab *_Atomic *tdma_map_slab(struct tdma_map_leaf *leaf, uintptr_t addr)
+static inline size_t tdma_map_page_index(uintptr_t addr)
 {
-	return &leaf->slabs[addr % TDMA_MAP_LEAF_SIZE / TDMA_MAP_PAGE];
+	return addr % TDMA_MAP_LEAF_SIZE / TDMA_MAP_PAGE;
+}
+
+static inline struct tdma_granule *tdma_map_granule(struct tdma_map_leaf *leaf, uintptr_t addr)
+{
+	return &leaf->granules[tdma_map_index(addr)];
 }
 
 static inline struct tdma_extent **tdma_map_cell(struct tdma_map_leaf *leaf, uintptr_t addr)
@@ -77,22 +83,26 @@ static inline struct tdma_extent **tdma_map_cell(struct tdma_map_leaf *leaf, uin
 	return &leaf->cells[addr % TDMA_MAP_LEAF_SIZE / TDMA_MAP_CELL];
 }
 
-static inline struct tdma_allocator *_Atomic *tdma_map_owner(struct tdma_map_leaf *leaf,
-							     uintptr_t addr)
+static inline struct tdma_slab *tdma_map_slab(struct tdma_map_leaf *leaf, uintptr_t addr)
 {
-	return &leaf->allocators[addr % TDMA_MAP_LEAF_SIZE / GRANULE];
+	return load_acquire(&leaf->slabs[tdma_map_page_index(addr)]);
 }
 
-static inline struct tdma_arena *_Atomic *tdma_map_arena(struct tdma_map_leaf *leaf, uintptr_t addr)
+static inline struct tdma_allocator *tdma_map_owner(struct tdma_map_leaf *leaf, uintptr_t addr)
 {
-	return &leaf->arenas[addr % TDMA_MAP_LEAF_SIZE / GRANULE];
+	return load_acquire(&leaf->allocators[tdma_map_index(addr)]);
+}
+
+static inline struct tdma_arena *tdma_map_arena(struct tdma_map_leaf *leaf, uintptr_t addr)
+{
+	return load_relaxed(&leaf->arenas[tdma_map_index(addr)]);
 }
 
 static inline struct tdma_allocator *tdma_map_allocator(uintptr_t addr)
 {
 	struct tdma_map_leaf *leaf = tdma_map_leaf(addr);
 
-	return leaf ? load_acquire(tdma_map_owner(leaf, addr)) : NULL;
+	return leaf ? tdma_map_owner(leaf, addr) : NULL;
 }
 
 /* For an address that an arena owns. */

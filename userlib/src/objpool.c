@@ -39,9 +39,9 @@ static int compare_items(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static void drop_reference(struct tdma_objpool *pool)
+static void drop_references(struct tdma_objpool *pool, size_t count)
 {
-	if (atomic_fetch_sub(&pool->references, 1) > 1)
+	if (atomic_fetch_sub(&pool->references, count) > count)
 		return;
 	pthread_mutex_destroy(&pool->factory_lock);
 	pthread_mutex_destroy(&pool->lock);
@@ -105,12 +105,11 @@ static void *lend_new(struct tdma_objpool *pool)
 	return NULL;
 }
 
-/* Takes an item that is no longer in the tree. The pool may be gone afterwards. */
+/* Takes an item that is no longer in the tree. Its reference is the caller's to drop. */
 static void retire(struct tdma_objpool *pool, struct item *item)
 {
 	destroy_object(pool, item->object);
 	free(item);
-	drop_reference(pool);
 }
 
 struct tdma_objpool *tdma_objpool_open(const struct tdma_factory *factory, size_t max_idle)
@@ -137,6 +136,7 @@ struct tdma_objpool *tdma_objpool_open(const struct tdma_factory *factory, size_
 void tdma_objpool_close(struct tdma_objpool *pool)
 {
 	struct item *idle, *item;
+	size_t references = 1;
 
 	if (!pool)
 		return;
@@ -149,12 +149,12 @@ void tdma_objpool_close(struct tdma_objpool *pool)
 		tdelete(item, &pool->items, compare_items);
 	pthread_mutex_unlock(&pool->lock);
 
-	while (idle) {
+	for (; idle; references++) {
 		item = idle;
 		idle = item->next_idle;
 		retire(pool, item);
 	}
-	drop_reference(pool);
+	drop_references(pool, references);
 }
 
 void *tdma_objpool_get(struct tdma_objpool *pool)
@@ -216,7 +216,9 @@ int tdma_objpool_put(struct tdma_objpool *pool, void *object)
 
 	if (!item)
 		return -EINVAL;
-	if (!kept)
+	if (!kept) {
 		retire(pool, item);
+		drop_references(pool, 1);
+	}
 	return 0;
 }

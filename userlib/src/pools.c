@@ -133,7 +133,7 @@ static int find_node(const char *near, long long *node)
 	char directory[PATH_SIZE / 2], path[PATH_SIZE];
 
 	*node = -1;
-	if (strcmp(near, TDMA_NEAR_THREAD)) {
+	if (strcmp(near, TDMA_NEAR_THREAD) != 0) {
 		if (!pci_directory(near, directory, sizeof(directory)))
 			return tdma_fail(EINVAL,
 					 "near is '%.40s'; use '%s' or a PCI address, as in 0000:3b:00.0",

@@ -166,8 +166,9 @@ int tdma_record_from_environment(struct tdma_allocator *a)
 		err = start(a, own);
 		free(own);
 	}
-	return err ? tdma_fail(-err, "cannot write TDMA_RECORD's file %s: %s", path, strerror(-err)) :
-		     0;
+	if (err)
+		tdma_fail(-err, "cannot write TDMA_RECORD's file %s: %s", path, strerror(-err));
+	return err;
 }
 
 /* Most programs never close their allocator. */

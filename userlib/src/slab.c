@@ -50,7 +50,7 @@ static void map_slab(struct tdma_arena *arena, const struct tdma_extent *e, stru
 		uintptr_t end = min_size(tdma_extent_end(e), align_down(addr, GRANULE) + GRANULE);
 		struct tdma_map_leaf *leaf = tdma_map_own_leaf(addr);
 		struct tdma_granule *granule = tdma_map_granule(leaf, addr);
-		struct tdma_slab *_Atomic *page = tdma_map_slab(leaf, addr);
+		size_t pages = (end - addr) / TDMA_MAP_PAGE;
 
 		if (slab)
 			arena->slab_granules += !granule->nr_slabs++;
@@ -58,8 +58,9 @@ static void map_slab(struct tdma_arena *arena, const struct tdma_extent *e, stru
 			arena->slab_granules -= !--granule->nr_slabs;
 		arena->slab_maps += !granule->has_had_slabs;
 		granule->has_had_slabs = true;
-		for (; addr < end; addr += TDMA_MAP_PAGE)
-			store_release(page++, slab);
+		for (size_t i = 0; i < pages; i++)
+			store_release(&leaf->slabs[tdma_map_page_index(addr) + i], slab);
+		addr = end;
 	}
 }
 
@@ -212,7 +213,9 @@ void tdma_slab_drop_spares(struct tdma_arena *arena)
 		struct tdma_slab *slab = arena->slabs.spares;
 
 		arena->slabs.spares = slab->next;
-		arena->allocator->state.bookkeeping -= sizeof(*slab) + (slab->notes ? NOTES_SIZE : 0);
+		arena->allocator->state.bookkeeping -= sizeof(*slab);
+		if (slab->notes)
+			arena->allocator->state.bookkeeping -= NOTES_SIZE;
 		free(slab->notes);
 		free(slab);
 	}

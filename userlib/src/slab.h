@@ -76,7 +76,7 @@ static inline uint32_t tdma_slab_guard(const struct tdma_slab *slab)
 
 static inline uint64_t tdma_slab_all(const struct tdma_slab *slab)
 {
-	return ~0ULL >> (64 - slab->nr_blocks);
+	return ~0ULL >> (64U - slab->nr_blocks) % 64;
 }
 
 void tdma_slab_init(void);

@@ -3,7 +3,7 @@
 
 #include "track.h"
 
-#if __has_include(<valgrind/memcheck.h>)
+#if __has_include("valgrind/memcheck.h")
 #include <valgrind/memcheck.h>
 
 /* Only Memcheck answers this request, so that a profiler sees the usual paths. */
@@ -15,19 +15,23 @@ static bool under_memcheck(void)
 }
 #else
 #define under_memcheck()			false
-#define VALGRIND_MAKE_MEM_DEFINED(at, size)	0
-#define VALGRIND_MAKE_MEM_NOACCESS(at, size)	0
+#define VALGRIND_MAKE_MEM_DEFINED(...)		0
+#define VALGRIND_MAKE_MEM_NOACCESS(...)		0
 #define VALGRIND_DISABLE_ERROR_REPORTING
 #define VALGRIND_ENABLE_ERROR_REPORTING
 #endif
 
-#define __weak_import(name)	__asm__(name) __attribute__((__weak__, __visibility__("default")))
+#define __weak_import		__attribute__((__weak__, __visibility__("default")))
 #define __unsanitized		__attribute__((__no_sanitize__("address", "thread")))
 
-void asan_poison(const void *start, size_t size) __weak_import("__asan_poison_memory_region");
-void asan_unpoison(const void *start, size_t size) __weak_import("__asan_unpoison_memory_region");
-void lsan_add_root(const void *start, size_t size) __weak_import("__lsan_register_root_region");
-void tsan_acquire(void *addr) __weak_import("__tsan_acquire");
+__weak_import void asan_poison(const void *start, size_t size)
+	__asm__("__asan_poison_memory_region");
+__weak_import void asan_unpoison(const void *start, size_t size)
+	__asm__("__asan_unpoison_memory_region");
+__weak_import void lsan_add_root(const void *start, size_t size)
+	__asm__("__lsan_register_root_region");
+__weak_import void tsan_acquire(void *addr)
+	__asm__("__tsan_acquire");
 
 bool tdma_tracking;
 

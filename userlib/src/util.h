@@ -18,6 +18,7 @@
 #define __out_of_line	__attribute__((__noinline__))
 #define __cold_path	__attribute__((__cold__, __noinline__))
 #define __cache_aligned	__attribute__((__aligned__(CACHE_LINE)))
+#define __initial_exec	__attribute__((__tls_model__("initial-exec")))
 /* Shared data that is reached without the global offset table. */
 #define __internal	__attribute__((__visibility__("hidden")))
 
