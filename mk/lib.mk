@@ -13,7 +13,7 @@ examples: $(EXAMPLES) ## Build the example programs in build/examples
 # The folder is a prerequisite so that removing a source file relinks.
 define lib_rules
 $(1)/obj/lib/%.o: userlib/src/%.c
-	$$(call step,CC) $$(COMPILE_C) -fPIC -fvisibility=hidden -c $$< -o $$@
+	$$(call step,CC) $$(COMPILE_C) -fPIC -fvisibility=hidden -Wno-psabi -c $$< -o $$@
 
 $(1)/lib/libtdma.a: $(LIB_SOURCES:userlib/src/%.c=$(1)/obj/lib/%.o) $(wildcard userlib/src)
 	$$(call step,AR) rm -f $$@; $$(AR) rcs $$@ $$(filter %.o,$$^)
