@@ -27,15 +27,24 @@ static uint64_t pool_end(void)
 	return phys_at(&c, 0) + SIZE;
 }
 
-/* That zone is at the top of memory, where the search begins. */
+/* That zone is at the top of its node's memory, where the search begins. */
 TEST_F(unloaded, a_pool_is_not_in_the_movable_zone)
 {
-	const char *zone = strstr(file_text("/proc/zoneinfo"), "Movable");
-	const char *start = zone ? strstr(zone, "start_pfn:") : NULL;
+	const char *start = file_text("/proc/zoneinfo"), *zone = "";
+	char parameters[32], name[16] = "";
+	int node = 0;
 
+	/* Only a zone that has memory shows where it starts. */
+	while (strcmp(name, "Movable") && (start = strstr(start + 1, "start_pfn:"))) {
+		for (zone = start; strncmp(zone, "Node ", 5); zone--)
+			;
+		node = (int)strtol(zone + 5, NULL, 10);
+		ASSERT_EQ(1, sscanf(zone, "Node %*d, zone %15s", name));
+	}
 	if (!start)
 		SKIP(return, "the kernel was not booted with movablecore=");
-	ASSERT_LOADS("size=16M");
+	snprintf(parameters, sizeof(parameters), "size=16M node=%d", node);
+	ASSERT_LOADS(parameters);
 	EXPECT_GE(strtoull(start + strlen("start_pfn:"), NULL, 10) * PAGE, pool_end());
 }
 
