@@ -3,7 +3,7 @@
 
 # test-deps for the arm64 and i386 guests: what can be built with a cross compiler.
 .PHONY: cross-deps
-cross-deps: lib examples $(CXX_EXAMPLES)
+cross-deps: lib tools examples $(CXX_EXAMPLES)
 
 build/vm/%: selftests/vm/%.c
 	$(call step,CC) $(COMPILE_C) $(LDFLAGS) $< -o $@

@@ -231,6 +231,7 @@ static int edu_release(struct inode *inode, struct file *file)
 static const struct file_operations edu_fops = {
 	.owner = THIS_MODULE,
 	.unlocked_ioctl = edu_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
 	.mmap = edu_mmap,
 	.release = edu_release,
 };

@@ -78,7 +78,8 @@ TEST_F(lib, a_buffer_ends_where_its_allocated_size_says)
 
 TEST_F(lib, each_allocator_owns_only_its_own)
 {
-	struct tdma_allocator *all[20];
+	/* Each has a window as large as the pool, and 32 bits have room for few. */
+	struct tdma_allocator *all[sizeof(void *) < 8 ? 3 : 20];
 	void *buffers[ARRAY_SIZE(all)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {

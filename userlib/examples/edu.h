@@ -121,16 +121,22 @@ static inline void edu_close(struct edu *edu)
 	munmap((void *)edu->registers, EDU_BAR_SIZE);
 }
 
+/* In one access, also from a 32-bit program: the device ignores a write to the upper half. */
+static inline void edu_write(struct edu *edu, enum edu_register index, uint64_t value)
+{
+	__atomic_store_n(&edu->registers[index], value, __ATOMIC_RELAXED);
+}
+
 /* One transfer of at most EDU_MAX_DMA bytes, which takes the device 100 ms. */
 static inline int edu_transfer(struct edu *edu, uint64_t target, uint64_t source, size_t length,
 			       uint64_t direction)
 {
 	/* The device is to see what the CPU wrote, and afterwards the other way round. */
 	__sync_synchronize();
-	edu->registers[EDU_DMA_SOURCE] = source;
-	edu->registers[EDU_DMA_TARGET] = target;
-	edu->registers[EDU_DMA_LENGTH] = length;
-	edu->registers[EDU_DMA_COMMAND] = EDU_DMA_RUN | direction;
+	edu_write(edu, EDU_DMA_SOURCE, source);
+	edu_write(edu, EDU_DMA_TARGET, target);
+	edu_write(edu, EDU_DMA_LENGTH, length);
+	edu_write(edu, EDU_DMA_COMMAND, EDU_DMA_RUN | direction);
 
 	for (int ms = 0; edu->registers[EDU_DMA_COMMAND] & EDU_DMA_RUN; ms++) {
 		if (ms == 10000)
