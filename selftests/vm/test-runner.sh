@@ -103,13 +103,16 @@ has_shape() {
 		diff "$scratch/out" <(printf '2-3\n%s\n' "$2")
 }
 
+catches_all() {
+	catches warn,granule,small,kvalloc,large,vmap 'kernel complained' \
+		'leaked pages: 1 ' 'leaked objects.*vmalloc' 'leaked objects.*kmalloc-128' \
+		'leaked objects.*kmalloc-1k' 'leaked buffers: 65536 '
+}
+
 use_kernel 6.12
 if [[ ${1-} != long ]]; then
 	tap_test "arguments, output and status pass through" passes_through
-	tap_test "a warning and every kind of leak are reported" \
-		catches warn,granule,small,kvalloc,large,vmap 'kernel complained' \
-		'leaked pages: 1 ' 'leaked objects.*vmalloc' 'leaked objects.*kmalloc-128' \
-		'leaked objects.*kmalloc-1k' 'leaked buffers: 65536 '
+	tap_test "a warning and every kind of leak are reported" catches_all
 	tap_test "an unknown kernel is refused" refuses 'not a known kernel' --kernel 2.4 -- true
 	tap_test "an unknown option is refused" refuses 'not an option' true
 	tap_test "a bad size is refused" refuses 'not a size' --memory lots -- true
@@ -133,5 +136,9 @@ for kernel in 6.1 6.12; do
 	tap_test "$kernel: a leaked kvmalloc fails" catches kvalloc 'leaked objects'
 	tap_test "$kernel: a leaked large kvmalloc fails" catches large 'leaked buffers'
 	tap_test "$kernel: a leaked vmalloc fails" catches vmap 'leaked objects.*vmalloc'
+done
+for kernel in 6.18 7.x 6.1-arm64 6.12-i386; do
+	use_kernel "$kernel"
+	tap_test "$kernel: a warning and every kind of leak are reported" catches_all
 done
 tap_done
