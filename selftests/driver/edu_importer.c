@@ -60,9 +60,10 @@ static int edu_import(struct file *file, const struct edu_import *import)
 
 	if (edu.importer)
 		return -EBUSY;
-	if (!import->address_bits || import->address_bits > 64 ||
-	    dma_set_mask(edu.dev, U64_MAX >> (64 - import->address_bits)))
+	if (!import->address_bits || import->address_bits > 64)
 		return -EINVAL;
+	/* Not through dma_set_mask(), which on arm64 refuses fewer than 32 bits. */
+	*edu.dev->dma_mask = U64_MAX >> (64 - import->address_bits);
 	dma_set_max_seg_size(edu.dev, import->max_segment);
 	dma_set_seg_boundary(edu.dev, import->boundary_mask);
 	edu.direction = import->read_only ? DMA_TO_DEVICE : DMA_BIDIRECTIONAL;
