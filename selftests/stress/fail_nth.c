@@ -14,6 +14,9 @@
 /* Where x86-64 puts modules. */
 #define MODULES_START 0xffffffffa0000000ULL
 
+/* Reaches into each call that a module makes, but not down to each of its files in sysfs. */
+#define NEAR_FRAMES 7
+
 struct scene {
 	struct client c;
 	int fd;
@@ -29,7 +32,7 @@ struct trial {
 	int64_t (*step)(struct scene *scene);
 	void (*undo)(struct scene *scene, int64_t result);
 	int other_errno;	/* besides ENOMEM and EFAULT */
-	bool only_in_module;	/* leave alone what is not done on a module's behalf */
+	bool only_in_module;	/* fail only within NEAR_FRAMES of a module's code */
 };
 
 static void set_up_injection(bool only_in_module)
@@ -47,6 +50,8 @@ static void set_up_injection(bool only_in_module)
 		}
 		snprintf(path, sizeof(path), DEBUGFS "%s/require-start", kinds[i]);
 		write_file(path, "%#llx", only_in_module ? MODULES_START : 0);
+		snprintf(path, sizeof(path), DEBUGFS "%s/stacktrace-depth", kinds[i]);
+		write_file(path, "%d", NEAR_FRAMES);
 	}
 }
 
