@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 PARTS ?= lib dev tools dkms
 
-NEEDED_BY_lib := lib
+NEEDED_BY_lib := lib cuda
 NEEDED_BY_dev := lib man
 NEEDED_BY_tools := tools
 
@@ -15,7 +15,8 @@ TEST_PACKAGES += install-test
 install uninstall: export DESTDIR := $(DESTDIR)
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export LIBDIR := $(LIBDIR)
-install uninstall: INSTALL_FILES = VERSION=$(VERSION) SONAME=$(LIB_SONAME) scripts/install-files
+install uninstall: INSTALL_FILES = VERSION=$(VERSION) SONAME=$(LIB_SONAME) \
+				   CUDA_SONAME=$(CUDA_SONAME) scripts/install-files
 
 install: $(foreach part,$(PARTS),$(NEEDED_BY_$(part))) ## Install under PREFIX=/usr/local (also DESTDIR, LIBDIR, PARTS)
 	@$(INSTALL_FILES) install $(PARTS)

@@ -31,7 +31,8 @@ installs_only_under_the_prefix() (
 
 has_every_part() {
 	cd "$stage$prefix" && bin/tdmactl --help &&
-		ls include/tdma/{tdma.h,tdma.hpp,ioctl.h} share/man/man{3/tdma_alloc.3,8/tdmactl.8} \
+		ls -L include/tdma/{tdma.h,tdma.hpp,ioctl.h,cuda.h} lib/*/libtdma{,-cuda}.so \
+			share/man/man{3/tdma_alloc.3,8/tdmactl.8} \
 			share/bash-completion/completions/tdmactl lib/udev/rules.d/60-tdma.rules \
 			lib/{modprobe,modules-load,sysusers}.d/tdma.conf src/tdma-*/dkms.conf &&
 		diff -r "$top/kmod" src/tdma-*/kmod
