@@ -46,6 +46,21 @@ TEST_F(lib, large_buffers_are_not_rounded_to_a_power_of_two)
 	EXPECT_EQ(0, tdma_free(buffer));
 }
 
+TEST_F(lib, small_buffers_do_not_part_the_space_of_large_ones)
+{
+	void *small[8], *large[8];
+
+	if (stats_of(self->a).bytes_total < 128 * MIB)
+		SKIP(return, "a pool under 128 MiB has no granules to spare for this");
+	for (size_t i = 0; i < 8; i++) {
+		large[i] = tdma_alloc(self->a, 3 * MIB, 0);
+		small[i] = tdma_alloc(self->a, 64 << i, 0);
+	}
+	EXPECT_EQ(0, free_all(large, 8));
+	EXPECT_LE(24 * MIB, stats_of(self->a).largest_free_block);
+	EXPECT_EQ(0, free_all(small, 8));
+}
+
 TEST_F(lib, empty_buffers_are_unique)
 {
 	void *buffers[200];

@@ -45,7 +45,8 @@ FIXTURE_SETUP(heap)
 	self->seed = variant->seed;
 	for (size_t i = 0; i <= UNITS; i++)
 		self->units[i].kind = i < UNITS ? TDMA_EXTENT_HOLE : TDMA_EXTENT_END;
-	ASSERT_EQ(0, tdma_heap_init(&self->heap, self->base, UNITS * self->unit));
+	ASSERT_EQ(0, tdma_heap_init(&self->heap, self->base, UNITS * self->unit,
+				    UNITS * self->unit));
 }
 
 FIXTURE_TEARDOWN(heap)
@@ -111,6 +112,11 @@ static int by_size(const void *left, const void *right)
 	return a->offset < b->offset ? -1 : 1;
 }
 
+static bool is_hole(model_t *self, size_t offset)
+{
+	return offset >= self->base && unit_at(self, offset)->kind == TDMA_EXTENT_HOLE;
+}
+
 /* Lists the free runs that hold the request, smallest first. */
 static size_t list_holders(model_t *self, size_t size, size_t align, struct run *runs)
 {
@@ -121,7 +127,8 @@ static size_t list_holders(model_t *self, size_t size, size_t align, struct run 
 		if (unit_at(self, at)->kind == TDMA_EXTENT_FREE &&
 		    align_up(at, align) + size <= at + length)
 			runs[count++] = (struct run){
-				at, length, unit_at(self, at + length)->kind == TDMA_EXTENT_HOLE
+				at, length,
+				is_hole(self, at + length) || is_hole(self, at - self->unit)
 			};
 	}
 	qsort(runs, count, sizeof(*runs), by_size);
@@ -132,12 +139,12 @@ static size_t list_holders(model_t *self, size_t size, size_t align, struct run 
 static size_t choose(const struct run *runs, size_t count, size_t size)
 {
 	const struct run *end = runs + min_size(count, TDMA_HEAP_CANDIDATES), *best = runs;
-	size_t offset;
+	size_t offset = SIZE_MAX;
 
-	while (best < end && best->can_grow)
-		best++;
+	for (; best < end && best->can_grow; best++)
+		offset = min_size(offset, best->offset);
 	if (best == end)
-		return runs->offset;
+		return offset;
 	offset = best->offset;
 	for (const struct run *run = best; size >= GRANULE && best->size > size && run < end; run++)
 		if (!run->can_grow && run->size <= 2 * best->size)

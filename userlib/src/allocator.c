@@ -180,7 +180,6 @@ static int trim(struct tdma_allocator *a)
 	tdma_drop_empty_inherited(a);
 	if (!a->state.arena)
 		return 0;
-	tdma_slab_drop_nursery(a->state.arena);
 	tdma_slab_drop_spares(a->state.arena);
 	return tdma_arena_trim(a->state.arena);
 }

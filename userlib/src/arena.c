@@ -13,21 +13,28 @@ struct tdma_arena *tdma_arena_create(struct tdma_allocator *a, struct tdma_sourc
 {
 	const struct tdma_config *config = &a->state.config;
 	struct tdma_arena *arena = calloc(1, sizeof(*arena));
+	size_t length = source->length ?: TDMA_MAP_END;
 
-	if (!arena || tdma_heap_init(&arena->heap, source->base, source->length ?: TDMA_MAP_END)) {
-		free(arena);
-		source->ops->destroy(source);
-		return NULL;
-	}
+	if (!arena)
+		goto destroy_source;
 	arena->allocator = a;
 	arena->source = source;
 	arena->base = source->base;
+	if (tdma_heap_init(&arena->heap, source->base, length, length) || tdma_zones_init(arena))
+		goto free_arena;
 	arena->whole_grants = config->has_hooks || config->reserve || !source->length;
 	/* Poison has to stay where it can be read. */
 	if (!arena->whole_grants && !config->debug)
 		arena->idle = source->idle;
 	a->state.bookkeeping += sizeof(*arena);
 	return arena;
+
+free_arena:
+	tdma_heap_destroy(&arena->heap);
+	free(arena);
+destroy_source:
+	source->ops->destroy(source);
+	return NULL;
 }
 
 static void forget(struct tdma_arena *arena, uintptr_t start, size_t size)
@@ -230,6 +237,7 @@ static int release_all_free(struct tdma_arena *arena)
 
 int tdma_arena_trim(struct tdma_arena *arena)
 {
+	tdma_zones_restart(arena);
 	return arena->reserve ? 0 : release_all_free(arena);
 }
 
@@ -250,6 +258,7 @@ void tdma_arena_destroy(struct tdma_arena *arena)
 			source->ops->release(source, e->offset - arena->base, e->size);
 	}
 	tdma_slab_drop_spares(arena);
+	tdma_heap_destroy(&arena->zones.heap);
 	tdma_heap_destroy(&arena->heap);
 	source->ops->destroy(source);
 	arena->allocator->state.bookkeeping -= sizeof(*arena);

@@ -14,6 +14,7 @@
 #include "heap.h"
 #include "idle.h"
 #include "slab.h"
+#include "zone.h"
 
 /* Failures that may pass. They are positive, unlike those that have had their sentence. */
 enum tdma_shortage {
@@ -37,6 +38,7 @@ struct tdma_arena {
 	void *snapshot;			/* of the window, during a fork */
 	size_t slab_maps;		/* how many granules have had a slab */
 	struct tdma_slabs slabs;
+	struct tdma_zones zones;
 };
 
 #define tdma_for_each_arena(each, state)						\

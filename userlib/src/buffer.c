@@ -98,23 +98,30 @@ struct tdma_allocator *tdma_buffer_lock(const void *start, struct tdma_buffer *b
 	return NULL;
 }
 
-void tdma_buffers_visit(struct tdma_allocator *a,
-			void (*visit)(struct tdma_buffer *buffer, void *context), void *context)
+static void visit_heap(struct tdma_arena *arena, const struct tdma_heap *heap,
+		       void (*visit)(struct tdma_buffer *buffer, void *context), void *context)
 {
 	struct tdma_buffer buffer;
 
-	tdma_for_each_arena(arena, &a->state) {
-		tdma_for_each_extent(e, &arena->heap) {
-			if (e->kind != TDMA_EXTENT_USED || e == arena->slabs.nursery)
-				continue;
-			if (!e->slab) {
-				buffer = tdma_large_view(arena, e);
-				visit(&buffer, context);
-			}
-			for (size_t i = 0; e->slab && i < e->slab->nr_blocks; i++)
-				if (view_block(arena, e->slab, i, &buffer))
-					visit(&buffer, context);
+	tdma_for_each_extent(e, heap) {
+		if (e->kind != TDMA_EXTENT_USED || e->is_zone)
+			continue;
+		if (!e->slab) {
+			buffer = tdma_large_view(arena, e);
+			visit(&buffer, context);
 		}
+		for (size_t i = 0; e->slab && i < e->slab->nr_blocks; i++)
+			if (view_block(arena, e->slab, i, &buffer))
+				visit(&buffer, context);
+	}
+}
+
+void tdma_buffers_visit(struct tdma_allocator *a,
+			void (*visit)(struct tdma_buffer *buffer, void *context), void *context)
+{
+	tdma_for_each_arena(arena, &a->state) {
+		visit_heap(arena, &arena->heap, visit, context);
+		visit_heap(arena, &arena->zones.heap, visit, context);
 	}
 }
 

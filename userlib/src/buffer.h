@@ -53,6 +53,7 @@ static inline void tdma_large_init(struct tdma_extent *e, size_t requested, bool
 	e->slab = NULL;
 	e->note = NULL;
 	e->exclusive = exclusive;
+	e->is_zone = false;
 	e->guard = tdma_extent_guard(e);
 	tdma_map_add_large(e->offset, e);
 }
@@ -68,7 +69,7 @@ bool tdma_buffer_find(uintptr_t addr, struct tdma_buffer *buffer);
 struct tdma_allocator *tdma_buffer_lock_around(const void *ptr, struct tdma_buffer *buffer);
 struct tdma_allocator *tdma_buffer_lock(const void *start, struct tdma_buffer *buffer);
 
-/* Visits each buffer, live or fenced, in order of address within each arena. */
+/* Visits each buffer, live or fenced. */
 void tdma_buffers_visit(struct tdma_allocator *a,
 			void (*visit)(struct tdma_buffer *buffer, void *context), void *context);
 

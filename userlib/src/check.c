@@ -34,16 +34,16 @@ static bool large_is_sound(const struct tdma_extent *e)
 	       tdma_map_large(tdma_map_own_leaf(e->offset), e->offset) == e;
 }
 
-static bool arena_is_sound(struct tdma_arena *arena)
+static bool heap_is_sound(struct tdma_arena *arena, const struct tdma_heap *heap)
 {
-	const char *fault = tdma_heap_check(&arena->heap);
+	const char *fault = tdma_heap_check(heap);
 
 	if (fault) {
 		tdma_note_damage(arena->allocator, "the bookkeeping was overwritten: %s", fault);
 		return false;
 	}
-	tdma_for_each_extent(e, &arena->heap) {
-		if (e->kind != TDMA_EXTENT_USED || e == arena->slabs.nursery ||
+	tdma_for_each_extent(e, heap) {
+		if (e->kind != TDMA_EXTENT_USED || e->is_zone ||
 		    (e->slab ? slab_is_sound(e->slab, e) : large_is_sound(e)))
 			continue;
 		tdma_note_damage(arena->allocator,
@@ -54,12 +54,12 @@ static bool arena_is_sound(struct tdma_arena *arena)
 	return true;
 }
 
-static void check_poison(struct tdma_arena *arena)
+static void check_poison(struct tdma_arena *arena, const struct tdma_heap *heap)
 {
-	tdma_for_each_extent(e, &arena->heap) {
-		if (e->kind == TDMA_EXTENT_FREE || e == arena->slabs.nursery)
+	tdma_for_each_extent(e, heap) {
+		if (e->kind == TDMA_EXTENT_FREE)
 			tdma_debug_check_free(arena, e->offset, e->size);
-		if (e->kind != TDMA_EXTENT_USED || !e->slab)
+		if (e->kind != TDMA_EXTENT_USED || e->is_zone || !e->slab)
 			continue;
 		for (uint64_t left = e->slab->free; left; left &= left - 1)
 			tdma_debug_check_free(arena, tdma_slab_block(e->slab, lowest_bit(left)),
@@ -86,10 +86,13 @@ static void look_for_damage(struct tdma_allocator *a)
 
 	tdma_caches_stop(a);
 	tdma_for_each_arena(arena, &a->state) {
-		if (!arena_is_sound(arena))
+		if (!heap_is_sound(arena, &arena->heap) ||
+		    !heap_is_sound(arena, &arena->zones.heap))
 			return;
-		if (tdma_debugs(arena))
-			check_poison(arena);
+		if (tdma_debugs(arena)) {
+			check_poison(arena, &arena->heap);
+			check_poison(arena, &arena->zones.heap);
+		}
 	}
 	tdma_buffers_visit(a, check_buffer, &totals);
 	if (totals.live != a->state.taken || totals.fenced != a->state.fenced)

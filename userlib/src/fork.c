@@ -107,8 +107,6 @@ static void before_fork(void)
 		continue;
 	tdma_for_each_allocator(a) {
 		tdma_caches_stop(a);
-		if (a->state.arena)
-			tdma_slab_drop_nursery(a->state.arena);
 		if (needs_snapshot(&a->state))
 			a->state.arena->snapshot = take_snapshot(a->state.arena);
 	}

@@ -124,5 +124,6 @@ int tdma_arena_reserve(struct tdma_arena *arena, size_t size)
 		return err > 0 ? tdma_explain(arena->allocator, size, size, err) : err;
 	start = tdma_heap_next_free(&arena->heap, size, 0)->offset;
 	arena->reserve = tdma_map_own_granule(start)->grant;
+	tdma_zones_restart(arena);
 	return 0;
 }

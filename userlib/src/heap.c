@@ -28,7 +28,7 @@ static inline struct tdma_extent *get_spare(struct tdma_heap *heap)
 	return e;
 }
 
-bool tdma_heap_restock(struct tdma_heap *heap)
+static bool add_chunk(struct tdma_heap *heap)
 {
 	struct tdma_extent_chunk *chunk = malloc(sizeof(*chunk));
 
@@ -44,6 +44,16 @@ bool tdma_heap_restock(struct tdma_heap *heap)
 		put_spare(heap, &chunk->extents[i]);
 	}
 	return true;
+}
+
+/* By a quarter, so that a heap whose needs creep up seldom calls malloc() once it is warm. */
+bool tdma_heap_restock(struct tdma_heap *heap)
+{
+	size_t goal = heap->bookkeeping + heap->bookkeeping / 4;
+
+	while (add_chunk(heap) && heap->bookkeeping < goal)
+		continue;
+	return heap->nr_spares >= 2;
 }
 
 static inline __hot_inline void enlist(struct tdma_heap *heap, struct tdma_extent *e,
@@ -191,19 +201,20 @@ void tdma_heap_join(struct tdma_heap *heap, struct tdma_extent *e)
 	absorb_next(heap, e);
 }
 
-int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size)
+int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size, size_t largest)
 {
 	struct tdma_extent *hole;
 
 	*heap = (struct tdma_heap){
-		.nr_bins = tdma_bin_of(size) + 1,
+		.nr_bins = tdma_bin_of(largest) + 1,
 		.head = { .kind = TDMA_EXTENT_END, .offset = offset },
 		.tail = { .kind = TDMA_EXTENT_END, .offset = offset + size },
 	};
 	heap->bookkeeping = heap->nr_bins * sizeof(struct tdma_extent *);
 	heap->bins = calloc(1, heap->bookkeeping);
-	if (!heap->bins || !tdma_heap_restock(heap)) {
+	if (!heap->bins || !add_chunk(heap)) {
 		free(heap->bins);
+		heap->bins = NULL;
 		return -ENOMEM;
 	}
 	hole = get_spare(heap);

@@ -39,6 +39,7 @@ struct tdma_extent {
 			struct tdma_note *note;
 			uint32_t guard;
 			bool exclusive;
+			bool is_zone;
 		};
 	};
 	uint32_t priority;
@@ -72,8 +73,8 @@ static inline size_t tdma_extent_end(const struct tdma_extent *e)
 	for (struct tdma_extent *(e) = (heap)->head.next; (e)->kind != TDMA_EXTENT_END;	\
 	     (e) = (e)->next)
 
-/* The heap starts as one hole. Returns 0 or -ENOMEM. */
-int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size);
+/* The heap starts as one hole. No free extent may exceed @largest. Returns 0 or -ENOMEM. */
+int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size, size_t largest);
 void tdma_heap_destroy(struct tdma_heap *heap);
 
 bool tdma_heap_restock(struct tdma_heap *heap);
@@ -89,7 +90,7 @@ static inline bool tdma_heap_prepare(struct tdma_heap *heap)
  * if none can. It is the smallest, with two exceptions that look no further
  * than the TDMA_HEAP_CANDIDATES smallest:
  *
- * - One that a hole follows comes last, as it can grow to serve a larger request.
+ * - Those next to a hole come last, lowest first: they can grow to serve anything.
  * - Short of an exact fit, a granule or more goes to the lowest one that is at
  *   most twice the smallest. The top of the heap then empties, and merges.
  */

@@ -68,7 +68,7 @@ static struct tdma_extent *first_holder(const struct tdma_heap *heap, struct tdm
 
 static bool can_grow(const struct tdma_extent *e)
 {
-	return e->next->kind == TDMA_EXTENT_HOLE;
+	return e->next->kind == TDMA_EXTENT_HOLE || e->prev->kind == TDMA_EXTENT_HOLE;
 }
 
 static __out_of_line struct tdma_extent *weigh(const struct tdma_heap *heap, struct tdma_extent *e,
@@ -79,7 +79,8 @@ static __out_of_line struct tdma_extent *weigh(const struct tdma_heap *heap, str
 
 	for (size_t seen = 1; (e = first_holder(heap, e, size, align)); seen++) {
 		if (can_grow(e)) {
-			last_resort = last_resort ?: e;
+			if (!last_resort || e->offset < last_resort->offset)
+				last_resort = e;
 		} else if (!best) {
 			if (size < GRANULE || e->size == size)
 				return e;

@@ -29,6 +29,7 @@
 struct tdma_granule {
 	uint64_t filled_cells;
 	struct tdma_grant *grant;	/* if its arena keeps grants whole */
+	struct tdma_extent *zone;	/* if it is one */
 	uint16_t nr_slabs;
 	bool has_had_slabs;
 };

@@ -92,13 +92,8 @@ static int grow_and_take(struct tdma_allocator *a, struct tdma_request *request,
 	while (!err) {
 		if (!take(a, request, buffer))
 			return 0;
-		if (!small)
-			err = tdma_arena_grow(arena, request->span, request->align, flags);
-		else if (tdma_slab_prepare(arena))
-			err = tdma_arena_grow(arena, tdma_slab_room(arena, request->class),
-					      TDMA_MAP_PAGE, flags);
-		else
-			err = tdma_fail_bookkeeping();
+		err = small ? tdma_slab_grow(arena, request->class, flags) :
+			      tdma_arena_grow(arena, request->span, request->align, flags);
 	}
 	return small && !take_small(a, request, true, buffer) ? 0 : err;
 }
@@ -136,7 +131,6 @@ static int try_everything(struct tdma_allocator *a, struct tdma_request *request
 	if (err <= 0)
 		return err;
 	tdma_caches_stop(a);
-	tdma_slab_drop_nursery(a->state.arena);
 	if (!take(a, request, buffer))
 		return 0;
 	tdma_arena_trim(a->state.arena);

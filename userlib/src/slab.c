@@ -3,12 +3,11 @@
 #include <string.h>
 
 #include "arena.h"
+#include "error.h"
 
 #define USUAL_SLAB_SIZE	((size_t)64 << 10)
 /* This makes the largest slab 128 KiB, up to which tdma_slab_divide() is exact. */
 #define FEWEST_BLOCKS	4
-#define NURSERY_SHARE	64
-#define LARGEST_NURSERY	(GRANULE / 2)
 #define NOTES_SIZE	(TDMA_SLAB_BLOCKS * sizeof(struct tdma_note *))
 
 uint8_t tdma_class_by_units[TDMA_SMALL_MAX / TDMA_DEFAULT_ALIGN + 1];
@@ -64,20 +63,31 @@ static void map_slab(struct tdma_arena *arena, const struct tdma_extent *e, stru
 	}
 }
 
-bool tdma_slab_prepare(struct tdma_arena *arena)
+static bool add_spare(struct tdma_arena *arena)
 {
-	struct tdma_slab *slab;
+	struct tdma_slab *slab = aligned_alloc(CACHE_LINE, sizeof(*slab));
 
-	if (!tdma_heap_prepare(&arena->heap))
-		return false;
-	if (likely(arena->slabs.spares))
-		return true;
-	slab = aligned_alloc(CACHE_LINE, sizeof(*slab));
 	if (!slab)
 		return false;
-	arena->slabs.spares = memset(slab, 0, sizeof(*slab));
+	memset(slab, 0, sizeof(*slab));
+	slab->next = arena->slabs.spares;
+	arena->slabs.spares = slab;
+	arena->slabs.count++;
 	arena->allocator->state.bookkeeping += sizeof(*slab);
 	return true;
+}
+
+/* Whether there is a spare. They grow by a quarter, as the heap's do. */
+static bool prepare(struct tdma_arena *arena)
+{
+	struct tdma_slabs *slabs = &arena->slabs;
+	size_t goal = slabs->count + slabs->count / 4;
+
+	if (likely(slabs->spares))
+		return true;
+	while (add_spare(arena) && slabs->count < goal)
+		continue;
+	return slabs->spares;
 }
 
 static struct tdma_extent *take_anywhere(struct tdma_arena *arena, size_t size)
@@ -87,50 +97,21 @@ static struct tdma_extent *take_anywhere(struct tdma_arena *arena, size_t size)
 	return tdma_arena_take(arena, size, TDMA_MAP_PAGE, &dirty);
 }
 
-size_t tdma_slab_room(const struct tdma_arena *arena, size_t class)
+static struct tdma_extent *take_usual(struct tdma_arena *arena, size_t class)
 {
-	size_t share = align_down(arena->heap.owned_bytes / NURSERY_SHARE, TDMA_MAP_PAGE);
-
-	return max_size(usual_size(class), min_size(share, LARGEST_NURSERY));
+	return (arena->zones.enabled ? tdma_zone_take : take_anywhere)(arena, usual_size(class));
 }
 
-void tdma_slab_drop_nursery(struct tdma_arena *arena)
+int tdma_slab_grow(struct tdma_arena *arena, size_t class, unsigned int flags)
 {
-	if (arena->slabs.nursery)
-		tdma_arena_put(arena, arena->slabs.nursery, false);
-	arena->slabs.nursery = NULL;
+	if (!prepare(arena) || !tdma_heap_prepare(&arena->zones.heap))
+		return tdma_fail_bookkeeping();
+	if (arena->zones.enabled)
+		return tdma_arena_grow(arena, GRANULE, GRANULE, flags);
+	return tdma_arena_grow(arena, usual_size(class), TDMA_MAP_PAGE, flags);
 }
 
-static bool is_slab(const struct tdma_extent *e)
-{
-	return e->kind == TDMA_EXTENT_USED && e->slab;
-}
-
-/* Slabs keep together, since one that outlives its large neighbours parts their space. */
-static struct tdma_extent *take_near_slabs(struct tdma_arena *arena, size_t class)
-{
-	struct tdma_extent *e, **nursery = &arena->slabs.nursery;
-	size_t size = usual_size(class);
-
-	e = tdma_heap_fit(&arena->heap, size, TDMA_MAP_PAGE);
-	if (e && e->size < GRANULE && is_slab(e->prev))
-		return tdma_heap_take(&arena->heap, e, e->offset, size);
-	if (!*nursery || (*nursery)->size < size) {
-		tdma_slab_drop_nursery(arena);
-		*nursery = take_anywhere(arena, tdma_slab_room(arena, class));
-	}
-	e = *nursery;
-	if (!e || !tdma_heap_prepare(&arena->heap)) {
-		tdma_slab_drop_nursery(arena);
-		return NULL;
-	}
-	*nursery = e->size > size ? tdma_heap_split(&arena->heap, e, size) : NULL;
-	if (*nursery)
-		(*nursery)->slab = NULL;
-	return e;
-}
-
-/* After tdma_slab_prepare(). @e may be NULL, and then so is the result. */
+/* After prepare(). @e may be NULL, and then so is the result. */
 static struct tdma_slab *create(struct tdma_arena *arena, size_t lane, size_t class,
 				struct tdma_extent *e)
 {
@@ -142,6 +123,7 @@ static struct tdma_slab *create(struct tdma_arena *arena, size_t lane, size_t cl
 	arena->slabs.spares = slab->next;
 
 	e->slab = slab;
+	e->is_zone = false;
 	slab->extent = e;
 	slab->start = e->offset;
 	slab->reciprocal = tdma_slab_reciprocal(block_size);
@@ -158,9 +140,7 @@ static struct tdma_slab *create(struct tdma_arena *arena, size_t lane, size_t cl
 static void destroy(struct tdma_arena *arena, struct tdma_slab *slab)
 {
 	map_slab(arena, slab->extent, NULL);
-	tdma_arena_put(arena, slab->extent, false);
-	if (!arena->slab_granules)
-		tdma_slab_drop_nursery(arena);
+	tdma_zone_put(arena, slab->extent);
 	slab->next = arena->slabs.spares;
 	arena->slabs.spares = slab;
 }
@@ -169,9 +149,9 @@ struct tdma_slab *tdma_slab_find(struct tdma_arena *arena, size_t lane, size_t c
 {
 	struct tdma_slab *slab = arena->slabs.partial[lane][class];
 
-	if (slab || !tdma_slab_prepare(arena))
+	if (slab || !prepare(arena))
 		return slab;
-	return create(arena, lane, class, take_near_slabs(arena, class));
+	return create(arena, lane, class, take_usual(arena, class));
 }
 
 struct tdma_slab *tdma_slab_scrounge(struct tdma_arena *arena, size_t lane, size_t class)
@@ -179,9 +159,8 @@ struct tdma_slab *tdma_slab_scrounge(struct tdma_arena *arena, size_t lane, size
 	for (size_t other = 0; other < TDMA_LANES; other++)
 		if (arena->slabs.partial[other][class])
 			return arena->slabs.partial[other][class];
-	if (!tdma_slab_prepare(arena))
+	if (!prepare(arena))
 		return NULL;
-	tdma_slab_drop_nursery(arena);
 	return create(arena, lane, class,
 		      take_anywhere(arena, usual_size(class)) ?:
 		      take_anywhere(arena, align_up(tdma_class_sizes[class], TDMA_MAP_PAGE)));
@@ -213,6 +192,7 @@ void tdma_slab_drop_spares(struct tdma_arena *arena)
 		struct tdma_slab *slab = arena->slabs.spares;
 
 		arena->slabs.spares = slab->next;
+		arena->slabs.count--;
 		arena->allocator->state.bookkeeping -= sizeof(*slab);
 		if (slab->notes)
 			arena->allocator->state.bookkeeping -= NOTES_SIZE;

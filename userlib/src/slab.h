@@ -38,9 +38,9 @@ struct tdma_slab {
 
 struct tdma_slabs {
 	struct tdma_slab *partial[TDMA_LANES][TDMA_CLASSES];
-	struct tdma_extent *nursery;	/* used, but no buffer: new slabs are cut from it */
 	/* Not freed while caches run, so that a bad pointer leads to no freed memory. */
 	struct tdma_slab *spares;
+	size_t count;		/* with the spares */
 };
 
 extern __internal uint8_t tdma_class_by_units[TDMA_SMALL_MAX / TDMA_DEFAULT_ALIGN + 1];
@@ -83,17 +83,14 @@ void tdma_slab_init(void);
 
 /* The rest need the allocator's lock. */
 
-/* Whether there is bookkeeping for one more slab. */
-bool tdma_slab_prepare(struct tdma_arena *arena);
 /* A slab with a free block, new if need be; or NULL if the arena has to grow. */
 struct tdma_slab *tdma_slab_find(struct tdma_arena *arena, size_t lane, size_t class);
-/* By how much it then has to. */
-size_t tdma_slab_room(const struct tdma_arena *arena, size_t class);
+/* Makes room for one, and returns as tdma_arena_grow(). */
+int tdma_slab_grow(struct tdma_arena *arena, size_t class, unsigned int flags);
 /* The same as tdma_slab_find(), for when it cannot grow: any slab that can be had. */
 struct tdma_slab *tdma_slab_scrounge(struct tdma_arena *arena, size_t lane, size_t class);
 void tdma_slab_give_rarely(struct tdma_arena *arena, struct tdma_slab *slab, uint64_t blocks);
 bool tdma_slab_have_notes(struct tdma_arena *arena, struct tdma_slab *slab);
-void tdma_slab_drop_nursery(struct tdma_arena *arena);
 /* Caches must be stopped. */
 void tdma_slab_drop_spares(struct tdma_arena *arena);
 

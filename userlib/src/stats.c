@@ -10,7 +10,8 @@ static void count_arena(struct tdma_arena *arena, struct tdma_stats *stats)
 	const struct tdma_heap *heap = &arena->heap;
 
 	tdma_arena_reconcile(arena);
-	stats->bookkeeping_bytes += heap->bookkeeping + arena->slab_maps * TDMA_MAP_SLABS_COST +
+	stats->bookkeeping_bytes += heap->bookkeeping + arena->zones.heap.bookkeeping +
+				    arena->slab_maps * TDMA_MAP_SLABS_COST +
 				    heap->owned_bytes / GRANULE * TDMA_MAP_GRANULE_COST;
 	stats->bytes_reserved += arena->inherited ? heap->used_bytes : heap->owned_bytes;
 	if (!arena->inherited)
