@@ -7,6 +7,7 @@
 #include "table.h"
 
 #define PAGE			4096
+#define HUGE_PAGE		(2 * MIB)
 #define CLEAN_ROUNDS		9
 #define SUSTAINED_ROUNDS	5
 #define SUSTAINED_CYCLES	4
@@ -17,24 +18,48 @@ static const struct source *const sources[] = {
 
 #define SOURCES ARRAY_SIZE(sources)
 
-static struct buffer get_and_touch(const struct source *source)
+static struct buffer touch(struct buffer buffer, size_t stride)
 {
-	struct buffer buffer = source->get();
-
-	for (size_t at = 0; at < BUFFER_SIZE; at += PAGE)
-		((char *)buffer.base)[at] = 1;
+	for (size_t at = 0; at < BUFFER_SIZE; at += stride)
+		((volatile char *)buffer.base)[at] = 1;
 	return buffer;
 }
 
 /* The peers wait too, so that tdma's zeroing never runs in their time. */
-static double from_clean_pool(void *context, size_t which)
+static double time_fresh(const struct source *source, size_t stride)
 {
 	struct buffer buffer;
 	double start, elapsed;
 
 	wait_for_clean_pool();
 	start = now_ns();
-	buffer = get_and_touch(sources[which]);
+	buffer = touch(source->get(), stride);
+	elapsed = now_ns() - start;
+	source->put(buffer);
+	return elapsed / 1e6;
+}
+
+static double each_page(void *context, size_t which)
+{
+	return time_fresh(sources[which], PAGE);
+}
+
+/* This maps all of tdma's buffer. A peer that faults by the page is let off most of its work. */
+static double each_huge_page(void *context, size_t which)
+{
+	return time_fresh(sources[which], HUGE_PAGE);
+}
+
+/* What the writes alone cost. An emulator's TLB has no huge pages, so there it is much. */
+static double already_mapped(void *context, size_t which)
+{
+	struct buffer buffer;
+	double start, elapsed;
+
+	wait_for_clean_pool();
+	buffer = touch(sources[which]->get(), PAGE);
+	start = now_ns();
+	touch(buffer, PAGE);
 	elapsed = now_ns() - start;
 	sources[which]->put(buffer);
 	return elapsed / 1e6;
@@ -48,7 +73,7 @@ static double sustained(void *context, size_t which)
 	wait_for_clean_pool();
 	start = now_ns();
 	for (int cycle = 0; cycle < SUSTAINED_CYCLES; cycle++)
-		sources[which]->put(get_and_touch(sources[which]));
+		sources[which]->put(touch(sources[which]->get(), PAGE));
 	if (sources[which] == &tdma_source)
 		wait_for_clean_pool();
 	return (now_ns() - start) / SUSTAINED_CYCLES / 1e6;
@@ -67,21 +92,25 @@ static double add_row(struct table *table, const char *name,
 int main(void)
 {
 	struct table table = {};
-	double clean, steady;
+	double clean, sparse, steady;
 
 	pin_thread(0);
 	table_cells(&table, "64 MiB");
 	for (size_t i = 0; i < SOURCES; i++) {
 		table_cells(&table, sources[i]->name);
-		from_clean_pool(NULL, i);
+		each_page(NULL, i);
 	}
 	table_end_race_heading(&table);
-	clean = add_row(&table, "From a clean pool", from_clean_pool, CLEAN_ROUNDS);
+	clean = add_row(&table, "Clean pool, a write each 4 KiB", each_page, CLEAN_ROUNDS);
+	add_row(&table, "Those writes again, all mapped", already_mapped, SUSTAINED_ROUNDS);
+	sparse = add_row(&table, "Clean pool, a write each 2 MiB", each_huge_page, CLEAN_ROUNDS);
 	steady = add_row(&table, "Sustained, with free", sustained, SUSTAINED_ROUNDS);
 	table_print(&table, "Allocate, map and touch: ms");
 
-	target("64 MiB mapped and touched, clean pool", "20 times faster than the fastest",
+	target("Clean 64 MiB, touched each 4 KiB", "20 times faster than the fastest",
 	       clean >= 20, "%.1f times", clean);
+	target("Clean 64 MiB, touched each 2 MiB", "20 times faster than the fastest",
+	       sparse >= 20, "%.1f times", sparse);
 	target("64 MiB mapped and touched, sustained", "no slower than the fastest", steady >= 1,
 	       "%.2f of its time", 1 / steady);
 	print_targets();
