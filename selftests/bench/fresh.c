@@ -50,14 +50,14 @@ static double each_huge_page(void *context, size_t which)
 	return time_fresh(sources[which], HUGE_PAGE);
 }
 
-/* What the writes alone cost. An emulator's TLB has no huge pages, so there it is much. */
-static double already_mapped(void *context, size_t which)
+/* For tdma and hugetlb no fault is left, but an emulator fills its TLB by the small page. */
+static double remaining_pages(void *context, size_t which)
 {
 	struct buffer buffer;
 	double start, elapsed;
 
 	wait_for_clean_pool();
-	buffer = touch(sources[which]->get(), PAGE);
+	buffer = touch(sources[which]->get(), HUGE_PAGE);
 	start = now_ns();
 	touch(buffer, PAGE);
 	elapsed = now_ns() - start;
@@ -102,8 +102,8 @@ int main(void)
 	}
 	table_end_race_heading(&table);
 	clean = add_row(&table, "Clean pool, a write each 4 KiB", each_page, CLEAN_ROUNDS);
-	add_row(&table, "Those writes again, all mapped", already_mapped, SUSTAINED_ROUNDS);
 	sparse = add_row(&table, "Clean pool, a write each 2 MiB", each_huge_page, CLEAN_ROUNDS);
+	add_row(&table, "After that, a write each 4 KiB", remaining_pages, CLEAN_ROUNDS);
 	steady = add_row(&table, "Sustained, with free", sustained, SUSTAINED_ROUNDS);
 	table_print(&table, "Allocate, map and touch: ms");
 
