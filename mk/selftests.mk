@@ -5,6 +5,9 @@ UNIT_FLAGS := -Iuserlib/src -iquote kmod
 # Only tests of the module's code see the stand-ins for kernel headers.
 SHIM_FLAGS := -Iselftests/unit/shim
 SHIM_TESTS := selftests/unit/buddy%
+# The harness's macros take four times as long to compile with optimisation, and the work is done
+# in the library or the kernel.
+QUICK_FLAGS := -O0 $(TEST_FLAGS)
 
 $(HARNESS):
 	@mkdir -p build; tools=$$(scripts/fetch-tool kernel-tools) && ln -sfn "$$tools" $(@D)
@@ -16,14 +19,14 @@ $(1)/selftests/unit/%: selftests/unit/%.c $(if $(LIB_SOURCES),$(1)/lib/libtdma.a
 		$$(filter %.a,$$^) $$(LDLIBS)
 
 $(1)/selftests/kmod/%: selftests/kmod/%.c | $(HARNESS)
-	$$(call step,CC) $$(COMPILE_C) $(TEST_FLAGS) $$(LDFLAGS) $$< -o $$@ $$(LDLIBS)
+	$$(call step,CC) $$(COMPILE_C) $(QUICK_FLAGS) $$(LDFLAGS) $$< -o $$@ $$(LDLIBS)
 
 $(1)/selftests/%: selftests/%.c $(1)/lib/libtdma.so | $(HARNESS)
-	$$(call step,CC) $$(COMPILE_C) $(TEST_FLAGS) $$(LDFLAGS) $$< -o $$@ \
+	$$(call step,CC) $$(COMPILE_C) $(QUICK_FLAGS) $$(LDFLAGS) $$< -o $$@ \
 		$$(call link_libtdma,../../lib) $$(LDLIBS)
 
 $(1)/selftests/%: selftests/%.cpp $(1)/lib/libtdma.so | $(HARNESS)
-	$$(call step,CXX) $$(COMPILE_CXX) $(TEST_FLAGS) $$(LDFLAGS) $$< -o $$@ \
+	$$(call step,CXX) $$(COMPILE_CXX) $(QUICK_FLAGS) $$(LDFLAGS) $$< -o $$@ \
 		$$(call link_libtdma,../../lib) $$(LDLIBS)
 endef
 $(foreach variant,$(VARIANTS),$(eval $(call selftest_rules,$(variant))))
