@@ -18,7 +18,7 @@
 #define THP_ENABLED	"/sys/kernel/mm/transparent_hugepage/enabled"
 
 /* A base= pool has two kinds of struct page, one near its start and one further on. */
-#define FOR_BOTH_ENDS(at) for (size_t at = 0; at < SMALL_POOL; at += SMALL_POOL - GRANULE)
+#define FIRST_TO_LAST	(SMALL_POOL - GRANULE)
 
 static uint64_t read_entry(const char *table, uint64_t index)
 {
@@ -49,7 +49,7 @@ static bool write_file(const char *path, const char *text)
 static char *take(const struct client *client, size_t offset, int byte)
 {
 	if (grant_at(client, offset, GRANULE) != (int64_t)offset)
-		ksft_exit_fail_msg("cannot take the granule at %zu\n", offset);
+		ksft_exit_fail_msg("no granule is free at %zu\n", offset);
 	return memset(client->window + offset, byte, GRANULE);
 }
 
@@ -83,7 +83,7 @@ static void expect_untouched(struct __test_metadata *_metadata, const struct cli
 
 TEST_F(pool, every_shape_of_mapping_gives_its_references_back)
 {
-	FOR_BOTH_ENDS(at) {
+	for (size_t at = 0; at < SMALL_POOL; at += FIRST_TO_LAST) {
 		char *huge = take(&self->c, at, 1);
 		char *small = map_skewed(&self->c, at, PAGE);
 		char *split = map_skewed(&self->c, at, 0);
@@ -110,7 +110,7 @@ TEST_F(pool, a_reference_to_any_page_counts_for_its_granule)
 {
 	static const size_t pages[] = { 0, 1, 63, 64, 127, 128, 511 };
 
-	FOR_BOTH_ENDS(at) {
+	for (size_t at = 0; at < SMALL_POOL; at += FIRST_TO_LAST) {
 		for (size_t i = 0; i < ARRAY_SIZE(pages); i++) {
 			int pin;
 
@@ -139,7 +139,7 @@ static int pin_long_term(void *address, size_t length)
 
 TEST_F(pool, a_long_term_pin_is_taken_in_place_and_can_be_told_from_a_mapping)
 {
-	FOR_BOTH_ENDS(at) {
+	for (size_t at = 0; at < SMALL_POOL; at += FIRST_TO_LAST) {
 		int pin = pin_long_term(take(&self->c, at, 2) + GRANULE - PAGE, PAGE);
 		struct client rival;
 
@@ -195,7 +195,7 @@ TEST_F(pool, nothing_reclaims_moves_or_splits_a_granule)
 	unsigned long node = 1UL << self->c.info.out_node;
 	char split[64];
 
-	FOR_BOTH_ENDS(at) {
+	for (size_t at = 0; at < SMALL_POOL; at += FIRST_TO_LAST) {
 		char *granule = take(&self->c, at, 5);
 
 		/* Whether each call succeeds or refuses is the kernel's own business. */

@@ -35,8 +35,8 @@ TEST_F(unloaded, a_pool_is_not_in_the_movable_zone)
 	int node = 0;
 
 	/* Only a zone that has memory shows where it starts. */
-	while (strcmp(name, "Movable") && (start = strstr(start + 1, "start_pfn:"))) {
-		for (zone = start; strncmp(zone, "Node ", 5); zone--)
+	while (strcmp(name, "Movable") != 0 && (start = strstr(start + 1, "start_pfn:"))) {
+		for (zone = start; strncmp(zone, "Node ", 5) != 0; zone--)
 			;
 		node = (int)strtol(zone + 5, NULL, 10);
 		ASSERT_EQ(1, sscanf(zone, "Node %*d, zone %15s", name));
