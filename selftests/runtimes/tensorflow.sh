@@ -7,6 +7,7 @@ cd "$(dirname "$0")/../.." || exit
 . selftests/runtimes/needs.bash
 
 needs_micromamba TensorFlow
+grep -qw avx2 /proc/cpuinfo || tap_skip_all "this build of TensorFlow needs AVX2"
 model=build/runtimes/bin/tensorflow_model
 export TF_CPP_MIN_LOG_LEVEL=1
 

@@ -31,7 +31,8 @@ start_with_pc() {
 	if kvm_works; then
 		qemu+=(-accel kvm -cpu host)
 	else
-		qemu+=(-accel 'tcg,thread=multi' -cpu 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand')
+		qemu+=(-accel 'tcg,thread=multi'
+			-cpu "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand$extensions")
 	fi
 	# QEMU wants the IOMMU before the devices behind it.
 	[[ -z $iommu ]] || qemu+=(-device 'intel-iommu,intremap=on,caching-mode=on,aw-bits=48')
