@@ -8,9 +8,9 @@
 
 #include "lock.h"
 
-#define FIRST_BACKOFF	16
-#define LAST_BACKOFF	256
-#define SPIN_ROUNDS	32
+#define REST_NS		250
+#define LONGEST_RUN_NS	100000
+#define SPIN_NS		200000
 #define SLEEP_NS	1000000
 
 #define FIRST_NAP_NS	50000
@@ -24,29 +24,50 @@ static int64_t now_ns(void)
 	return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-static void relax(unsigned int times)
+static void relax(void)
 {
-	while (times--) {
 #if defined(__x86_64__) || defined(__i386__)
-		__builtin_ia32_pause();
+	__builtin_ia32_pause();
 #elif defined(__aarch64__)
-		__asm__ volatile("isb");
+	__asm__ volatile("isb");
 #else
-		atomic_signal_fence(memory_order_seq_cst);
+	atomic_signal_fence(memory_order_seq_cst);
 #endif
-	}
 }
 
-/* Backing off lets the holder run several operations with the heap in its own cache. */
+static void pause_for(int64_t ns)
+{
+	for (int64_t end = now_ns() + ns; now_ns() < end;)
+		relax();
+}
+
+/* Whether nobody takes the lock for a moment, after any holder has let go. */
+static bool is_at_rest(const struct tdma_lock *lock)
+{
+	unsigned int turns = load_relaxed(&lock->turns) + load_relaxed(&lock->held);
+
+	pause_for(REST_NS);
+	return load_relaxed(&lock->turns) == turns && !load_relaxed(&lock->held);
+}
+
+/*
+ * Each change of holder moves the heap to another processor's cache, which costs
+ * more than the work. So a thread that takes the lock back to back is left to
+ * finish its run, up to a point.
+ */
 static bool spin(struct tdma_lock *lock)
 {
-	unsigned int backoff = FIRST_BACKOFF;
+	int64_t start = now_ns(), waited = 0;
 
-	for (int round = 0; round < SPIN_ROUNDS; round++) {
-		relax(backoff);
+	for (; waited < LONGEST_RUN_NS; waited = now_ns() - start) {
+		pause_for(waited / 4);
+		if (is_at_rest(lock) && tdma_trylock(lock))
+			return true;
+	}
+	for (; waited < SPIN_NS; waited = now_ns() - start) {
 		if (!load_relaxed(&lock->held) && tdma_trylock(lock))
 			return true;
-		backoff = min_size(2 * (size_t)backoff, LAST_BACKOFF);
+		relax();
 	}
 	return false;
 }

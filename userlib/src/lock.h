@@ -17,6 +17,7 @@
 
 struct tdma_lock {
 	_Atomic int held;
+	atomic_uint turns;		/* how often it has been let go */
 	atomic_bool has_sleepers;
 };
 
@@ -37,6 +38,7 @@ static inline void tdma_lock(struct tdma_lock *lock)
 
 static inline void tdma_unlock(struct tdma_lock *lock)
 {
+	store_relaxed(&lock->turns, load_relaxed(&lock->turns) + 1);
 	store_release(&lock->held, 0);
 	if (unlikely(load_relaxed(&lock->has_sleepers)))
 		tdma_lock_wake(lock);
