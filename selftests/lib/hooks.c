@@ -155,6 +155,39 @@ TEST_F(lib, one_registration_serves_every_buffer_of_a_reserve)
 	expect_all_released(_metadata, &registry);
 }
 
+/* Only with this much memory do small buffers get granules of their own. */
+static void churn_small_buffers(struct __test_metadata *_metadata, size_t reserve)
+{
+	struct registry registry = { 0 };
+	struct tdma_hooks hooks = { register_range, release_range, &registry };
+	struct tdma_allocator *a = OPEN_WITH(.backend = TDMA_BACKEND_HOST, .host_size = 256 * MIB,
+					     .reserve = reserve, .hooks = &hooks);
+	void *buffers[400] = { 0 };
+	uint64_t seed = 10;
+
+	for (int round = 1; round <= 2000; round++) {
+		void **slot = &buffers[next_random(&seed) % ARRAY_SIZE(buffers)];
+
+		EXPECT_EQ(0, tdma_free(*slot));
+		*slot = tdma_alloc(a, next_random(&seed) % (round % 20 ? 32 * KIB : MIB), 0);
+		ASSERT_TRUE(*slot && is_registered(*slot));
+		if (round % 500 == 0)
+			ASSERT_EQ(0, tdma_check(a) ?: tdma_trim(a));
+	}
+	EXPECT_EQ(0, free_all(buffers, ARRAY_SIZE(buffers)));
+	buffers[0] = tdma_alloc(a, reserve ?: 256 * MIB, 0);
+	EXPECT_NE(NULL, buffers[0]);
+	EXPECT_EQ(0, tdma_free(buffers[0]));
+	close_empty(_metadata, a, reserve);
+	expect_all_released(_metadata, &registry);
+}
+
+TEST(the_granules_of_small_buffers_are_registered_and_come_back)
+{
+	churn_small_buffers(_metadata, 0);
+	churn_small_buffers(_metadata, 128 * MIB);
+}
+
 TEST_F(lib, a_reserve_is_all_that_an_allocator_has)
 {
 	struct tdma_allocator *a = OPEN_WITH(.reserve = 8 * MIB);

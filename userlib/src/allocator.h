@@ -46,8 +46,9 @@ struct tdma_state {
 
 struct tdma_allocator {
 	struct tdma_lock lock;
-	struct tdma_state state;
 	atomic_bool detached;
+	atomic_bool in_use;
+	struct tdma_state state;
 	atomic_size_t handles;
 
 	struct tdma_lock poll_lock;	/* held while fences are called */
@@ -56,7 +57,6 @@ struct tdma_allocator {
 	void (*report)(void *context, const struct tdma_event *event);
 	void *report_context;
 
-	atomic_bool in_use;
 	struct tdma_allocator *next;	/* never changes */
 } __cache_aligned;
 
