@@ -26,10 +26,20 @@ static double copy(void *context, size_t which)
 	return (now_ns() - start) / 1e6;
 }
 
+/* Aligned as tdma's buffer is, since memcpy()'s speed depends on that. */
+static void *from_malloc(void)
+{
+	void *buffer = aligned_alloc(2 * MIB, BUFFER_SIZE);
+
+	if (!buffer)
+		errx(1, "out of memory");
+	return buffer;
+}
+
 int main(void)
 {
 	struct buffer buffer = tdma_source.get();
-	struct copies copies = { { buffer.base, xcalloc(BUFFER_SIZE, 1) }, xcalloc(BUFFER_SIZE, 1) };
+	struct copies copies = { { buffer.base, from_malloc() }, from_malloc() };
 	struct summary results[2];
 	struct table table = {};
 	double ratio;
