@@ -3,6 +3,7 @@
  * Answering a client's request for memory. An allocation is prepared first and
  * committed last, so that the client never owns a run that it was not told of.
  */
+#include <linux/ktime.h>
 #include <linux/sched/signal.h>
 
 #include "account.h"
@@ -16,7 +17,7 @@
 #include "trace.h"
 
 /* Setting an idle bit wakes nobody, so a waiter looks again this often. */
-#define TDMA_WAIT_POLL	(HZ / 50)
+#define TDMA_WAIT_POLL_MS	20
 
 static int tdma_find_free(struct tdma_client *client, const struct tdma_request *request,
 			  u32 *first)
@@ -80,33 +81,34 @@ static bool tdma_could_ever_fit(struct tdma_client *client, const struct tdma_re
 }
 
 /* Drop the pool's lock until something may have changed. */
-static int tdma_wait(struct tdma_pool *pool, unsigned long timeout)
+static int tdma_wait(struct tdma_pool *pool, s64 ms)
 {
 	DEFINE_WAIT(wait);
 
 	prepare_to_wait(&pool->waiters, &wait, TASK_INTERRUPTIBLE);
 	mutex_unlock(&pool->lock);
-	schedule_timeout(min_t(unsigned long, timeout, TDMA_WAIT_POLL));
+	schedule_timeout(msecs_to_jiffies(min_t(s64, ms, TDMA_WAIT_POLL_MS)));
 	finish_wait(&pool->waiters, &wait);
 	mutex_lock(&pool->lock);
 	return signal_pending(current) ? -EINTR : 0;
 }
 
 static int tdma_find_or_wait(struct tdma_client *client, const struct tdma_request *request,
-			     unsigned long start, u32 *first)
+			     ktime_t start, u32 *first)
 {
 	struct tdma_pool *pool = client->pool;
 
 	for (;;) {
 		int err = tdma_find_or_reclaim(client, request, first);
-		long left = request->timeout - (long)(jiffies - start);
+		/* Not jiffies: in a virtual machine they can lag, and then end a wait early. */
+		s64 waited_ms = ktime_ms_delta(ktime_get(), start);
 
 		if (!err || !tdma_could_ever_fit(client, request))
 			return err;
-		if (left > 0) {
-			if (tdma_wait(pool, left))
+		if (waited_ms < request->timeout_ms) {
+			if (tdma_wait(pool, request->timeout_ms - waited_ms))
 				return -EINTR;
-		} else if (request->only_try || !tdma_quarantine_is_fresh(pool, start) ||
+		} else if (request->only_try || !tdma_quarantine_is_fresh(pool, waited_ms) ||
 			   tdma_wait(pool, 1)) {
 			return err;
 		}
@@ -114,7 +116,7 @@ static int tdma_find_or_wait(struct tdma_client *client, const struct tdma_reque
 }
 
 static int tdma_promise(struct tdma_client *client, const struct tdma_request *request,
-			unsigned long start, struct tdma_run *run)
+			ktime_t start, struct tdma_run *run)
 {
 	struct tdma_pool *pool = client->pool;
 	int err;
@@ -132,7 +134,7 @@ static int tdma_promise(struct tdma_client *client, const struct tdma_request *r
 			trace_tdma_alloc_failed(client, request, err);
 			tdma_events_note_failure(client, request, err, start);
 		}
-		if (request->timeout && tdma_could_ever_fit(client, request))
+		if (request->timeout_ms && tdma_could_ever_fit(client, request))
 			err = -ETIMEDOUT;
 	}
 	mutex_unlock(&pool->lock);
@@ -155,7 +157,7 @@ static bool tdma_run_poisoned(struct tdma_pool *pool, struct tdma_run run)
 int tdma_alloc_prepare(struct tdma_client *client, const struct tdma_request *request,
 		       struct tdma_run *run)
 {
-	unsigned long start = jiffies;
+	ktime_t start = ktime_get();
 	int err;
 
 	/* A page may have gone bad while free. Aborting retires its granule. */

@@ -13,7 +13,7 @@
  * @fixed: only the run at @first will do
  * @only_try: take only what is free
  * @quiet: neither count nor report a failure
- * @timeout: how long to wait, in jiffies, or MAX_SCHEDULE_TIMEOUT
+ * @timeout_ms: how long to wait
  */
 struct tdma_request {
 	u64 count;
@@ -22,7 +22,7 @@ struct tdma_request {
 	bool fixed;
 	bool only_try;
 	bool quiet;
-	long timeout;
+	s64 timeout_ms;
 };
 
 int tdma_alloc_prepare(struct tdma_client *client, const struct tdma_request *request,

@@ -258,7 +258,7 @@ static void tdma_put_failure(struct tdma_writer *out, const struct tdma_event *e
 	tdma_put_u64(out, TDMA_A_ALIGN, tdma_bytes(request->align));
 	if (request->fixed)
 		tdma_put_u64(out, TDMA_A_OFFSET, tdma_bytes(request->first));
-	if (request->timeout)
+	if (request->timeout_ms)
 		tdma_put_u64(out, TDMA_A_WAITED_MS, event->waited_ms);
 	tdma_put_u64(out, TDMA_A_CHARGED_BYTES, event->charged_bytes);
 	tdma_put_u64(out, TDMA_A_QUOTA_BYTES, event->quota_bytes);

@@ -76,14 +76,14 @@ static void tdma_event_add(struct tdma_pool *pool, const struct tdma_client *cli
 }
 
 void tdma_events_note_failure(struct tdma_client *client, const struct tdma_request *request,
-			      int err, unsigned long asking_since)
+			      int err, ktime_t asking_since)
 {
 	struct tdma_event draft = {
 		.type = TDMA_EVENT_ALLOC_FAILED,
 		.uid = client->account->uid,
 		.request = *request,
 		.error = -err,
-		.waited_ms = jiffies64_to_msecs(jiffies - asking_since),
+		.waited_ms = ktime_ms_delta(ktime_get(), asking_since),
 		.charged_bytes = tdma_bytes(client->account->charged),
 		.quota_bytes = tdma_account_quota(client->account),
 	};

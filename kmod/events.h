@@ -53,7 +53,7 @@ extern struct mutex tdma_event_lock;
 
 /* These need pool->lock. */
 void tdma_events_note_failure(struct tdma_client *client, const struct tdma_request *request,
-			      int err, unsigned long asking_since);
+			      int err, ktime_t asking_since);
 void tdma_events_note_promise(struct tdma_pool *pool, struct tdma_run run);
 void tdma_events_note_quarantine(struct tdma_pool *pool, struct tdma_run run);
 

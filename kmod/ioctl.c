@@ -73,14 +73,6 @@ static int tdma_ioctl_info(struct tdma_call *call)
 	return tdma_reply(call);
 }
 
-static long tdma_read_timeout(u32 ms)
-{
-	if (ms == TDMA_WAIT_FOREVER)
-		return MAX_SCHEDULE_TIMEOUT;
-	/* One more, since the current tick is partly over. */
-	return ms ? DIV_ROUND_UP((u64)ms * HZ, MSEC_PER_SEC) + 1 : 0;
-}
-
 static int tdma_read_request(const struct tdma_pool *pool, const struct tdma_ioc_alloc *alloc,
 			     struct tdma_request *request)
 {
@@ -93,7 +85,7 @@ static int tdma_read_request(const struct tdma_pool *pool, const struct tdma_ioc
 		.fixed = alloc->flags & TDMA_IOC_ALLOC_AT,
 		.only_try = alloc->flags & TDMA_IOC_ALLOC_TRY,
 		.quiet = alloc->flags & (TDMA_IOC_ALLOC_TRY | TDMA_IOC_ALLOC_QUIET),
-		.timeout = tdma_read_timeout(alloc->timeout_ms),
+		.timeout_ms = alloc->timeout_ms == TDMA_WAIT_FOREVER ? S64_MAX : alloc->timeout_ms,
 	};
 	if (alloc->pad)
 		return -EOPNOTSUPP;

@@ -12,7 +12,7 @@
 #define TDMA_SLOWEST_POLL	(HZ / 4)
 
 /* A fault or an munmap() on another CPU holds its reference for less than this. */
-#define TDMA_PASSING_REFERENCE	(HZ / 20)
+#define TDMA_PASSING_REFERENCE_MS	50
 
 #define TDMA_LASTING_QUARANTINE	(5 * HZ)
 
@@ -83,13 +83,13 @@ void tdma_quarantine_admit(struct tdma_pool *pool, u32 index)
 }
 
 /* Is it worth an allocation's while to give the quarantine a moment before failing? */
-bool tdma_quarantine_is_fresh(struct tdma_pool *pool, unsigned long asking_since)
+bool tdma_quarantine_is_fresh(struct tdma_pool *pool, s64 waited_ms)
 {
 	lockdep_assert_held(&pool->lock);
 
-	return pool->count[TDMA_GRANULE_QUARANTINED] &&
-	       time_is_after_jiffies(pool->last_quarantined + TDMA_PASSING_REFERENCE) &&
-	       time_is_after_jiffies(asking_since + TDMA_PASSING_REFERENCE);
+	return pool->count[TDMA_GRANULE_QUARANTINED] && waited_ms < TDMA_PASSING_REFERENCE_MS &&
+	       time_is_after_jiffies(pool->last_quarantined +
+				     msecs_to_jiffies(TDMA_PASSING_REFERENCE_MS));
 }
 
 void tdma_quarantine_start(struct tdma_pool *pool)
