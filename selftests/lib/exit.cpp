@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The library at a process's exit. */
+/* The library at a process's exit. An argument says how many runs to make instead of 200. */
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -20,6 +20,8 @@ static struct Holder {
 			_exit(3);
 	}
 } holder;
+
+static int many_runs = 200;
 
 static bool exits_silently(void (*body)(), int runs)
 {
@@ -59,7 +61,7 @@ static void hold_past_close()
 
 TEST(a_static_destructor_frees_after_close)
 {
-	EXPECT(exits_silently(hold_past_close, 200));
+	EXPECT(exits_silently(hold_past_close, many_runs));
 }
 
 TEST(a_static_destructor_allocates)
@@ -92,7 +94,9 @@ TEST(nothing_calls_a_runtime_that_has_shut_down)
 	EXPECT(exits_silently(outlive_the_runtime, 1));
 }
 
-int main()
+int main(int argc, char **argv)
 {
+	if (argc > 1)
+		many_runs = atoi(argv[1]);
 	return run_tests();
 }
