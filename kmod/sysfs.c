@@ -21,10 +21,11 @@ static ssize_t tdma_stat_show(struct device *dev, struct device_attribute *attr,
 	return sysfs_emit(buf, "%llu\n", *(u64 *)((void *)&stats + offset));
 }
 
-#define TDMA_STAT_ATTR(name)					\
-	static struct dev_ext_attribute dev_attr_##name = {	\
-		__ATTR(name, 0444, tdma_stat_show, NULL),	\
-		(void *)offsetof(struct tdma_pool_stats, name)	\
+#define TDMA_STAT_ATTR(field)						\
+	static struct dev_ext_attribute dev_attr_##field = {		\
+		.attr.attr = { .name = #field, .mode = 0444 },		\
+		.attr.show = tdma_stat_show,				\
+		.var = (void *)offsetof(struct tdma_pool_stats, field),	\
 	}
 
 TDMA_STAT_ATTR(total_bytes);

@@ -17,13 +17,13 @@ static const char *find(struct text text, const char *set)
 	return text.start;
 }
 
-static struct text trim(struct text text, const char *set)
+static struct text trim(struct text span, const char *set)
 {
-	while (text.start < text.end && is_one_of(*text.start, set))
-		text.start++;
-	while (text.start < text.end && is_one_of(text.end[-1], set))
-		text.end--;
-	return text;
+	while (span.start < span.end && is_one_of(*span.start, set))
+		span.start++;
+	while (span.start < span.end && is_one_of(span.end[-1], set))
+		span.end--;
+	return span;
 }
 
 void csv_start(struct csv *csv, const char *text, size_t length)

@@ -72,8 +72,8 @@ static void run_band(struct race *race, const struct pattern *pattern, const str
 
 	for (size_t i = 0; i < CONTENDERS; i++) {
 		const char *library = contenders[i].library;
-		const char *argv[] = { program, library ? library : "tdma", pattern->name,
-				       band->smallest, band->largest, NULL };
+		const char *argv[6] = { program, library ? library : "tdma", pattern->name,
+					band->smallest, band->largest };
 
 		child_start(&race->workers[i], argv, library);
 		/* Its first answer comes once it is warm and has left the CPUs. */
@@ -101,6 +101,7 @@ static double add_band(struct table *table, const struct pattern *pattern, const
 
 static void run_pattern(const struct pattern *pattern)
 {
+	const size_t band_count = ARRAY_SIZE(bands);
 	static const char goal[] = "no slower than the fastest malloc in any band";
 	double worst = 0, mean = 1;
 	struct table table = {};
@@ -119,7 +120,7 @@ static void run_pattern(const struct pattern *pattern)
 		double ratio = add_band(&table, pattern, &bands[i]);
 
 		worst = fmax(worst, ratio);
-		mean *= pow(ratio, 1.0 / ARRAY_SIZE(bands));
+		mean *= pow(ratio, 1.0 / band_count);
 	}
 	snprintf(title, sizeof(title), "%s: ns a pair", pattern->work);
 	table_print(&table, title);

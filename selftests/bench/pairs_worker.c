@@ -32,8 +32,8 @@
 /* How long to go on repeating a round that was preempted. */
 #define RETRY_NS	10e6
 
-#define own_cache_lines __attribute__((aligned(128)))
-#define always_inline inline __attribute__((always_inline))
+#define __cacheline_aligned __attribute__((aligned(128)))
+#define __inlined __attribute__((always_inline))
 
 struct step {
 	uint32_t slot;
@@ -47,7 +47,7 @@ struct thread {
 	void (*run)(struct thread *thread, size_t steps);
 	double elapsed_ns;
 	bool preempted;
-} own_cache_lines;
+} __cacheline_aligned;
 
 static struct thread threads[2];
 static unsigned int thread_count;
@@ -56,14 +56,14 @@ static size_t round_steps = (size_t)BATCH * BATCHES;
 static pthread_barrier_t round_edge;
 
 static struct {
-	void *batches[BATCHES][BATCH] own_cache_lines;
-	atomic_size_t filled own_cache_lines;
-	atomic_size_t emptied own_cache_lines;
-	atomic_size_t arrivals own_cache_lines;
+	void *batches[BATCHES][BATCH] __cacheline_aligned;
+	atomic_size_t filled __cacheline_aligned;
+	atomic_size_t emptied __cacheline_aligned;
+	atomic_size_t arrivals __cacheline_aligned;
 } shared;
 
 /* Each loop is compiled once for each value of @tdma, so both make plain calls. */
-static always_inline void *get(bool tdma, size_t size)
+static inline __inlined void *get(bool tdma, size_t size)
 {
 	void *buffer;
 
@@ -77,7 +77,7 @@ static always_inline void *get(bool tdma, size_t size)
 	return buffer;
 }
 
-static always_inline void put(bool tdma, void *buffer)
+static inline __inlined void put(bool tdma, void *buffer)
 {
 	if (!tdma)
 		free(buffer);
@@ -85,7 +85,7 @@ static always_inline void put(bool tdma, void *buffer)
 		errx(1, "tdma_free() refused a live buffer");
 }
 
-static always_inline void replace_with(bool tdma, struct thread *thread, size_t steps)
+static inline __inlined void replace_with(bool tdma, struct thread *thread, size_t steps)
 {
 	size_t end = thread->next + steps;
 
@@ -98,7 +98,7 @@ static always_inline void replace_with(bool tdma, struct thread *thread, size_t 
 	thread->next = end;
 }
 
-static always_inline void produce_with(bool tdma, struct thread *thread, size_t steps)
+static inline __inlined void produce_with(bool tdma, struct thread *thread, size_t steps)
 {
 	size_t first = shared.filled;
 
@@ -115,7 +115,7 @@ static always_inline void produce_with(bool tdma, struct thread *thread, size_t 
 	}
 }
 
-static always_inline void consume_with(bool tdma, size_t steps)
+static inline __inlined void consume_with(bool tdma, size_t steps)
 {
 	size_t first = shared.emptied;
 

@@ -86,7 +86,8 @@ static void give_back(struct heap *heap, struct block block)
 		struct block other = heap->blocks[i];
 
 		if (can_merge(heap, block, other)) {
-			block = (struct block){ MIN(block.start, other.start), block.size + other.size };
+			block.start = MIN(block.start, other.start);
+			block.size += other.size;
 			heap->blocks[i] = heap->blocks[--heap->count];
 			i = 0;
 		} else {

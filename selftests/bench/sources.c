@@ -35,7 +35,7 @@ static void *map(size_t length, int flags, int fd, const char *what)
 	void *base = mmap(NULL, length, PROT_READ | PROT_WRITE, flags, fd, 0);
 
 	if (base == MAP_FAILED)
-		err(1, "cannot map %s", what);
+		err(1, "cannot mmap %s", what);
 	return base;
 }
 

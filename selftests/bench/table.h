@@ -38,7 +38,8 @@ double table_race(struct table *table, const char *name, const struct summary *t
 void table_print(struct table *table, const char *title);
 
 /* Note whether the target @goal for @work was met, and what was measured. */
-PRINTF_LIKE(4, 5) void target(const char *work, const char *goal, bool met, const char *format, ...);
+PRINTF_LIKE(4, 5)
+void target(const char *work, const char *goal, bool met, const char *format, ...);
 
 /* Note that a target could not be measured, and why. */
 void target_skipped(const char *work, const char *goal, const char *reason);

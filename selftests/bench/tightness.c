@@ -63,7 +63,9 @@ static void note_bookkeeping(struct player *player)
 
 static uint64_t peak_bookkeeping(const struct trace *trace, uint64_t pool)
 {
-	struct watched_player watched = { .player = { .trace = trace, .observe = note_bookkeeping } };
+	struct watched_player watched = {
+		.player = { .trace = trace, .observe = note_bookkeeping },
+	};
 
 	if (!play_in_pool(&watched.player, pool))
 		errx(1, "a pool that ran the trace once did not do so again");
@@ -111,15 +113,19 @@ static void add_trace(struct table *table, struct findings *findings, const char
 	table_cell(table, "%.1f", in_mib(trace.peak_bytes));
 	table_cell(table, "%.0f", in_mib(pool));
 	table_cell(table, "%.3f", (double)pool / peak);
-	table_cell(table, "%.3f", (double)find_pool(tdma_runs, &trace, pool, DEPENDABLE_RUN) / peak);
-	table_cell(table, "%.3f", (double)find_pool(best_fit_runs, &trace, least, 1) / peak);
-	table_cell(table, "%.3f", (double)find_pool(textbook_buddy_runs, &trace, least, 1) / peak);
+	table_cell(table, "%.3f",
+		   (double)find_pool(tdma_runs, &trace, pool, DEPENDABLE_RUN) / peak);
+	table_cell(table, "%.3f",
+		   (double)find_pool(best_fit_runs, &trace, least, 1) / peak);
+	table_cell(table, "%.3f",
+		   (double)find_pool(textbook_buddy_runs, &trace, least, 1) / peak);
 	table_cell(table, "%.3f%%", bookkeeping);
 
 	findings->worst_bookkeeping = fmax(findings->worst_bookkeeping, bookkeeping);
 	if (trace.peak_bytes < SMALL_TRACE) {
 		findings->small_traces++;
-		findings->worst_excess = fmax(findings->worst_excess, ((double)pool - peak) / GRANULE);
+		findings->worst_excess = fmax(findings->worst_excess,
+					      ((double)pool - peak) / GRANULE);
 	} else {
 		findings->ratios[findings->large_traces++] = (double)pool / peak;
 	}

@@ -212,7 +212,7 @@ static bool find_peak(struct parser *parser, struct trace *trace)
 			live -= event->size;
 		else if (__builtin_add_overflow(live, event->size, &live) || live > TRACE_MAX_BYTES)
 			return fail(parser, parser->rows[event->buffer].line,
-				    "size %" PRIu64 " brings the live bytes over the limit of 1 TiB",
+				    "size %" PRIu64 " brings live bytes over the limit of 1 TiB",
 				    event->size);
 		trace->peak_bytes = MAX(trace->peak_bytes, live);
 	}

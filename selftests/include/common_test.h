@@ -71,8 +71,14 @@ static inline int wait_for(pid_t child)
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
+static inline bool forks_into_child(pid_t *pid)
+{
+	*pid = fork();
+	return !*pid;
+}
+
 /* Runs the block that follows in a child, whose failed EXPECTs count if the test has a fixture. */
-#define IN_CHILD(pid) for ((pid) = fork(); !(pid); _exit(0))
+#define IN_CHILD(pid) for (; forks_into_child(&(pid)); _exit(0))
 
 /* Zeroed memory that forked children share. */
 static inline void *shared_memory(size_t size)

@@ -26,7 +26,7 @@ TEST(every_spelling_gives_the_same_events)
 		BOM CLEAN,
 		HEADER "\r\nb,2,5,30\r\na,0,2,100\r\nc,2,3,80\r\n",
 		HEADER "\rb,2,5,30\ra,0,2,100\rc,2,3,80",
-		"\n \n" HEADER "\n\nb,2,5,30\n,,,\na,0,2,100\n\t\nc,2,3,80\n\n",
+		"\n\x20\n" HEADER "\n\nb,2,5,30\n,,,\na,0,2,100\n\t\nc,2,3,80\n\n",
 		"size,upper,id,lower\n30,5,b,2\n100,2,a,0\n80,3,c,2\n",
 		"ID; Lower; Upper; Size\nb; 2; 5; 30\na; 0; 2; 100\nc; 2; 3; 80\n",
 		"id\tlower\tupper\tsize\nb\t2\t5\t30\na\t0\t2\t100\nc\t2\t3\t80\n",
@@ -122,7 +122,9 @@ TEST(damaged_text_is_refused_or_frees_all_that_it_allocates)
 			continue;
 		}
 		for (size_t i = 0; i < trace.event_count; i++) {
-			live += trace.events[i].frees ? -trace.events[i].size : trace.events[i].size;
+			uint64_t size = trace.events[i].size;
+
+			live += trace.events[i].frees ? -size : size;
 			ASSERT_LE(live, trace.peak_bytes);
 		}
 		ASSERT_EQ(0, live);
