@@ -56,10 +56,10 @@ static size_t round_steps = (size_t)BATCH * BATCHES;
 static pthread_barrier_t round_edge;
 
 static struct {
-	void *batches[BATCHES][BATCH] __cacheline_aligned;
-	atomic_size_t filled __cacheline_aligned;
-	atomic_size_t emptied __cacheline_aligned;
-	atomic_size_t arrivals __cacheline_aligned;
+	__cacheline_aligned void *batches[BATCHES][BATCH];
+	__cacheline_aligned atomic_size_t filled;
+	__cacheline_aligned atomic_size_t emptied;
+	__cacheline_aligned atomic_size_t arrivals;
 } shared;
 
 /* Each loop is compiled once for each value of @tdma, so both make plain calls. */

@@ -10,16 +10,26 @@ struct Workspace {
 using Pool = tdma::Pool<Workspace>;
 
 /* Each object holds a buffer, so the allocator's counters tell how many were made and are left. */
+static std::unique_ptr<Workspace> make_workspace(const tdma::Allocator &a)
+{
+	auto workspace = std::make_unique<Workspace>();
+
+	workspace->bytes = a.make_array<char>(64);
+	return workspace;
+}
+
 static Pool::Factory factory(const tdma::Allocator &a)
 {
-	return [&a] { return std::make_unique<Workspace>(Workspace{ a.make_array<char>(64) }); };
+	return [&a] { return make_workspace(a); };
 }
 
 TEST(a_pointer_returns_its_object)
 {
 	Pool pool(factory(a), 1);
-	const Workspace *first = pool.get().get();
+	Pool::Ptr loan = pool.get();
+	const Workspace *first = loan.get();
 
+	loan.reset();
 	{
 		const std::shared_ptr<Workspace> again = pool.get();
 		const Pool::Ptr second = pool.get();
@@ -45,7 +55,7 @@ TEST(a_failing_factory_leaves_the_pool_usable)
 	Pool pool([&]() -> std::unique_ptr<Workspace> {
 		if (++calls == 1)
 			throw std::domain_error("refused");
-		return calls == 2 ? nullptr : factory(a)();
+		return calls == 2 ? nullptr : make_workspace(a);
 	});
 
 	EXPECT(thrown_by<std::domain_error>([&] { return pool.get(); }));
@@ -57,7 +67,7 @@ TEST(threads_never_hold_the_same_object)
 {
 	std::vector<std::thread> threads(4);
 	uint64_t made = 0;
-	Pool pool([&] { return made++, factory(a)(); }, 2);
+	Pool pool([&] { return made++, make_workspace(a); }, 2);
 
 	for (std::thread &thread : threads) {
 		thread = std::thread([&] {

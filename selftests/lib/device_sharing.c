@@ -119,7 +119,7 @@ TEST_F(lib, a_waiter_gets_what_another_process_frees_without_trimming)
 	IN_CHILD(waiter) {
 		*step = 1;
 		EXPECT_NE(NULL, tdma_alloc_wait(self->a, 40 * MIB, 0, 0, PATIENCE_MS));
-		EXPECT_EQ(2, *step);
+		EXPECT_EQ(2, atomic_load(step));
 	}
 	EXPECT_TRUE(EVENTUALLY(*step == 1));
 	usleep(100 * 1000);

@@ -210,7 +210,7 @@ TEST_F(forking, is_safe_while_other_threads_allocate)
 	churn.stop = true;
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		pthread_join(threads[i], NULL);
-	EXPECT_EQ(0, churn.faults);
+	EXPECT_EQ(0, atomic_load(&churn.faults));
 	EXPECT_TRUE(holds(self->buffers, 1));
 }
 

@@ -30,7 +30,7 @@ static void dismiss(struct __test_metadata *_metadata, struct helper *helper)
 {
 	helper->dismissed = true;
 	pthread_join(helper->thread, NULL);
-	EXPECT_EQ(0, helper->faults);
+	EXPECT_EQ(0, atomic_load(&helper->faults));
 }
 
 TEST_F(lib, a_sleeping_threads_cache_fails_no_allocation)
@@ -129,7 +129,7 @@ TEST_F(lib, removing_a_reporter_waits_for_it)
 	EXPECT_EQ(0, tdma_set_reporter(self->a, slow_reporter, &helper));
 	start(_metadata, &helper, cache_and_sleep);
 	EXPECT_EQ(0, tdma_set_reporter(self->a, NULL, NULL));
-	EXPECT_TRUE(helper.finished);
+	EXPECT_TRUE(atomic_load(&helper.finished));
 	dismiss(_metadata, &helper);
 }
 
@@ -149,7 +149,7 @@ TEST(detaching_waits_for_a_running_fence)
 
 	start(_metadata, &helper, poll_a_fence);
 	EXPECT_EQ(0, tdma_detach(helper.a));
-	EXPECT_TRUE(helper.finished);
+	EXPECT_TRUE(atomic_load(&helper.finished));
 	dismiss(_metadata, &helper);
 }
 

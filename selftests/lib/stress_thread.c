@@ -152,9 +152,9 @@ static void run_stress(struct __test_metadata *_metadata, struct tdma_allocator 
 	for (size_t i = 0; i < ARRAY_SIZE(stress.slots); i++)
 		retire(&stress, stress.slots[i], &seed);
 	EXPECT_EQ(0, tdma_synchronize(a, PATIENCE_MS));
-	EXPECT_EQ(0, stress.faults);
-	EXPECT_EQ(generations * THREADS * ROUNDS, stress.allocations);
-	EXPECT_LE(stress.allocations, stats_of(a).allocations);
+	EXPECT_EQ(0, atomic_load(&stress.faults));
+	EXPECT_EQ(generations * THREADS * ROUNDS, atomic_load(&stress.allocations));
+	EXPECT_LE(atomic_load(&stress.allocations), stats_of(a).allocations);
 }
 
 TEST_F(lib, contents_survive)

@@ -52,7 +52,7 @@ static void expect_under_filter(struct __test_metadata *_metadata, struct tdma_a
 			run_step(a);
 		forbid_all_but_exit();
 		/* Not _exit(), before which a sanitizer makes calls of its own. */
-		syscall(SYS_exit_group, run_step(a) || run_step(a));
+		syscall(SYS_exit_group, run_step(a) ?: run_step(a));
 	}
 	status = wait_for(child);
 	if (status == KSFT_SKIP)
