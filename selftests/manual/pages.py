@@ -83,6 +83,13 @@ def ioctl_page_matches_the_header():
         yield "the sample in ioctl.md is not raw.c"
 
 
+def readme_samples_are_from_pages_whose_samples_run():
+    tested = read("Documentation/programming.md", "Documentation/runtimes.md").replace("\t", "")
+    for sample in some(re.findall(r"```(?:c|python)\n(.*?)```", read("README.md"), re.S)):
+        if sample not in tested:
+            yield f"README.md has a sample that nothing runs: {sample.splitlines()[0]}"
+
+
 def every_call_has_a_clean_man_page():
     exported = some(set(re.findall(r"(tdma_\w+);", read("userlib/libtdma.map"))))
     pages = list(Path("build/man/man3").glob("*.3"))
@@ -135,7 +142,8 @@ def every_message_is_explained():
 
 CHECKS = [links_lead_somewhere, index_lists_every_page, make_targets_exist,
           install_page_has_every_parameter_and_the_version, ioctl_page_matches_the_header,
-          every_call_has_a_clean_man_page, quoted_messages_are_real, every_message_is_explained]
+          readme_samples_are_from_pages_whose_samples_run, every_call_has_a_clean_man_page,
+          quoted_messages_are_real, every_message_is_explained]
 
 failed = False
 print(f"1..{len(CHECKS)}")
