@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A granule's life: who keeps it alive, and that nobody sees what another left in it. */
+#include <sys/resource.h>
+
 #include "kmod_test.h"
 
 static uint64_t free_bytes(void)
@@ -186,6 +188,20 @@ TEST_F(pool, everything_comes_back_after_a_kill_in_the_middle_of_work)
 			EXPECT_EQ(128 + SIGKILL, wait_for(workers[i]));
 		ASSERT_TRUE(EVENTUALLY(free_bytes() == SMALL_POOL));
 	}
+}
+
+TEST_F(pool, an_export_with_no_descriptor_to_spare_holds_nothing)
+{
+	struct rlimit limit, none;
+
+	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
+	ASSERT_EQ(0, getrlimit(RLIMIT_NOFILE, &limit));
+	none = (struct rlimit){ 0, limit.rlim_max };
+	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &none));
+	EXPECT_EQ(-EMFILE, export_at(&self->c, 0, GRANULE));
+	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &limit));
+	ASSERT_EQ(0, give_back(&self->c, 0, GRANULE));
+	EXPECT_EQ(0, sysfs_counter("exported_bytes"));
 }
 
 int main(int argc, char **argv)

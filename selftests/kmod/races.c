@@ -106,6 +106,17 @@ TEST_F(pool, of_two_racing_frees_one_wins)
 	EXPECT_EQ(SMALL_GRANULES, atomic_load(wins));
 }
 
+/* Claim a granule and offer it again, fast enough to get between two of the kernel's steps. */
+static bool flip_quickly(_Atomic uint64_t *idle, uint64_t bit)
+{
+	for (int flips = 0; atomic_fetch_and(idle, ~bit) & bit; flips++) {
+		if (flips == 200)
+			return true;
+		*idle |= bit;
+	}
+	return false;
+}
+
 /* Each side marks the granule as its own while it has it, offers it, and claims it back. */
 static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, atomic_long *lost)
 {
@@ -128,7 +139,7 @@ static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, at
 			*c.idle |= bit;
 			if (next_random(&seed) % 8 == 0)
 				sched_yield();
-			mine = atomic_fetch_and(c.idle, ~bit) & bit;
+			mine = flip_quickly(c.idle, bit);
 		} while (mine && next_random(&seed) % 256);
 
 		/* The kernel clears the bit and takes the granule under the lock of a free. */

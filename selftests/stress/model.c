@@ -28,7 +28,7 @@ static void start_worker(unsigned int index)
 	pid_t pid;
 
 	for (int g = 0; g < GRANULES; g++)
-		worker->holdings[g] = (struct holding){ .owner = NOBODY };
+		worker->holdings[g] = (struct holding){ .owner = NOBODY, .grantee = NOBODY };
 	worker->life++;
 	fflush(stdout);
 	pid = fork();

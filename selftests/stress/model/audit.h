@@ -11,7 +11,7 @@ struct picture {
 	struct look {
 		enum tdma_extent_state state;
 		uid_t uid;
-		uint32_t client;	/* of a granule that is used or idle */
+		uint32_t client;
 	} granules[GRANULES];
 	uint64_t charged[USERS];
 };
@@ -23,14 +23,15 @@ static struct look expected_look(unsigned int granule)
 	for (unsigned int i = 0; i < model->nr_workers; i++) {
 		const struct worker *worker = &model->workers[i];
 		const struct holding *holding = &worker->holdings[granule];
-		int owner = holding->owner;
+		int owner = holding->owner, grantee = holding->grantee;
+		uint32_t client = grantee == NOBODY ? 0 : worker->client_ids[grantee];
 
 		if (owner != NOBODY && (!holding->idle || worker->idle_bits[owner] >> granule & 1))
 			return (struct look){ holding->idle ? TDMA_EXTENT_IDLE : TDMA_EXTENT_USED,
-					      uid_of(i), worker->client_ids[owner] };
+					      uid_of(i), client };
 		if (holding->exports || holding->pins)
 			return (struct look){ holding->exports ? TDMA_EXTENT_EXPORTED :
-					      TDMA_EXTENT_QUARANTINED, uid_of(i), 0 };
+					      TDMA_EXTENT_QUARANTINED, uid_of(i), client };
 	}
 	return (struct look){ .state = TDMA_EXTENT_FREE };
 }
@@ -39,11 +40,10 @@ static void draw_extent(const struct nlmsghdr *reply, void *context)
 {
 	uint64_t first = genl_number(reply, TDMA_A_OFFSET) / GRANULE;
 	uint64_t end = first + genl_number(reply, TDMA_A_LENGTH) / GRANULE;
-	struct look look = { genl_number(reply, TDMA_A_STATE), genl_number(reply, TDMA_A_UID), 0 };
+	struct look look = { genl_number(reply, TDMA_A_STATE), genl_number(reply, TDMA_A_UID),
+			     genl_number(reply, TDMA_A_CLIENT) };
 	struct picture *picture = context;
 
-	if (look.state == TDMA_EXTENT_USED || look.state == TDMA_EXTENT_IDLE)
-		look.client = genl_number(reply, TDMA_A_CLIENT);
 	for (; !genl_number(reply, TDMA_A_POOL) && first < end && first < GRANULES; first++)
 		picture->granules[first] = look;
 }

@@ -25,6 +25,7 @@
 struct holding {
 	atomic_int claims;
 	int owner;	/* which of the worker's clients, or NOBODY */
+	int grantee;	/* the same, but it stays after a free, until that client is closed */
 	bool idle;	/* its bit was set, so the kernel may have taken it since */
 	int pins;
 	int exports;

@@ -81,6 +81,7 @@ static void accept_grant(int client, struct run run)
 			fail("granule %u was granted with its idle bit set", g);
 		claim(g);
 		holding->owner = client;
+		holding->grantee = client;
 		holding->idle = false;
 		stamp_fresh(client, g);
 	}
@@ -224,9 +225,12 @@ static void open_client(int client)
 /* Pins and exports stay, and outlive the client. */
 static void op_reopen(int client)
 {
-	for (int g = 0; g < GRANULES; g++)
+	for (int g = 0; g < GRANULES; g++) {
 		if (holdings[g].owner == client)
 			disown(g);
+		if (holdings[g].grantee == client)
+			holdings[g].grantee = NOBODY;
+	}
 	close(clients[client].fd);
 	unmap_client(client);
 	open_client(client);
