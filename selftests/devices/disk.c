@@ -166,6 +166,8 @@ static void lose_in_flight(struct __test_metadata *_metadata, FIXTURE_DATA(disk)
 {
 	struct loan *loan;
 
+	if (access(CGROUPS "/io.stat", F_OK))
+		SKIP(return, "this kernel has no io controller with which to stall a write");
 	ASSERT_TRUE(write_file(CGROUPS, "cgroup.subtree_control", "+io"));
 	ASSERT_TRUE(!mkdir(SLOW, 0755) || errno == EEXIST);
 	ASSERT_TRUE(limit_writes(self->fd, "1024"));

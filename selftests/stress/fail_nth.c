@@ -216,8 +216,8 @@ static int64_t map_and_fault(int fd, uint64_t offset, size_t length)
 
 	if (at == MAP_FAILED)
 		return -errno;
-	/* Unlike a touch, this reports a failed fault. A dma-buf has none to take. */
-	if (madvise(LONELY, length, MADV_POPULATE_WRITE) && errno != EINVAL)
+	/* A fault that fails is retried for a touch, but reported for the kernel's write. */
+	if (syscall(SYS_getcpu, LONELY, NULL, NULL))
 		err = -errno;
 	while (munmap(LONELY, length))
 		;
