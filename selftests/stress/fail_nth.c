@@ -138,10 +138,51 @@ TEST_F_TIMEOUT(pool, open, 300)
 {
 	ASSERT_EQ(0, seteuid(1 << 30));
 	setfsuid(0);
-	/* The 64th client needs another node in the array of clients. */
-	for (int i = 0; i < 64; i++)
-		close(open_device(NULL));
 	FAIL_EACH((struct scene){}, open_device, close_result);
+}
+
+static bool fail_array_nodes(bool on)
+{
+	return !write_file(DEBUGFS "failslab/probability", "0") &&
+	       !write_file("/sys/kernel/slab/radix_tree_node/failslab", "%d", on) &&
+	       !write_file(DEBUGFS "failslab/cache-filter", "%d", on) &&
+	       !write_file(DEBUGFS "failslab/task-filter", "%d", on) &&
+	       !write_file(DEBUGFS "failslab/times", "-1") &&
+	       !write_file("/proc/thread-self/make-it-fail", "%d", on) &&
+	       !write_file(DEBUGFS "failslab/probability", "%d", 100 * on);
+}
+
+/* Open until the nodes that the arrays have already are full. Return the error that ends it. */
+static int64_t open_until_refused(uid_t user)
+{
+	int64_t first, last;
+
+	if (seteuid(user))
+		return 0;
+	setfsuid(0);
+	first = open_device(NULL);
+	for (last = first; last >= 0 && last < 500;)
+		last = open_device(NULL);
+	if (first >= 0)
+		close_range(first, ~0U, 0);
+	return seteuid(0) ?: last;
+}
+
+/* An xarray tries twice for a node, so one failure is never enough. */
+TEST_F_TIMEOUT(pool, open_with_no_array_nodes, 300)
+{
+	char *before;
+
+	/* Then user 1's account needs no new node, and it is a client that fails. */
+	client_open_as(2);
+	before = strdup(traces());
+	set_up_injection(false);
+	ASSERT_TRUE(fail_array_nodes(true));
+	EXPECT_EQ(-ENOMEM, open_until_refused(1));
+	EXPECT_EQ(-ENOMEM, open_until_refused(1 << 30));
+	EXPECT_TRUE(fail_array_nodes(false));
+	EXPECT_STREQ(before, traces());
+	free(before);
 }
 
 static int64_t ask_info(struct scene *scene)
