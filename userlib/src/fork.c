@@ -94,8 +94,9 @@ static void install_snapshot(struct tdma_arena *arena)
 	void *window = (void *)arena->base;
 
 	if (mmap(window, arena->source->length, PROT_NONE,
-		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == MAP_FAILED)
-		mprotect(window, arena->source->length, PROT_NONE);
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == MAP_FAILED &&
+	    mprotect(window, arena->source->length, PROT_NONE))
+		munmap(window, arena->source->length);
 	if (arena->snapshot)
 		mremap(arena->snapshot, range.length, range.length, MREMAP_MAYMOVE | MREMAP_FIXED,
 		       range.base);
