@@ -3,7 +3,8 @@
 
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
-PARTS ?= lib dev tools dkms
+# PARTS itself gets no default, since make bench reads it too.
+INSTALL_PARTS := $(or $(PARTS),lib dev tools dkms)
 
 NEEDED_BY_lib := lib cuda
 NEEDED_BY_dev := lib man
@@ -18,11 +19,11 @@ install uninstall: export LIBDIR := $(LIBDIR)
 install uninstall: INSTALL_FILES = VERSION=$(VERSION) SONAME=$(LIB_SONAME) \
 				   CUDA_SONAME=$(CUDA_SONAME) scripts/install-files
 
-install: $(foreach part,$(PARTS),$(NEEDED_BY_$(part))) ## Install under PREFIX=/usr/local (also DESTDIR, LIBDIR, PARTS)
-	@$(INSTALL_FILES) install $(PARTS)
+install: $(foreach part,$(INSTALL_PARTS),$(NEEDED_BY_$(part))) ## Install under PREFIX=/usr/local (also DESTDIR, LIBDIR, PARTS)
+	@$(INSTALL_FILES) install $(INSTALL_PARTS)
 
-uninstall: $(if $(filter dev,$(PARTS)),man) ## Remove what make install put there
-	@$(INSTALL_FILES) uninstall $(PARTS)
+uninstall: $(if $(filter dev,$(INSTALL_PARTS)),man) ## Remove what make install put there
+	@$(INSTALL_FILES) uninstall $(INSTALL_PARTS)
 
 # debhelper writes into the tree that it builds, so it gets a copy.
 DEB_SOURCES := Documentation Kbuild LICENSES Makefile debian kmod mk packaging scripts uapi userlib
