@@ -28,7 +28,7 @@ static double instructions(const struct workload *workload, size_t live, size_t 
 {
 	char *program = sibling_program("scaling_worker"), *line = NULL, numbers[5][24];
 	const size_t values[] = { workload->smallest, workload->largest, live, pool, PAIRS };
-	const char *argv[12] = {
+	const char *argv[13] = {
 		"valgrind", "-q", "--tool=callgrind", "--collect-atstart=no",
 		"--callgrind-out-file=/dev/stdout", program, workload->subject,
 		numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], NULL
