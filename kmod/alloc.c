@@ -38,6 +38,23 @@ static int tdma_find_free(struct tdma_client *client, const struct tdma_request 
 	return request->count > pool->count[TDMA_GRANULE_FREE] ? -ENOMEM : -ENOSPC;
 }
 
+/* Try each run that suits the request, lowest first, until @obstacle returns the run's end. */
+static bool tdma_try_runs(struct tdma_pool *pool, const struct tdma_request *request,
+			  u32 (*obstacle)(struct tdma_pool *pool, u32 first, u32 end))
+{
+	u64 limit = request->fixed ? request->first + request->count : pool->region.granules;
+	u64 first = tdma_buddy_align_up(&pool->buddy, request->first, request->align);
+
+	while (first + request->count <= limit) {
+		u32 in_the_way = obstacle(pool, first, first + request->count);
+
+		if (in_the_way == first + request->count)
+			return true;
+		first = tdma_buddy_align_up(&pool->buddy, in_the_way + 1, request->align);
+	}
+	return false;
+}
+
 static int tdma_find_or_reclaim(struct tdma_client *client, const struct tdma_request *request,
 				u32 *first)
 {
@@ -50,11 +67,12 @@ static int tdma_find_or_reclaim(struct tdma_client *client, const struct tdma_re
 	tdma_quarantine_scan(client->pool);
 	do {
 		err = tdma_find_free(client, request, first);
-	} while (err && err != -EDQUOT && tdma_idle_reclaim(client->pool, request));
+	} while (err && err != -EDQUOT &&
+		 tdma_try_runs(client->pool, request, tdma_idle_clear_run));
 	return err;
 }
 
-static u32 tdma_next_retired(const struct tdma_pool *pool, u32 index, u32 end)
+static u32 tdma_next_retired(struct tdma_pool *pool, u32 index, u32 end)
 {
 	if (!pool->count[TDMA_GRANULE_RETIRED])
 		return end;
@@ -66,18 +84,8 @@ static u32 tdma_next_retired(const struct tdma_pool *pool, u32 index, u32 end)
 /* Would the request succeed, were nothing allocated? */
 static bool tdma_could_ever_fit(struct tdma_client *client, const struct tdma_request *request)
 {
-	struct tdma_pool *pool = client->pool;
-	u64 limit = request->fixed ? request->first + request->count : pool->region.granules;
-	u64 first = tdma_buddy_align_up(&pool->buddy, request->first, request->align);
-
-	while (first + request->count <= limit) {
-		u32 retired = tdma_next_retired(pool, first, first + request->count);
-
-		if (retired == first + request->count)
-			return tdma_bytes(request->count) <= tdma_account_quota(client->account);
-		first = tdma_buddy_align_up(&pool->buddy, retired + 1, request->align);
-	}
-	return false;
+	return tdma_try_runs(client->pool, request, tdma_next_retired) &&
+	       tdma_bytes(request->count) <= tdma_account_quota(client->account);
 }
 
 /* Drop the pool's lock until something may have changed. */

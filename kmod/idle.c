@@ -6,7 +6,6 @@
  */
 #include <linux/vmalloc.h>
 
-#include "alloc.h"
 #include "client.h"
 #include "compat.h"
 #include "idle.h"
@@ -65,8 +64,8 @@ static bool tdma_take_if_idle(struct tdma_pool *pool, u32 index)
 	return true;
 }
 
-/* Return the granule that stands in the way, or @end once there is none. */
-static u32 tdma_clear_run(struct tdma_pool *pool, u32 first, u32 end)
+/* Take a run's idle granules. Return the one that stands in the way, or @end if none does. */
+u32 tdma_idle_clear_run(struct tdma_pool *pool, u32 first, u32 end)
 {
 	u32 i;
 
@@ -77,20 +76,4 @@ static u32 tdma_clear_run(struct tdma_pool *pool, u32 first, u32 end)
 		if (!tdma_take_if_idle(pool, i))
 			return i;
 	return end;
-}
-
-/* Take the idle granules of the lowest run that then fits, and say if there was one. */
-bool tdma_idle_reclaim(struct tdma_pool *pool, const struct tdma_request *request)
-{
-	u64 limit = request->fixed ? request->first + request->count : pool->region.granules;
-	u64 first = tdma_buddy_align_up(&pool->buddy, request->first, request->align);
-
-	while (first + request->count <= limit) {
-		u32 obstacle = tdma_clear_run(pool, first, first + request->count);
-
-		if (obstacle == first + request->count)
-			return true;
-		first = tdma_buddy_align_up(&pool->buddy, obstacle + 1, request->align);
-	}
-	return false;
 }

@@ -7,12 +7,11 @@
 
 struct tdma_client;
 struct tdma_pool;
-struct tdma_request;
 struct vm_area_struct;
 
 size_t tdma_idle_bitmap_size(const struct tdma_pool *pool);
 int tdma_idle_mmap(struct tdma_client *client, struct vm_area_struct *vma);
 bool tdma_idle_marked(const struct tdma_pool *pool, u32 index);
-bool tdma_idle_reclaim(struct tdma_pool *pool, const struct tdma_request *request);
+u32 tdma_idle_clear_run(struct tdma_pool *pool, u32 first, u32 end);
 
 #endif /* TDMA_IDLE_H */
