@@ -100,6 +100,16 @@ static inline const char *text_of(int fd)
 	return text;
 }
 
+/* The same for a file, which reads as empty if it cannot be opened. */
+static inline const char *text_at(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const char *text = text_of(fd);
+
+	close(fd);
+	return text;
+}
+
 static inline int open_pool_file(const char *name, int flags)
 {
 	char path[128];

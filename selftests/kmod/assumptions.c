@@ -269,7 +269,7 @@ TEST_F(pool, huge_mappings_do_not_depend_on_the_thp_setting)
 
 	if (!getenv("TDMA_KO"))
 		SKIP(return, "this changes a setting of the whole machine");
-	choices = text_of(open(THP_ENABLED, O_RDONLY | O_CLOEXEC));
+	choices = text_at(THP_ENABLED);
 	ASSERT_EQ(1, sscanf(strchrnul(choices, '['), "[%15[a-z]", setting));
 	ASSERT_TRUE(write_file(THP_ENABLED, "never"));
 	take(&self->c, 0, 7);

@@ -98,7 +98,7 @@ TEST_F(unloaded, its_granules_are_unmapped_and_quarantined_like_any)
 
 int main(int argc, char **argv)
 {
-	char *range = strstr(text_of(open("/proc/cmdline", O_RDONLY)), "memmap=");
+	char *range = strstr(text_at("/proc/cmdline"), "memmap=");
 
 	if (range) {
 		uint64_t size = read_memparse(range + strlen("memmap="), &range);

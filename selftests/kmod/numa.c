@@ -44,7 +44,7 @@ TEST_F(unloaded, a_node_that_is_too_small_does_not_borrow_from_another)
 	const char *total;
 	char parameters[64];
 
-	total = strstr(text_of(open("/sys/devices/system/node/node1/meminfo", O_RDONLY)), "Total:");
+	total = strstr(text_at("/sys/devices/system/node/node1/meminfo"), "Total:");
 	ASSERT_NE(NULL, total);
 	snprintf(parameters, sizeof(parameters), "size=%luM node=1",
 		 strtoul(total + strlen("Total:"), NULL, 10) / 2048 * 2);

@@ -4,14 +4,7 @@
 
 #include "kmod_test.h"
 
-static const char *pool_text(const char *name)
-{
-	int fd = open_pool_file(name, O_RDONLY);
-	const char *text = text_of(fd);
-
-	close(fd);
-	return text;
-}
+#define pool_text(name) text_at("/sys/class/tdma/tdma0/" name)
 
 TEST_F(pool, the_bytes_add_up)
 {
@@ -91,7 +84,7 @@ TEST_F(pool, a_quota_is_written_as_any_size_is)
 
 TEST(every_file_is_documented)
 {
-	const char *manual = text_of(open("Documentation/ABI/sysfs-class-tdma", O_RDONLY));
+	const char *manual = text_at("Documentation/ABI/sysfs-class-tdma");
 	DIR *folder = opendir("/sys/class/tdma/tdma0");
 	size_t files = 0, entries = 0;
 	struct dirent *file;

@@ -5,14 +5,9 @@
 static bool sleeps_in_ioctl(pid_t pid)
 {
 	char path[32];
-	bool sleeps;
-	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	fd = open(path, O_RDONLY);
-	sleeps = strstr(text_of(fd), ") S ");
-	close(fd);
-	return sleeps;
+	return strstr(text_at(path), ") S ");
 }
 
 static void ignore(int signal)

@@ -169,30 +169,21 @@ TEST_F(fresh, a_lasting_quarantine_is_said_once_for_its_run)
 	EXPECT_EQ(2 * GRANULE, GOT(0, LENGTH));
 }
 
-static const char *read_file(const char *path)
-{
-	int fd = open(path, O_RDONLY);
-	const char *text = text_of(fd);
-
-	close(fd);
-	return text;
-}
-
 TEST_F(fresh, fdinfo_shows_a_clients_usage)
 {
 	struct scene scene = set_scene();
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", scene.alice.fd);
-	EXPECT_HAS(read_file(path),
+	EXPECT_HAS(text_at(path),
 		   "tdma-pool:\t0\ntdma-client:\t1\ntdma-used-bytes:\t12582912\n");
-	EXPECT_HAS(read_file(path), "tdma-idle-bytes:\t4194304\ntdma-exported-bytes:\t2097152\n");
-	EXPECT_HAS(read_file(path), "tdma-quarantined-bytes:\t2097152\n");
+	EXPECT_HAS(text_at(path), "tdma-idle-bytes:\t4194304\ntdma-exported-bytes:\t2097152\n");
+	EXPECT_HAS(text_at(path), "tdma-quarantined-bytes:\t2097152\n");
 
 	close(scene.pin);
 	ASSERT_EQ(4 * GRANULE, grant_at(&scene.bob, 4 * GRANULE, GRANULE));
-	EXPECT_HAS(read_file(path), "used-bytes:\t10485760\ntdma-idle-bytes:\t2097152\n");
-	EXPECT_TRUE(EVENTUALLY(strstr(read_file(path), "tdma-quarantined-bytes:\t0\n")));
+	EXPECT_HAS(text_at(path), "used-bytes:\t10485760\ntdma-idle-bytes:\t2097152\n");
+	EXPECT_TRUE(EVENTUALLY(strstr(text_at(path), "tdma-quarantined-bytes:\t0\n")));
 }
 
 static bool write_file(const char *path, const char *text)
@@ -219,7 +210,7 @@ TEST_F(fresh, tracepoints_follow_a_granule)
 	EXPECT_EQ(-ENOMEM, grant(&second, 30 * MIB));
 	EXPECT_EQ(0, give_back(&second, GRANULE, GRANULE));
 	client_close(&first);
-	trace = read_file(TRACING "/trace");
+	trace = text_at(TRACING "/trace");
 	EXPECT_EQ(0, rmdir(TRACING));
 
 	EXPECT_HAS(trace, "tdma_alloc: pool=0 client=1 offset=0 length=4194304\n");
