@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 obj-m := tdma.o
-tdma-y := $(addprefix kmod/, account.o alloc.o buddy.o client.o device.o dmabuf.o \
-	dump.o events.o gather.o granule.o idle.o ioctl.o main.o netlink.o params.o pool.o \
-	quarantine.o region.o scrub.o sysfs.o trace.o window.o)
-tdma-$(and $(CONFIG_X86),$(CONFIG_ZONE_DEVICE)) += kmod/carveout.o kmod/firmware.o
+tdma-y := kmod/main.o
+tdma-y += $(addprefix kmod/abi/, device.o dmabuf.o dump.o ioctl.o netlink.o sysfs.o window.o)
+tdma-y += $(addprefix kmod/core/, account.o alloc.o buddy.o client.o events.o granule.o idle.o \
+	pool.o quarantine.o scrub.o trace.o)
+tdma-y += $(addprefix kmod/mem/, gather.o params.o region.o)
+tdma-$(and $(CONFIG_X86),$(CONFIG_ZONE_DEVICE)) += kmod/mem/carveout.o kmod/mem/firmware.o
 
 ccflags-y := -I$(src)/uapi -I$(src)/kmod -I$(obj) '-Dpr_fmt(fmt)="tdma: " fmt'
 

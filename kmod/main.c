@@ -2,11 +2,11 @@
 /* tdma: pools of contiguous, pinnable memory. pool.h has the lifetimes and the lock order. */
 #include <linux/module.h>
 
-#include "client.h"
-#include "device.h"
-#include "events.h"
-#include "netlink.h"
-#include "pool.h"
+#include "abi/device.h"
+#include "abi/netlink.h"
+#include "core/client.h"
+#include "core/events.h"
+#include "core/pool.h"
 
 static int __init tdma_init(void)
 {

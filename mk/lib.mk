@@ -2,7 +2,7 @@
 # libtdma and its examples.
 
 LIB_SONAME := libtdma.so.0
-LIB_SOURCES := $(wildcard userlib/src/*.c)
+LIB_SOURCES := $(wildcard userlib/src/*/*.c)
 EXAMPLES := $(filter-out $(OMITTED_EXAMPLES), \
 	      $(patsubst userlib/%.c,build/%,$(wildcard userlib/examples/*.c)))
 
@@ -13,13 +13,13 @@ examples: $(EXAMPLES) ## Build the example programs in build/examples
 # The folder is a prerequisite so that removing a source file relinks.
 define lib_rules
 $(1)/obj/lib/%.o: userlib/src/%.c
-	$$(call step,CC) $$(COMPILE_C) -fPIC -fvisibility=hidden -Wno-psabi -c $$< -o $$@
+	$$(call step,CC) $$(COMPILE_C) -Iuserlib/src -fPIC -fvisibility=hidden -Wno-psabi -c $$< -o $$@
 
-$(1)/lib/libtdma.a: $(LIB_SOURCES:userlib/src/%.c=$(1)/obj/lib/%.o) $(wildcard userlib/src)
+$(1)/lib/libtdma.a: $(LIB_SOURCES:userlib/src/%.c=$(1)/obj/lib/%.o) $(wildcard userlib/src/*)
 	$$(call step,AR) rm -f $$@; $$(AR) rcs $$@ $$(filter %.o,$$^)
 
 $(1)/lib/$(LIB_SONAME): $(LIB_SOURCES:userlib/src/%.c=$(1)/obj/lib/%.o) userlib/libtdma.map \
-			$(wildcard userlib/src)
+			$(wildcard userlib/src/*)
 	$$(call step,LD) $$(CC) -shared -pthread $$(SANITIZE) $$(CFLAGS) $$(LDFLAGS) \
 		-Wl,-soname,$(LIB_SONAME),--version-script=userlib/libtdma.map,-z,defs,-z,nodelete \
 		$$(filter %.o,$$^) -o $$@

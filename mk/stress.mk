@@ -47,7 +47,7 @@ endif
 COUNTING_OBJECTS := $(LIB_SOURCES:userlib/src/%.c=build/coverage/obj/%.o)
 
 build/coverage/obj/%.o: userlib/src/%.c
-	$(call step,CC) $(COMPILE_C) -O1 --coverage -fPIC -fvisibility=hidden -c $< -o $@
+	$(call step,CC) $(COMPILE_C) -Iuserlib/src -O1 --coverage -fPIC -fvisibility=hidden -c $< -o $@
 
 # The version script is opened up, so that this library's _exit() is the one that tests find.
 build/coverage/$(LIB_SONAME): selftests/stress/save_counts.c $(COUNTING_OBJECTS)

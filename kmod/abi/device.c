@@ -7,15 +7,15 @@
 #include <linux/seq_file.h>
 #include <linux/sizes.h>
 
-#include "client.h"
+#include "abi/device.h"
+#include "abi/ioctl.h"
+#include "abi/sysfs.h"
+#include "abi/window.h"
 #include "compat.h"
-#include "device.h"
-#include "idle.h"
-#include "ioctl.h"
-#include "params.h"
-#include "pool.h"
-#include "sysfs.h"
-#include "window.h"
+#include "core/client.h"
+#include "core/idle.h"
+#include "core/pool.h"
+#include "mem/params.h"
 
 static struct cdev tdma_cdev;
 static dev_t tdma_first_devt;

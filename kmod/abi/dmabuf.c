@@ -7,10 +7,10 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "client.h"
+#include "abi/dmabuf.h"
 #include "compat.h"
-#include "dmabuf.h"
-#include "pool.h"
+#include "core/client.h"
+#include "core/pool.h"
 
 /* MODULE_IMPORT_NS() takes a bare name on some kernels, and a string on others. */
 MODULE_INFO(import_ns, "DMA_BUF");

@@ -3,7 +3,7 @@
 #ifndef TDMA_DMABUF_H
 #define TDMA_DMABUF_H
 
-#include "granule.h"
+#include "core/granule.h"
 
 int tdma_dmabuf_export(struct tdma_client *client, struct tdma_run run, bool read_only);
 

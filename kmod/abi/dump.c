@@ -5,11 +5,11 @@
  */
 #include <linux/cred.h>
 
-#include "account.h"
-#include "dump.h"
-#include "events.h"
-#include "idle.h"
-#include "netlink.h"
+#include "abi/dump.h"
+#include "abi/netlink.h"
+#include "core/account.h"
+#include "core/events.h"
+#include "core/idle.h"
 
 /* One buffer being filled. Once it is full, the message in hand is left for the next. */
 struct tdma_writer {

@@ -4,13 +4,13 @@
 #include <linux/nospec.h>
 #include <linux/uaccess.h>
 
-#include "account.h"
-#include "alloc.h"
-#include "client.h"
-#include "dmabuf.h"
-#include "idle.h"
-#include "ioctl.h"
-#include "pool.h"
+#include "abi/dmabuf.h"
+#include "abi/ioctl.h"
+#include "core/account.h"
+#include "core/alloc.h"
+#include "core/client.h"
+#include "core/idle.h"
+#include "core/pool.h"
 
 /* One ioctl in progress, with the kernel's copy of its struct. */
 struct tdma_call {

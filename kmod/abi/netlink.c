@@ -4,10 +4,10 @@
 #include <net/sock.h>
 #include <tdma/netlink.h>
 
-#include "account.h"
-#include "dump.h"
-#include "netlink.h"
-#include "pool.h"
+#include "abi/dump.h"
+#include "abi/netlink.h"
+#include "core/account.h"
+#include "core/pool.h"
 
 /* Reading without privilege is normal, so it must not leave a denial in the audit log. */
 static bool tdma_may_see_all(const struct sk_buff *request)

@@ -4,9 +4,9 @@
 #include <linux/device.h>
 #include <tdma/size.h>
 
-#include "account.h"
-#include "pool.h"
-#include "sysfs.h"
+#include "abi/sysfs.h"
+#include "core/account.h"
+#include "core/pool.h"
 
 /* The attribute's private word is the offset of its figure in struct tdma_pool_stats. */
 static ssize_t tdma_stat_show(struct device *dev, struct device_attribute *attr, char *buf)

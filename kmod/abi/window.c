@@ -7,10 +7,10 @@
  */
 #include <linux/pagemap.h>
 
-#include "client.h"
+#include "abi/window.h"
 #include "compat.h"
-#include "pool.h"
-#include "window.h"
+#include "core/client.h"
+#include "core/pool.h"
 
 static vm_fault_t tdma_window_fault(struct vm_fault *vmf)
 {

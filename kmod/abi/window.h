@@ -3,7 +3,7 @@
 #ifndef TDMA_WINDOW_H
 #define TDMA_WINDOW_H
 
-#include "granule.h"
+#include "core/granule.h"
 
 struct vm_area_struct;
 

@@ -3,8 +3,8 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "account.h"
-#include "pool.h"
+#include "core/account.h"
+#include "core/pool.h"
 
 static bool tdma_account_active(const struct tdma_account *account)
 {

@@ -6,15 +6,15 @@
 #include <linux/ktime.h>
 #include <linux/sched/signal.h>
 
-#include "account.h"
-#include "alloc.h"
-#include "client.h"
-#include "events.h"
-#include "idle.h"
-#include "pool.h"
-#include "quarantine.h"
-#include "scrub.h"
-#include "trace.h"
+#include "core/account.h"
+#include "core/alloc.h"
+#include "core/client.h"
+#include "core/events.h"
+#include "core/idle.h"
+#include "core/pool.h"
+#include "core/quarantine.h"
+#include "core/scrub.h"
+#include "core/trace.h"
 
 /* Setting an idle bit wakes nobody, so a waiter looks again this often. */
 #define TDMA_WAIT_POLL_MS	20

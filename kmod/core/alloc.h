@@ -3,7 +3,7 @@
 #ifndef TDMA_ALLOC_H
 #define TDMA_ALLOC_H
 
-#include "granule.h"
+#include "core/granule.h"
 
 /**
  * struct tdma_request - What a client asks for, in granules.

@@ -7,7 +7,7 @@
 #include <linux/math.h>
 #include <linux/minmax.h>
 
-#include "buddy.h"
+#include "core/buddy.h"
 
 /* A node's number, and the leaves under it. */
 struct tdma_block {

@@ -7,10 +7,10 @@
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
-#include "account.h"
-#include "client.h"
-#include "idle.h"
-#include "pool.h"
+#include "core/account.h"
+#include "core/client.h"
+#include "core/idle.h"
+#include "core/pool.h"
 
 #define TDMA_FS_MAGIC	0x74646d61	/* "tdma" */
 

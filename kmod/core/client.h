@@ -6,7 +6,7 @@
 #include <linux/fs.h>
 #include <linux/sched.h>
 
-#include "granule.h"
+#include "core/granule.h"
 
 /**
  * struct tdma_client - One open file. All but @count is fixed once it is published.

@@ -7,9 +7,9 @@
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
 
-#include "account.h"
-#include "events.h"
-#include "netlink.h"
+#include "abi/netlink.h"
+#include "core/account.h"
+#include "core/events.h"
 
 #define TDMA_EVENTS_KEPT	512
 /* So that a job which fails in a loop does not push out everybody else's events. */

@@ -5,9 +5,9 @@
 
 #include <tdma/netlink.h>
 
-#include "alloc.h"
-#include "client.h"
-#include "pool.h"
+#include "core/alloc.h"
+#include "core/client.h"
+#include "core/pool.h"
 
 /**
  * struct tdma_event - One thing that happened, and how the pool stood then.

@@ -2,13 +2,13 @@
 /* Each change in a granule's state, with the counters that follow it. */
 #include <linux/pagemap.h>
 
-#include "account.h"
-#include "client.h"
-#include "pool.h"
-#include "quarantine.h"
-#include "scrub.h"
-#include "trace.h"
-#include "window.h"
+#include "abi/window.h"
+#include "core/account.h"
+#include "core/client.h"
+#include "core/pool.h"
+#include "core/quarantine.h"
+#include "core/scrub.h"
+#include "core/trace.h"
 
 static void tdma_set_state(struct tdma_pool *pool, u32 index, enum tdma_granule_state state)
 {

@@ -6,11 +6,11 @@
  */
 #include <linux/vmalloc.h>
 
-#include "client.h"
 #include "compat.h"
-#include "idle.h"
-#include "pool.h"
-#include "trace.h"
+#include "core/client.h"
+#include "core/idle.h"
+#include "core/pool.h"
+#include "core/trace.h"
 
 size_t tdma_idle_bitmap_size(const struct tdma_pool *pool)
 {

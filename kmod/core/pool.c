@@ -4,12 +4,12 @@
 #include <linux/nospec.h>
 #include <linux/slab.h>
 
-#include "account.h"
-#include "idle.h"
-#include "params.h"
-#include "pool.h"
-#include "quarantine.h"
-#include "scrub.h"
+#include "core/account.h"
+#include "core/idle.h"
+#include "core/pool.h"
+#include "core/quarantine.h"
+#include "core/scrub.h"
+#include "mem/params.h"
 
 /* Written only at load and unload, when no interface is published. */
 static struct tdma_pool *tdma_pools[TDMA_MAX_POOLS];

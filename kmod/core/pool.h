@@ -26,9 +26,9 @@
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
-#include "buddy.h"
-#include "granule.h"
-#include "region.h"
+#include "core/buddy.h"
+#include "core/granule.h"
+#include "mem/region.h"
 
 /**
  * struct tdma_pool - The memory behind one /dev/tdmaN.

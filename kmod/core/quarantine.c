@@ -3,11 +3,11 @@
  * Watching freed granules that are still pinned. Nothing announces the last
  * put, so poll: soon after a granule comes in, then less and less often.
  */
+#include "abi/window.h"
 #include "compat.h"
-#include "events.h"
-#include "pool.h"
-#include "quarantine.h"
-#include "window.h"
+#include "core/events.h"
+#include "core/pool.h"
+#include "core/quarantine.h"
 
 #define TDMA_SLOWEST_POLL	(HZ / 4)
 

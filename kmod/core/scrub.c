@@ -10,8 +10,8 @@
 #include <linux/sched/signal.h>
 
 #include "compat.h"
-#include "pool.h"
-#include "scrub.h"
+#include "core/pool.h"
+#include "core/scrub.h"
 
 static void tdma_scrub_granule(struct tdma_pool *pool, u32 index)
 {

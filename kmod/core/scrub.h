@@ -3,7 +3,7 @@
 #ifndef TDMA_SCRUB_H
 #define TDMA_SCRUB_H
 
-#include "granule.h"
+#include "core/granule.h"
 
 void tdma_scrub_start(struct tdma_pool *pool);
 void tdma_scrub_stop(struct tdma_pool *pool);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The tracepoints' code. These headers come first, so that no other's tracepoints are made here. */
-#include "client.h"
-#include "pool.h"
+#include "core/client.h"
+#include "core/pool.h"
 
 #define CREATE_TRACE_POINTS
-#include "trace.h"
+#include "core/trace.h"

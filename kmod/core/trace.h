@@ -8,9 +8,9 @@
 
 #include <linux/tracepoint.h>
 
-#include "alloc.h"
-#include "client.h"
-#include "pool.h"
+#include "core/alloc.h"
+#include "core/client.h"
+#include "core/pool.h"
 
 DECLARE_EVENT_CLASS(tdma_run_class,
 	TP_PROTO(const struct tdma_client *client, const struct tdma_run *run),
@@ -85,7 +85,7 @@ TRACE_EVENT(tdma_alloc_failed,
 #endif /* TDMA_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH .
+#define TRACE_INCLUDE_PATH core
 #undef TRACE_INCLUDE_FILE
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

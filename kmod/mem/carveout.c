@@ -10,10 +10,10 @@
 #include <linux/slab.h>
 #include <asm/e820/api.h>
 
-#include "carveout.h"
-#include "firmware.h"
-#include "params.h"
-#include "region.h"
+#include "mem/carveout.h"
+#include "mem/firmware.h"
+#include "mem/params.h"
+#include "mem/region.h"
 
 static int tdma_check_e820(const struct tdma_spec *spec)
 {

@@ -5,7 +5,7 @@
 
 #include <linux/errno.h>
 
-#include "params.h"
+#include "mem/params.h"
 
 struct tdma_region;
 

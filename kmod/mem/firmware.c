@@ -7,7 +7,7 @@
 #include <linux/fs.h>
 #include <linux/string.h>
 
-#include "firmware.h"
+#include "mem/firmware.h"
 
 #define TDMA_FIELD_SIZE	32
 

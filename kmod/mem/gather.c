@@ -13,9 +13,9 @@
 #include <linux/sizes.h>
 
 #include "compat.h"
-#include "gather.h"
-#include "params.h"
-#include "region.h"
+#include "mem/gather.h"
+#include "mem/params.h"
+#include "mem/region.h"
 
 /* A costly order with __GFP_RETRY_MAYFAIL tries hard, but never wakes the OOM killer. */
 #define TDMA_GATHER_GFP		(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)

@@ -11,8 +11,8 @@
 #include <tdma/ioctl.h>
 #include <tdma/size.h>
 
-#include "buddy.h"
-#include "params.h"
+#include "core/buddy.h"
+#include "mem/params.h"
 
 #define TDMA_MAX_POOL_SIZE	(TDMA_BUDDY_MAX_SIZE * TDMA_GRANULE_SIZE)
 #define TDMA_MAX_ENTRY		32

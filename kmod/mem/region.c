@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Where a pool's memory comes from: the page allocator, or a range set aside at boot. */
-#include "carveout.h"
-#include "gather.h"
-#include "params.h"
-#include "region.h"
+#include "mem/carveout.h"
+#include "mem/gather.h"
+#include "mem/params.h"
+#include "mem/region.h"
 
 /* On failure, one log line has said why. */
 int tdma_region_reserve(struct tdma_region *region, const struct tdma_spec *spec)

@@ -18,7 +18,7 @@ edit() {
 
 # The library again, with one file compiled from the edited copy. It is quicker than a whole build.
 relink() {
-	cc -g -shared -fPIC -D_GNU_SOURCE -Iuserlib/include -Iuapi userlib/src/objpool.c \
+	cc -g -shared -fPIC -D_GNU_SOURCE -Iuserlib/include -Iuserlib/src -Iuapi userlib/src/api/objpool.c \
 		-Wl,--whole-archive rest.a -Wl,--no-whole-archive \
 		-Wl,-soname,libtdma.so.0,--version-script=userlib/libtdma.map -o libtdma.so
 }
@@ -52,7 +52,7 @@ grow() {
 		edit "$netlink" 's/\t__TDMA_A_COUNT/\tTDMA_A_NEW,\n&/' &&
 		edit "$api" 's/\(struct tdma_stats {[^}]*\)/\1uint64_t more;/' &&
 		edit userlib/libtdma.map 's/$/LIBTDMA_99 { tdma_new; };/' &&
-		edit userlib/src/objpool.c 's/$/TDMA_API int tdma_new(void) { return 1; }/' && relink
+		edit userlib/src/api/objpool.c 's/$/TDMA_API int tdma_new(void) { return 1; }/' && relink
 }
 
 renumber() {
@@ -71,7 +71,7 @@ reshape() {
 change_calls() {
 	edit userlib/libtdma.map 's/tdma_trim;//' &&
 		edit "$api" 's/size_t max_idle)/int max_idle)/' &&
-		edit userlib/src/objpool.c 's/size_t max_idle)/int max_idle)/' && relink
+		edit userlib/src/api/objpool.c 's/size_t max_idle)/int max_idle)/' && relink
 }
 
 tap_test "the tree keeps its promises" make -s abi-check

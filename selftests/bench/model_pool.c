@@ -5,7 +5,7 @@
 
 #include <tdma/ioctl.h>
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "model_pool.h"
 #include "util.h"
 

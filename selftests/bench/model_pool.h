@@ -5,7 +5,7 @@
 
 #include <tdma/tdma.h>
 
-#include "buddy.h"
+#include "core/buddy.h"
 
 /* Make a buddy that is all free. Free its nodes afterwards. */
 void model_buddy_init(struct tdma_buddy *buddy, size_t size);

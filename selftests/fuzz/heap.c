@@ -6,9 +6,9 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "backend.h"
+#include "backend/backend.h"
+#include "base/util.h"
 #include "fuzz.h"
-#include "util.h"
 
 #define GRANULES	12
 #define SLOTS		32

@@ -2,8 +2,8 @@
 /* The text that tdma_open() reads, in its environment and options. Nothing is opened. */
 #include <errno.h>
 
+#include "backend/options.h"
 #include "fuzz.h"
-#include "options.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -55,7 +55,7 @@ static size_t escape(char *to, size_t room, const char *format, int length, cons
 }
 
 #define snprintf escape
-#include "../../kmod/params.c" /* NOLINT(bugprone-suspicious-include) */
+#include "../../kmod/mem/params.c" /* NOLINT(bugprone-suspicious-include) */
 
 static bool is_sound(const struct tdma_spec *spec)
 {

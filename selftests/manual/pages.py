@@ -64,7 +64,7 @@ def make_targets_exist():
 
 def install_page_has_every_parameter_and_the_version():
     page = read("Documentation/install.md")
-    for name in some(re.findall(r"^module_param\w*\((\w+),", read("kmod/*.c"), re.M)):
+    for name in some(re.findall(r"^module_param\w*\((\w+),", read("kmod/**/*.c"), re.M)):
         if f"| `{name}` |" not in page:
             yield f"install.md lacks the parameter {name}"
     version = read("debian/changelog").split()[1].strip("()")
@@ -113,7 +113,7 @@ def messages():
     """What the module logs and the library reports, and whether it only names a bad argument."""
     callers = r"pr_err|pr_warn\w*|tdma_refuse|tdma_fail|tdma_note_damage"
     call = rf"\b({callers})\(((?:{STRING}|[^;])*);"
-    for function, arguments, _ in re.findall(call, read("kmod/*.[ch]", "userlib/src/*.[ch]")):
+    for function, arguments, _ in re.findall(call, read("kmod/**/*.[ch]", "userlib/src/*/*.[ch]")):
         mistake = re.match("EINVAL|EOPNOTSUPP|E2BIG|EOVERFLOW", arguments)
         if re.search("[a-z] [a-z]", formats(arguments)) and "const char" not in arguments:
             yield formats(arguments), function == "tdma_fail" and bool(mistake)

@@ -4,8 +4,8 @@
  * any two calls and shares its pool with another client; and over a malloc()
  * that fails.
  */
-#include "buffer.h"
 #include "common_test.h"
+#include "core/buffer.h"
 
 #define GRANULES	80
 #define LIVE		40

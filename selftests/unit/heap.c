@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The extent heap against a model that keeps a state for each unit. */
 #include "common_test.h"
-#include "heap.h"
+#include "heap/heap.h"
 
 #define UNITS	600
 #define STEPS	4000

@@ -2,7 +2,7 @@
 /* The library's side of the idle bitmap, on every range of a bitmap of several words. */
 #include <kselftest_harness.h>
 
-#include "../../userlib/src/idle.h"
+#include "../../userlib/src/base/bitmap.h"
 
 #define WORDS	3
 #define BITS	(64UL * WORDS)

@@ -4,11 +4,11 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "alloc.h"
-#include "cache.h"
-#include "debug.h"
-#include "error.h"
-#include "report.h"
+#include "arena/poison.h"
+#include "base/error.h"
+#include "core/report.h"
+#include "core/slow_path.h"
+#include "small/cache.h"
 
 #define ALLOC_FLAGS (TDMA_ALLOC_ZERO | TDMA_ALLOC_EXCLUSIVE | TDMA_ALLOC_NO_RETRY)
 

@@ -2,9 +2,9 @@
 /* The health check. It runs with the caches stopped, so each block is in a slab or a buffer. */
 #include <errno.h>
 
-#include "cache.h"
-#include "debug.h"
-#include "error.h"
+#include "arena/poison.h"
+#include "base/error.h"
+#include "small/cache.h"
 
 static bool slab_is_sound(struct tdma_slab *slab, const struct tdma_extent *e)
 {

@@ -7,10 +7,10 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-#include "cache.h"
-#include "fence.h"
-#include "fork.h"
-#include "record.h"
+#include "api/fork.h"
+#include "core/fence.h"
+#include "core/record.h"
+#include "small/cache.h"
 
 #define LOCK_WAIT_MS 20
 

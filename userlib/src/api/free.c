@@ -2,10 +2,10 @@
 /* tdma_free(), and its two fast paths. */
 #include <errno.h>
 
-#include "buffer.h"
-#include "cache.h"
-#include "fence.h"
-#include "report.h"
+#include "core/buffer.h"
+#include "core/fence.h"
+#include "core/report.h"
+#include "small/cache.h"
 
 /* Whether the buffer went to this thread's cache. */
 static bool cache_block(struct tdma_allocator *a, const struct tdma_buffer *buffer)

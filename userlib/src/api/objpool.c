@@ -8,7 +8,7 @@
 
 #include <tdma/tdma.h>
 
-#include "error.h"
+#include "base/error.h"
 
 struct item {
 	void *object;

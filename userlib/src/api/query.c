@@ -2,8 +2,8 @@
 /* Questions about a pointer. */
 #include <errno.h>
 
-#include "buffer.h"
-#include "track.h"
+#include "base/sanitizer.h"
+#include "core/buffer.h"
 
 size_t tdma_requested_size(const void *ptr)
 {

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "alloc.h"
-#include "cache.h"
-#include "error.h"
-#include "report.h"
+#include "base/error.h"
+#include "core/report.h"
+#include "core/slow_path.h"
+#include "small/cache.h"
 
 static bool resize_extent(struct tdma_state *state, const struct tdma_buffer *buffer, size_t size)
 {

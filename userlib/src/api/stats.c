@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cache.h"
+#include "small/cache.h"
 
 static void count_arena(struct tdma_arena *arena, struct tdma_stats *stats)
 {

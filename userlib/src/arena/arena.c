@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arena.h"
-#include "debug.h"
-#include "error.h"
-#include "track.h"
+#include "arena/arena.h"
+#include "arena/poison.h"
+#include "base/error.h"
+#include "base/sanitizer.h"
 
 struct tdma_arena *tdma_arena_create(struct tdma_allocator *a, struct tdma_source *source)
 {

@@ -10,11 +10,11 @@
 #ifndef TDMA_ARENA_H
 #define TDMA_ARENA_H
 
-#include "allocator.h"
-#include "heap.h"
-#include "idle.h"
-#include "slab.h"
-#include "zone.h"
+#include "base/bitmap.h"
+#include "core/allocator.h"
+#include "heap/heap.h"
+#include "small/slab.h"
+#include "small/zone.h"
 
 /* Failures that may pass. They are positive, unlike those that have had their sentence. */
 enum tdma_shortage {

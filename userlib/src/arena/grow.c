@@ -4,8 +4,8 @@
  * free space at its edge then counts towards the request, and a heap that has a
  * pool to itself is as tight as best fit over the whole pool.
  */
-#include "debug.h"
-#include "explain.h"
+#include "arena/poison.h"
+#include "core/explain.h"
 
 /* Other clients may stand in any number of holes, and each try is a system call. */
 #define TRIES_NEARBY 8

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "map.h"
-#include "track.h"
+#include "arena/map.h"
+#include "base/sanitizer.h"
 
 struct tdma_map_leaf *_Atomic tdma_map_root[TDMA_MAP_LEAVES];
 

@@ -10,7 +10,7 @@
 
 #include <tdma/tdma.h>
 
-#include "util.h"
+#include "base/util.h"
 
 #if UINTPTR_MAX > UINT32_MAX
 #define TDMA_MAP_LEAF_SIZE	((uintptr_t)1 << 32)

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "debug.h"
-#include "track.h"
+#include "arena/poison.h"
+#include "base/sanitizer.h"
 
 /* Not 0 or -1, which stray writes often store. As a pointer it faults. */
 #define POISON 0xdb

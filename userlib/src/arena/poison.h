@@ -7,7 +7,7 @@
 #ifndef TDMA_DEBUG_H
 #define TDMA_DEBUG_H
 
-#include "buffer.h"
+#include "core/buffer.h"
 
 #define TDMA_RED_ZONE 64
 

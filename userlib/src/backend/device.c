@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "backend.h"
-#include "error.h"
-#include "util.h"
+#include "backend/backend.h"
+#include "base/error.h"
+#include "base/util.h"
 
 #define CLASS_PATH "/sys/class/tdma"
 

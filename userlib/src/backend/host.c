@@ -9,9 +9,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "backend.h"
-#include "error.h"
-#include "idle.h"
+#include "backend/backend.h"
+#include "base/bitmap.h"
+#include "base/error.h"
 
 #define HOST_MAX_ALIGN ((size_t)1 << 30)
 

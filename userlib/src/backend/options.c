@@ -5,10 +5,10 @@
 
 #include <tdma/size.h>
 
-#include "error.h"
-#include "options.h"
-#include "pools.h"
-#include "util.h"
+#include "backend/options.h"
+#include "backend/pools.h"
+#include "base/error.h"
+#include "base/util.h"
 
 #define DEFAULT_DEVICE		"/dev/tdma0"
 #define DEFAULT_HOST_SIZE	(sizeof(size_t) > 4 ? 16ULL << 30 : 512ULL << 20)

@@ -2,7 +2,7 @@
 #ifndef TDMA_OPTIONS_H
 #define TDMA_OPTIONS_H
 
-#include "backend.h"
+#include "backend/backend.h"
 
 /* The options, checked, with the environment and the defaults filled in. */
 struct tdma_config {

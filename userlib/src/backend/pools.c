@@ -10,8 +10,8 @@
 
 #include <tdma/tdma.h>
 
-#include "error.h"
-#include "pools.h"
+#include "backend/pools.h"
+#include "base/error.h"
 
 #define NODE_DIR	"/sys/devices/system/node/node%lld"
 #define PATH_SIZE	96

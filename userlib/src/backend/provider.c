@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "backend.h"
-#include "error.h"
+#include "backend/backend.h"
+#include "base/error.h"
 
 struct provider {
 	struct tdma_source source;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <sys/mman.h>
 
-#include "backend.h"
-#include "util.h"
+#include "backend/backend.h"
+#include "base/util.h"
 
 void *tdma_window_reserve(size_t length, size_t align, size_t offset)
 {

@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "util.h"
+#include "base/util.h"
 
 /* The bits of the range that lie in the same word as @first. */
 static inline uint64_t tdma_idle_mask(size_t first, size_t end)

@@ -12,7 +12,7 @@
 
 #include <tdma/tdma.h>
 
-#include "error.h"
+#include "base/error.h"
 
 #define SENTENCE_SIZE 384
 

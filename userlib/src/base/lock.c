@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "lock.h"
+#include "base/lock.h"
 
 #define REST_NS		250
 #define LONGEST_RUN_NS	100000

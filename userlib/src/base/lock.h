@@ -13,7 +13,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "util.h"
+#include "base/util.h"
 
 struct tdma_lock {
 	_Atomic int held;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "track.h"
+#include "base/sanitizer.h"
 
 #if __has_include("valgrind/memcheck.h")
 #include <valgrind/memcheck.h>

@@ -6,7 +6,7 @@
 #ifndef TDMA_TRACK_H
 #define TDMA_TRACK_H
 
-#include "util.h"
+#include "base/util.h"
 
 extern __internal bool tdma_tracking;
 

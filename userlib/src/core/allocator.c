@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arena.h"
-#include "cache.h"
-#include "error.h"
-#include "fence.h"
-#include "fork.h"
-#include "record.h"
-#include "track.h"
+#include "api/fork.h"
+#include "arena/arena.h"
+#include "base/error.h"
+#include "base/sanitizer.h"
+#include "core/fence.h"
+#include "core/record.h"
+#include "small/cache.h"
 
 struct tdma_lock tdma_default_lock;
 struct tdma_lock tdma_open_lock;

@@ -9,9 +9,9 @@
 #ifndef TDMA_ALLOCATOR_H
 #define TDMA_ALLOCATOR_H
 
-#include "lock.h"
-#include "map.h"
-#include "options.h"
+#include "arena/map.h"
+#include "backend/options.h"
+#include "base/lock.h"
 
 struct tdma_fences {
 	struct tdma_fence *first, **end;	/* oldest first */

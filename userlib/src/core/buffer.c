@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 
-#include "buffer.h"
-#include "debug.h"
-#include "track.h"
+#include "arena/poison.h"
+#include "base/sanitizer.h"
+#include "core/buffer.h"
 
 struct tdma_buffer tdma_large_view(struct tdma_arena *arena, struct tdma_extent *e)
 {

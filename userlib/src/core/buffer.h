@@ -7,7 +7,7 @@
 #ifndef TDMA_BUFFER_H
 #define TDMA_BUFFER_H
 
-#include "arena.h"
+#include "arena/arena.h"
 
 struct tdma_buffer {
 	struct tdma_arena *arena;

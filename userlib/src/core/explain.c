@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 
-#include "explain.h"
+#include "core/explain.h"
 
 static struct tdma_space measure(const struct tdma_arena *arena)
 {

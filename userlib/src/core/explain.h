@@ -3,8 +3,8 @@
 #ifndef TDMA_EXPLAIN_H
 #define TDMA_EXPLAIN_H
 
-#include "arena.h"
-#include "error.h"
+#include "arena/arena.h"
+#include "base/error.h"
 
 int tdma_explain_too_large(size_t size, size_t align, size_t most);
 

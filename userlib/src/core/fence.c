@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "buffer.h"
-#include "cache.h"
-#include "fence.h"
+#include "core/buffer.h"
+#include "core/fence.h"
+#include "small/cache.h"
 
 struct tdma_fence {
 	struct tdma_fence *next;

@@ -2,7 +2,7 @@
 #ifndef TDMA_FENCE_H
 #define TDMA_FENCE_H
 
-#include "allocator.h"
+#include "core/allocator.h"
 
 /* Asks each fence once, and recycles what they let go. The lock must not be held. */
 void tdma_fences_poll(struct tdma_allocator *a);

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "error.h"
-#include "record.h"
+#include "base/error.h"
+#include "core/record.h"
 
 #define HEADING		"id,lower,upper,size\n"
 #define LONGEST_ROW	(4 * sizeof("18446744073709551615,"))

@@ -3,7 +3,7 @@
 #ifndef TDMA_RECORD_H
 #define TDMA_RECORD_H
 
-#include "buffer.h"
+#include "core/buffer.h"
 
 /* Returns 0 or a negative errno. */
 int tdma_write_all(int fd, const char *text, size_t length);

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "error.h"
-#include "record.h"
-#include "report.h"
+#include "base/error.h"
+#include "core/record.h"
+#include "core/report.h"
 
 bool tdma_witness(struct tdma_buffer *buffer, bool freed, struct tdma_event *event)
 {

@@ -2,7 +2,7 @@
 #ifndef TDMA_REPORT_H
 #define TDMA_REPORT_H
 
-#include "buffer.h"
+#include "core/buffer.h"
 
 /*
  * Under the lock: tells the recorder of an allocation or a free. If there is a

@@ -2,11 +2,11 @@
 /* What an allocation tries, in order, when the thread's cache cannot serve it. */
 #include <errno.h>
 
-#include "alloc.h"
-#include "cache.h"
-#include "debug.h"
-#include "explain.h"
-#include "fence.h"
+#include "arena/poison.h"
+#include "core/explain.h"
+#include "core/fence.h"
+#include "core/slow_path.h"
+#include "small/cache.h"
 
 static bool needs_own_grant(const struct tdma_arena *arena, const struct tdma_request *request)
 {

@@ -2,7 +2,7 @@
 #ifndef TDMA_ALLOC_H
 #define TDMA_ALLOC_H
 
-#include "buffer.h"
+#include "core/buffer.h"
 
 #define TDMA_LARGE	TDMA_CLASSES
 /* No sum of this and an alignment wraps. */

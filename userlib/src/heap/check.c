@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The extent heap's invariants. */
-#include "heap.h"
-#include "tree.h"
+#include "heap/heap.h"
+#include "heap/tree.h"
 
 /* An in-order walk over all the bins, or over the holes. */
 struct walk {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Searching the extent heap. */
-#include "heap.h"
-#include "tree.h"
+#include "heap/heap.h"
+#include "heap/tree.h"
 
 /* How many near fits an aligned request tries before it takes a sure one. */
 #define ALIGNED_TRIES 8

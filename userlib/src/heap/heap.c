@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "heap.h"
-#include "tree.h"
+#include "heap/heap.h"
+#include "heap/tree.h"
 
 #define EXTENTS_PER_CHUNK	32
 

@@ -10,7 +10,7 @@
 #ifndef TDMA_HEAP_H
 #define TDMA_HEAP_H
 
-#include "util.h"
+#include "base/util.h"
 
 /* Offsets and sizes are multiples of this. */
 #define TDMA_HEAP_UNIT		64

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tree.h"
+#include "heap/tree.h"
 
 /* Deals the tree @rest out into the two subtrees of @e. */
 static void split_around(struct tdma_extent *e, struct tdma_extent *rest)

@@ -7,7 +7,7 @@
 #ifndef TDMA_TREE_H
 #define TDMA_TREE_H
 
-#include "heap.h"
+#include "heap/heap.h"
 
 #define TDMA_BINS_PER_DOUBLING 64
 

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cache.h"
+#include "small/cache.h"
 
 /* With these, all of a cache's bins hold under 4 MiB. */
 #define USUAL_BIN_BYTES	((size_t)64 << 10)

@@ -10,8 +10,8 @@
 #ifndef TDMA_CACHE_H
 #define TDMA_CACHE_H
 
-#include "arena.h"
-#include "track.h"
+#include "arena/arena.h"
+#include "base/sanitizer.h"
 
 struct tdma_cached {
 	void *block;

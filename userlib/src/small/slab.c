@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arena.h"
-#include "error.h"
+#include "arena/arena.h"
+#include "base/error.h"
 
 #define USUAL_SLAB_SIZE	((size_t)64 << 10)
 /* This makes the largest slab 128 KiB, up to which tdma_slab_divide() is exact. */

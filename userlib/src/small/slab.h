@@ -6,7 +6,7 @@
 #ifndef TDMA_SLAB_H
 #define TDMA_SLAB_H
 
-#include "map.h"
+#include "arena/map.h"
 
 #define TDMA_SMALL_MAX		TDMA_MAP_CELL
 /* Steps of 64 bytes up to 512, and then four to each doubling. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "debug.h"
+#include "arena/poison.h"
 
 #define LEAST_MEMORY (64 * GRANULE)
 

@@ -8,7 +8,7 @@
 #ifndef TDMA_ZONE_H
 #define TDMA_ZONE_H
 
-#include "heap.h"
+#include "heap/heap.h"
 
 struct tdma_arena;
 
