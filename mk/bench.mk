@@ -2,7 +2,7 @@
 # The benchmarks. Documentation/performance.md describes them.
 
 BENCH_SHARED := $(addprefix build/bench/bin/,pairs pairs_worker replay scaling fresh copy)
-# These put the module's buddy under the library, which takes the library's internal names.
+# These put the module's buddy under the library, so they link its internals statically.
 BENCH_MODEL := $(addprefix build/bench/bin/,tightness scaling_worker)
 BENCH_COMMON := child csv measure player reference sources syscalls table trace
 BENCH_FLAGS := -Iuserlib/src -iquote kmod
@@ -18,15 +18,18 @@ bench-page: ## Copy the last results of make bench into Documentation/performanc
 	@python3 -B selftests/bench/update_page.py build/bench Documentation/performance.md
 
 bench-programs: $(BENCH_SHARED) $(BENCH_MODEL)
+ifneq ($(filter runtimes,$(or $(PARTS),runtimes)),)
+bench-programs: $(call if_micromamba,$(RUNTIMES)/pytorch-site/compiled)
+endif
 
 $(BENCH_SHIM_USERS:%=build/obj/bench/%.o) $(BENCH_SHIM_USERS:%=tidy/selftests/bench/%.c): \
 	EXTRA_FLAGS += $(SHIM_FLAGS)
 
-build/obj/bench/%.o: selftests/bench/%.c
+build/obj/bench/%.o: selftests/bench/%.c $(ASSERTIONS_STAMP)
 	$(call step,CC) $(COMPILE_C) $(BENCH_FLAGS) -c $< -o $@
 
-build/obj/bench/buddy.o: kmod/buddy.c
-	$(call step,CC) $(COMPILE_C) $(SHIM_FLAGS) -c $< -o $@
+build/obj/bench/buddy.o: kmod/core/buddy.c
+	$(call step,CC) $(COMPILE_C) $(BENCH_FLAGS) $(SHIM_FLAGS) -c $< -o $@
 
 build/obj/bench/common.a: $(BENCH_COMMON:%=build/obj/bench/%.o)
 	$(call step,AR) rm -f $@; $(AR) rcs $@ $^
@@ -41,4 +44,9 @@ $(BENCH_MODEL): build/bench/bin/%: $(addprefix build/obj/bench/,%.o model_pool.o
 				   build/lib/libtdma.a
 	$(call step,LD) $(LINK_BENCH)
 
-$(VARIANTS:%=%/selftests/unit/bench_measure): LDLIBS += -lm
+# This one needs libibverbs, so selftests/bench/run builds it only when it is to run.
+build/bench/bin/ready: private LDLIBS += -libverbs
+build/obj/bench/ready.o: private EXTRA_FLAGS += -iquote userlib/examples
+
+build/bench/bin/ready: build/obj/bench/ready.o build/obj/bench/common.a build/lib/libtdma.so
+	$(call step,LD) $(LINK_BENCH) $(call link_libtdma,../../lib)

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# The linters, over every file that git does not ignore, or over FILES=.
+# Checks that run no test: the linters, and the check that interfaces only grow.
 
-LINT_PACKAGES += build test lint
+# --- make lint: over every file that git does not ignore, or over FILES= ---
+
+LINT_PACKAGES := build test lint devices python tools
 FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
 
 # $(call scripts_for,REGEX): the files whose first line names such an interpreter.
@@ -37,22 +39,6 @@ lint-checkpatch: $(LINT_C:%=checkpatch/%)
 lint-tidy: $(LINT_USER:%=tidy/%)
 endif
 
-checkpatch/%: | $(HARNESS)
-	@build/kernel-tools/checkpatch.pl $(CHECKPATCH_FLAGS) --file $*
-
-# These rules speak of the kernel's own helpers and types, which userspace lacks.
-KERNEL_ONLY_RULES := PREFER_KERNEL_TYPES BIT_MACRO PREFER_DEFINED_ATTRIBUTE_MACRO PREFER_ALIGNED \
-	PREFER_PACKED PREFER_PRINTF PREFER_FALLTHROUGH VOLATILE CAMELCASE STRCPY STRNCPY \
-	SSCANF_TO_KSTRTO NAKED_SSCANF ARRAY_SIZE ARCH_INCLUDE_LINUX USE_NEGATIVE_ERRNO ENOSYS \
-	NEW_TYPEDEFS AVOID_EXTERNS SYMBOLIC_PERMS CONST_STRUCT
-checkpatch/userlib/% checkpatch/selftests/%: CHECKPATCH_FLAGS = $(KERNEL_ONLY_RULES:%=--ignore %)
-
-# Another file adds what a source needs to compile with "tidy/PATTERN: EXTRA_FLAGS += ...".
-tidy/%: | $(HARNESS)
-	@out=$$(clang-tidy --quiet $* -- $(if $(filter %.c,$*),-std=gnu11,-std=gnu++17) \
-		$(TDMA_CPPFLAGS) $(TEST_FLAGS) $(UNIT_FLAGS) $(EXTRA_FLAGS) \
-		$(if $(filter $(SHIM_TESTS),$*),$(SHIM_FLAGS)) 2>&1) || { echo "$$out"; exit 1; }
-
 # Both kernels, for the two sides of the compatibility code.
 lint-sparse:
 	+@for name in 6.1 6.12; do for folder in $(LINT_MODULES); do \
@@ -66,3 +52,64 @@ lint-shell:
 lint-python:
 	$(if $(LINT_PYTHON),@flake8 $(LINT_PYTHON))
 	$(if $(strip $(LINT_TYPED)),@mypy $(sort $(LINT_TYPED)))
+
+# --- checkpatch ---
+
+checkpatch/%: | $(HARNESS)
+	@build/kernel-tools/checkpatch.pl $(CHECKPATCH_FLAGS) --file $*
+
+# These rules speak of the kernel's own helpers and types, which userspace lacks.
+KERNEL_ONLY_RULES := PREFER_KERNEL_TYPES BIT_MACRO PREFER_DEFINED_ATTRIBUTE_MACRO PREFER_ALIGNED \
+	PREFER_PACKED PREFER_PRINTF PREFER_FALLTHROUGH VOLATILE CAMELCASE STRCPY STRNCPY \
+	SSCANF_TO_KSTRTO NAKED_SSCANF ARRAY_SIZE ARCH_INCLUDE_LINUX USE_NEGATIVE_ERRNO ENOSYS \
+	NEW_TYPEDEFS AVOID_EXTERNS SYMBOLIC_PERMS CONST_STRUCT
+checkpatch/userlib/% checkpatch/selftests/%: CHECKPATCH_FLAGS = $(KERNEL_ONLY_RULES:%=--ignore %)
+
+# Loop macros use their arguments more than once, and the lock's pause depends on the processor.
+checkpatch/userlib/src/%: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE,ARCH_DEFINES
+# Tracepoints have a layout of their own throughout the kernel, and a loop's macro reuses its cursor.
+checkpatch/kmod/%/trace.h: CHECKPATCH_FLAGS = --ignore PARENTHESIS_ALIGNMENT,OPEN_ENDED_LINE
+checkpatch/userlib/tools/netlink.h: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE
+# Its macro defines functions.
+checkpatch/selftests/stress/failing_libc.h: CHECKPATCH_FLAGS += \
+	--ignore MULTISTATEMENT_MACRO_USE_DO_WHILE,MACRO_ARG_REUSE
+
+# --- clang-tidy ---
+
+# Add the flags that a source needs with "tidy/PATTERN: EXTRA_FLAGS += ...".
+tidy/%: | $(HARNESS)
+	@out=$$(clang-tidy --quiet $* -- $(if $(filter %.c,$*),-std=gnu11,-std=gnu++17) \
+		$(TDMA_CPPFLAGS) -DTDMA_ASSERTIONS $(TEST_FLAGS) $(UNIT_FLAGS) $(EXTRA_FLAGS) \
+		$(if $(filter $(SHIM_TESTS),$*),$(SHIM_FLAGS)) 2>&1) || { echo "$$out"; exit 1; }
+
+tidy/userlib/tools/%: private EXTRA_FLAGS += $(TOOL_FLAGS)
+tidy/userlib/adapters/% tidy/selftests/runtimes/%: EXTRA_FLAGS += $(ADAPTER_FLAGS)
+tidy/userlib/adapters/python/%: EXTRA_FLAGS += \
+	$(patsubst -I%,-isystem %,$(shell /usr/bin/python3-config --includes))
+
+# $(call lint_with,RUNTIME,FLAGS): clang-tidy needs its headers for the sources named after it.
+define lint_with
+$(1)_SOURCES := $(wildcard userlib/adapters/$(1)/*.cpp selftests/runtimes/programs/$(1)*.cpp)
+$$($(1)_SOURCES:%=tidy/%): EXTRA_FLAGS += $$($(2))
+ifdef MICROMAMBA
+$$($(1)_SOURCES:%=tidy/%): | $(RUNTIMES)/$(1)
+else
+$$($(1)_SOURCES:%=tidy/%): tidy/%:
+	@echo "lint: clang-tidy skips $$*: fetching $(1) needs micromamba"
+endif
+endef
+$(eval $(call lint_with,onnxruntime,ONNXRUNTIME_FLAGS))
+$(eval $(call lint_with,pytorch,PYTORCH_FLAGS))
+$(eval $(call lint_with,tensorflow,TENSORFLOW_FLAGS))
+
+# --- make abi-check ---
+
+CHECK_ABI = CC='$(CC)' scripts/check-abi $(1) selftests/abi/baseline build/lib/libtdma.so \
+	    build/lib/libtdma-cuda.so
+
+.PHONY: abi-check abi-baseline
+abi-check: packages-abi lib cuda ## Fail if an interface has changed in a way that breaks its users
+	@$(call CHECK_ABI,check)
+
+abi-baseline: packages-abi lib cuda ## Record today's interfaces as what abi-check holds to
+	@$(call CHECK_ABI,refresh)

@@ -10,8 +10,6 @@ NEEDED_BY_lib := lib cuda
 NEEDED_BY_dev := lib man
 NEEDED_BY_tools := tools
 
-TEST_PACKAGES += install-test
-
 .PHONY: install uninstall deb
 install uninstall: export DESTDIR := $(DESTDIR)
 install uninstall: export PREFIX := $(PREFIX)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# What the adapters' tests, benchmark and lint need. Most of the runtimes come from conda-forge:
-# without micromamba, what needs them is not built, and says so when it is to run.
+# The adapters' test programs, and the runtimes that they need. Most of those come from
+# conda-forge. Without micromamba the programs are not built, and their tests skip.
 
 RUNTIMES := build/runtimes
 RUNTIME_PREFIXES := $(addprefix $(RUNTIMES)/,onnxruntime pytorch tensorflow)
@@ -11,7 +11,7 @@ ONNXRUNTIME_FLAGS := -isystem $(RUNTIMES)/onnxruntime/include/onnxruntime/core/s
 PYTORCH_FLAGS := -std=gnu++20 -DNDEBUG -isystem $(RUNTIMES)/pytorch/include \
 		 -iquote userlib/adapters/pytorch
 PYTHON_SOURCES := pyproject.toml setup.py build/lib/libtdma.so build/lib/libtdma-cuda.so \
-		  $(wildcard $(addprefix userlib/adapters/,python/*/*.* pytorch/* include/tdma/*.h))
+		  $(call find_files,$(addprefix userlib/adapters/,python pytorch include),*.*)
 
 $(RUNTIME_PREFIXES): scripts/fetch-runtime
 	@mkdir -p $(@D); prefix=$$(scripts/fetch-runtime $(@F)) && ln -sfn "$$prefix" $@ && touch $@
@@ -78,27 +78,3 @@ needs/runtimes/pip: packages-python
 needs/runtimes/pytorch: $(call if_micromamba,$(RUNTIMES)/pytorch-site/compiled)
 needs/runtimes/pytorch_cuda: $(call if_micromamba,$(RUNTIMES)/bin/pytorch_cuda)
 needs/runtimes/tensorflow: $(call if_micromamba,$(addprefix $(RUNTIMES)/bin/tensorflow_,allocator model))
-
-ifneq ($(filter runtimes,$(or $(PARTS),runtimes)),)
-bench-programs: $(call if_micromamba,$(RUNTIMES)/pytorch-site/compiled)
-endif
-
-LINT_PACKAGES += python
-tidy/userlib/adapters/% tidy/selftests/runtimes/%: EXTRA_FLAGS += $(ADAPTER_FLAGS)
-tidy/userlib/adapters/python/%: EXTRA_FLAGS += \
-	$(patsubst -I%,-isystem %,$(shell /usr/bin/python3-config --includes))
-
-# $(call lint_with,RUNTIME,FLAGS): clang-tidy needs its headers for the sources named after it.
-define lint_with
-$(1)_SOURCES := $(wildcard userlib/adapters/$(1)/*.cpp selftests/runtimes/programs/$(1)*.cpp)
-$$($(1)_SOURCES:%=tidy/%): EXTRA_FLAGS += $$($(2))
-ifdef MICROMAMBA
-$$($(1)_SOURCES:%=tidy/%): | $(RUNTIMES)/$(1)
-else
-$$($(1)_SOURCES:%=tidy/%): tidy/%:
-	@echo "lint: clang-tidy skips $$*: fetching $(1) needs micromamba"
-endif
-endef
-$(eval $(call lint_with,onnxruntime,ONNXRUNTIME_FLAGS))
-$(eval $(call lint_with,pytorch,PYTORCH_FLAGS))
-$(eval $(call lint_with,tensorflow,TENSORFLOW_FLAGS))

@@ -1,23 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# Running the tests. Other files add the packages that their tests need to TEST_PACKAGES.
+# Running the tests, and building their programs. Documentation/testing.md describes them.
 
-TEST_PACKAGES += build test
+# --- Running ---
+
+TEST_PACKAGES := build test abi devices install-test tools tools-test
 RUN_TESTS = set -f; selftests/run-tests -j$(JOBS)
 
-.PHONY: test test-all test-host test-deps demo
-
-# What tests run besides themselves. Other files add to it.
-test-deps: lib examples
-
-# What one test program needs, if it is to run. Other files add to needs/<folder>/<name>.
-needs/%: ;
-
+.PHONY: test test-all test-host demo
 test: ## Run the native tests and the guests' (ONLY='6.1 kmod/*' for some)
 	@scripts/install-packages $(TEST_PACKAGES) vm
 	@$(RUN_TESTS) $(ONLY)
 
 test-all: ## The same, and the long runs
-	@scripts/install-packages $(TEST_PACKAGES) vm
+	@scripts/install-packages $(TEST_PACKAGES) vm fuzz
 	@$(RUN_TESTS) --all $(ONLY)
 
 test-host: ## Run the selftests on this machine's loaded module, as root
@@ -26,3 +21,146 @@ test-host: ## Run the selftests on this machine's loaded module, as root
 
 demo: ## Boot a guest and have real devices use tdma's buffers (KERNEL=6.1 for the older kernel)
 	@selftests/vm/run $(if $(KERNEL),--kernel $(KERNEL)) -- build/examples/demo
+
+# --- What selftests/run-tests and selftests/vm/run build first ---
+
+.PHONY: test-deps cross-deps guest-modules
+# Before any test runs.
+test-deps: lib examples $(CXX_EXAMPLES) tools cuda man build/promtool
+
+# The same for the arm64 and i386 guests: the part that a cross compiler can build.
+cross-deps: lib examples $(CXX_EXAMPLES) tools
+
+# needs/FOLDER/NAME is built only if that program is going to run. Most need nothing.
+needs/%: ;
+
+# What a guest may load: the module and the selftests' own drivers.
+guest-modules: kmod
+	+@$(foreach kbuild,$(wildcard selftests/*/Kbuild),$(call build_module,$(kbuild:/Kbuild=)) &&) :
+
+build/vm/%: selftests/vm/%.c
+	$(call step,CC) $(COMPILE_C) $(LDFLAGS) $< -o $@
+
+build/promtool:
+	@mkdir -p build; folder=$$(scripts/fetch-tool promtool) && ln -sf "$$folder/promtool" $@
+
+HARNESS := build/kernel-tools/kselftest_harness.h
+$(HARNESS):
+	@mkdir -p build; tools=$$(scripts/fetch-tool kernel-tools) && ln -sfn "$$tools" $(@D)
+
+# --- Test programs: selftests/FOLDER/NAME.c becomes VARIANT/selftests/FOLDER/NAME ---
+
+TEST_FLAGS := -isystem build/kernel-tools -Iselftests/include -iquote userlib/examples
+UNIT_FLAGS := -Iuserlib/src -iquote kmod
+# Only tests of the module's code see the stand-ins for kernel headers.
+SHIM_FLAGS := -Iselftests/unit/shim
+SHIM_TESTS := selftests/unit/buddy%
+# The harness's macros take four times as long to compile with optimisation, and the work is done
+# in the library or the kernel.
+QUICK_FLAGS := -O0 $(TEST_FLAGS)
+
+define selftest_rules
+$(1)/selftests/unit/%: selftests/unit/%.c | $(HARNESS)
+	$$(call step,CC) $$(COMPILE_C) $(TEST_FLAGS) $(UNIT_FLAGS) \
+		$$(if $$(filter $(SHIM_TESTS),$$<),$(SHIM_FLAGS)) $$(LDFLAGS) $$< -o $$@ \
+		$$(filter %.o %.a,$$^) $$(LDLIBS)
+
+$(1)/selftests/kmod/%: selftests/kmod/%.c | $(HARNESS)
+	$$(call step,CC) $$(COMPILE_C) $(QUICK_FLAGS) $$(LDFLAGS) $$< -o $$@ $$(LDLIBS)
+
+$(1)/selftests/%: selftests/%.c $(1)/lib/libtdma.so | $(HARNESS)
+	$$(call step,CC) $$(COMPILE_C) $(QUICK_FLAGS) $$(LDFLAGS) $$< -o $$@ \
+		$$(call link_libtdma,../../lib) $$(LDLIBS)
+
+$(1)/selftests/%: selftests/%.cpp $(1)/lib/libtdma.so | $(HARNESS)
+	$$(call step,CXX) $$(COMPILE_CXX) $(QUICK_FLAGS) $$(LDFLAGS) $$< -o $$@ \
+		$$(call link_libtdma,../../lib) $$(LDLIBS)
+endef
+$(foreach variant,$(VARIANTS),$(eval $(call selftest_rules,$(variant))))
+
+# Unit tests link the whole library, except the arena's, which proves that it needs no higher layer.
+UNIT_TESTS := $(basename $(wildcard selftests/unit/*.c))
+ARENA_LAYERS := $(if $(wildcard selftests/unit/allocator.c),arena backend heap base,api core small arena backend heap base)
+define unit_test_links
+$(addprefix $(1)/,$(filter-out %/arena,$(UNIT_TESTS))): $(1)/lib/libtdma.a
+$(1)/selftests/unit/arena: $(filter $(foreach layer,$(ARENA_LAYERS),$(1)/obj/lib/$(layer)/%),$(call lib_objects,$(1)))
+endef
+$(foreach variant,$(VARIANTS),$(eval $(call unit_test_links,$(variant))))
+
+WRAP_MALLOC := -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc
+%/selftests/unit/allocator: private LDLIBS += $(WRAP_MALLOC)
+%/selftests/unit/arena: private LDLIBS += $(WRAP_MALLOC)
+%/selftests/unit/bench_measure: private LDLIBS += -lm
+%/selftests/devices/disk: private LDLIBS += -luring
+%/selftests/devices/rdma: private LDLIBS += -libverbs
+
+# The libc functions that stress/fail_calls can make fail.
+WRAPPED = $(shell sed -nE 's/^(FALLIBLE.|[a-z]+ __wrap_)(\w+).*/\2/p' \
+		    selftests/stress/failing_libc.h)
+
+$(VARIANTS:=/selftests/stress/fail_calls): %/selftests/stress/fail_calls: \
+		selftests/stress/fail_calls.c %/lib/libtdma.a | $(HARNESS)
+	$(call step,CC) $(COMPILE_C) $(TEST_FLAGS) $(LDFLAGS) $< $*/lib/libtdma.a -o $@ \
+		$(WRAPPED:%=-Wl,--wrap=%)
+
+# --- Fuzzers ---
+
+FUZZ_CC ?= clang
+FUZZ_COMPILE = $(FUZZ_CC) -std=gnu11 $(TDMA_CPPFLAGS) $(UNIT_FLAGS) $(EXTRA_FLAGS) -O1 -g -pthread \
+	       -DTDMA_ASSERTIONS -MMD -MP -MF $@.dep -fsanitize=address,undefined \
+	       -fno-sanitize-recover=all
+FUZZ_TARGETS := $(patsubst selftests/%.c,build/%,$(wildcard selftests/fuzz/*.c))
+EMPTY_HEADERS := $(patsubst %,build/fuzz/empty/linux/%.h,module moduleparam nodemask printk sizes \
+		   string)
+
+build/fuzz/obj/%.o: %.c
+	$(call step,CC) $(FUZZ_COMPILE) -fsanitize=fuzzer-no-link -c $< -o $@
+
+$(FUZZ_TARGETS): build/fuzz/%: build/fuzz/obj/selftests/fuzz/%.o
+	$(call step,LD) $(FUZZ_COMPILE) -fsanitize=fuzzer $(filter %.o,$^) -o $@
+
+build/fuzz/heap build/fuzz/options: $(LIB_SOURCES:%.c=build/fuzz/obj/%.o)
+build/fuzz/trace: $(patsubst %,build/fuzz/obj/selftests/bench/%.o,csv trace)
+build/fuzz/text: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,export text)
+
+# The module's parameter parser gets empty files for the kernel headers that it includes.
+FUZZ_PARAMS := build/fuzz/obj/selftests/fuzz/params.o tidy/selftests/fuzz/params.c
+$(FUZZ_PARAMS): EXTRA_FLAGS += $(SHIM_FLAGS) -Ibuild/fuzz/empty
+$(FUZZ_PARAMS): | $(EMPTY_HEADERS)
+
+$(EMPTY_HEADERS):
+	@mkdir -p $(@D) && touch $@
+
+.PHONY: fuzz
+fuzz: ## Run libFuzzer on the heap and on each parser (SECONDS=60 for each; TARGETS='heap ...')
+	@scripts/install-packages build fuzz
+	@selftests/fuzz/run.sh $(or $(SECONDS),60) $(TARGETS)
+
+# --- Coverage ---
+
+# The debug kernel has gcov, which counts the lines of modules built with this setting.
+ifeq ($(KERNEL),debug)
+export GCOV_PROFILE := y
+endif
+
+COUNTING_OBJECTS := $(LIB_SOURCES:userlib/src/%.c=build/coverage/obj/%.o)
+
+build/coverage/obj/%.o: userlib/src/%.c
+	$(call step,CC) $(COMPILE_C) $(LIB_FLAGS) -O1 --coverage -c $< -o $@
+
+# Without the version script's local section, tests find the _exit() of save_counts.c first.
+build/coverage/$(LIB_SONAME): selftests/stress/save_counts.c $(COUNTING_OBJECTS)
+	@sed '/local:/,/\*;/d' userlib/libtdma.map >$@.map
+	$(call step,LD) $(CC) -shared -fPIC -pthread $^ -lgcov -o $@ \
+		-Wl,-soname,$(LIB_SONAME),--version-script=$@.map,-z,nodelete
+
+build/coverage/fail_calls: selftests/stress/fail_calls.c selftests/stress/save_counts.c \
+		$(COUNTING_OBJECTS) | $(HARNESS)
+	$(call step,CC) $(COMPILE_C) $(TEST_FLAGS) $(filter %.c %.o,$^) -o $@ -lgcov \
+		$(WRAPPED:%=-Wl,--wrap=%)
+
+.PHONY: coverage
+coverage: ## Measure which lines of the module and the library the tests run
+	@scripts/install-packages $(TEST_PACKAGES) vm
+	+@$(MAKE) -s $(PARALLEL) build/coverage/$(LIB_SONAME) build/coverage/fail_calls
+	@selftests/stress/coverage -j$(JOBS)
