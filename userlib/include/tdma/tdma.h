@@ -3,12 +3,13 @@
  * libtdma: contiguous, aligned, pinnable memory for devices and ML runtimes.
  *
  * Every call may be made from any thread, and from static destructors. A call
- * that returns int gives 0 or a negative errno; one that returns a pointer
- * gives NULL and sets errno. The library never exits, and prints only when
- * asked to.
+ * that returns int returns 0 or a negative errno. One that returns a pointer
+ * returns NULL and sets errno when it fails. The library never exits the
+ * process, and prints only when asked to.
  *
- * A struct that leads with its size can grow. Zero it, and set the size to
- * sizeof the struct; a field that is zero takes its default.
+ * A struct whose first field is its size may gain fields in later versions.
+ * Zero it, and set that field to sizeof the struct. A field that is zero takes
+ * its default.
  */
 #ifndef TDMA_TDMA_H
 #define TDMA_TDMA_H
@@ -23,23 +24,27 @@ extern "C" {
 
 #define TDMA_API __attribute__((visibility("default")))
 
-/* What an alignment of 0 means, and the least that any buffer has. */
+/* The alignment that 0 selects, and the minimum for every buffer. */
 #define TDMA_DEFAULT_ALIGN 64
 
 /**
  * DOC: Allocators
  *
- * An allocator is a heap over one source of memory. It lives until it has been
- * closed and its last buffer has been freed.
+ * An allocator is a heap over one backend, which is where its memory comes
+ * from. The usual backend is a pool: a region that the kernel module has
+ * reserved. The allocator gets memory from its backend in granules of 2 MiB,
+ * and each range that it gets is called a grant. An allocator is destroyed once
+ * it has been closed and its last buffer has been freed.
  */
 struct tdma_allocator;
 
 /**
  * enum tdma_backend - Where an allocator's memory comes from.
- * @TDMA_BACKEND_DEFAULT: what the other options imply, or else $TDMA_BACKEND,
- *	or else the device
+ * @TDMA_BACKEND_DEFAULT: the backend that the other options imply; failing that,
+ *	the one that $TDMA_BACKEND names; failing that, TDMA_BACKEND_DEVICE
  * @TDMA_BACKEND_DEVICE: a pool of the kernel module
- * @TDMA_BACKEND_HOST: ordinary memory, which has no physical addresses
+ * @TDMA_BACKEND_HOST: ordinary memory, which is not physically contiguous and
+ *	has no physical addresses
  * @TDMA_BACKEND_PROVIDER: the caller's own memory; see struct tdma_provider
  */
 enum tdma_backend {
@@ -51,13 +56,13 @@ enum tdma_backend {
 
 /**
  * enum tdma_open_flags - How an allocator behaves.
- * @TDMA_OPEN_DEBUG: put red zones behind buffers and poison freed ones, as
- *	TDMA_DEBUG=1 does
+ * @TDMA_OPEN_DEBUG: debug mode, as with TDMA_DEBUG=1. Each buffer is followed by
+ *	a red zone and freed memory is poisoned, for tdma_check() to verify.
  * @TDMA_OPEN_FORK_COPY: a forked child gets a private copy of the live buffers,
- *	in ordinary memory. Without it the child shares them for as long as the
- *	parent keeps them, and freeing one there does nothing. Either way, the
- *	child's new buffers overlap nothing of the parent's, and come with no
- *	hooks and from no reserve.
+ *	in ordinary memory. Without this flag the child shares each buffer until
+ *	the parent frees it, and a free in the child does not affect the parent.
+ *	In both cases the child's new buffers never overlap the parent's, and
+ *	its allocator has no hooks and no reserve.
  */
 enum tdma_open_flags {
 	TDMA_OPEN_DEBUG = 1 << 0,
@@ -65,11 +70,11 @@ enum tdma_open_flags {
 };
 
 /**
- * struct tdma_provider - Memory that the caller supplies.
+ * struct tdma_provider - A backend made of the caller's own callbacks.
  * @alloc: return @length bytes aligned to @align, or NULL. Both are multiples
  *	of 2 MiB.
- * @free: take back, whole, what one call of @alloc returned
- * @context: passed to both
+ * @free: free the whole of a range that one call of @alloc returned
+ * @context: passed to both callbacks
  *
  * The callbacks must not call the allocator that they serve.
  */
@@ -82,8 +87,8 @@ struct tdma_provider {
 /**
  * struct tdma_grant - One range that an allocator got from its backend.
  * @base: its first byte
- * @length: its size
- * @cookie: whatever the grant hook stored, such as a struct ibv_mr
+ * @length: its size in bytes
+ * @cookie: whatever the grant hook stored, such as a struct ibv_mr pointer
  */
 struct tdma_grant {
 	void *base;
@@ -92,15 +97,15 @@ struct tdma_grant {
 };
 
 /**
- * struct tdma_hooks - Tell a driver of each range, so that it can register it.
- * @grant: called before the range is used. It may set the cookie. It returns
- *	0, or a negative errno with which the allocation fails.
- * @release: called before the range goes back
- * @context: passed to both
+ * struct tdma_hooks - Callbacks that register each grant with a driver.
+ * @grant: called before a new grant is used, and may set its cookie. It returns
+ *	0, or a negative errno with which the allocation then fails.
+ * @release: called before a grant is returned to the backend
+ * @context: passed to both callbacks
  *
- * With hooks, a buffer never spans two grants, and a grant is released whole
- * and is never taken back by the kernel. The hooks must not call the allocator
- * that they serve, and are not called in a forked child.
+ * With hooks, a buffer never spans two grants, a grant is only released whole,
+ * and the kernel never reclaims one. The hooks must not call the allocator that
+ * they serve. They are not called in a forked child.
  */
 struct tdma_hooks {
 	int (*grant)(void *context, struct tdma_grant *grant);
@@ -112,20 +117,21 @@ struct tdma_hooks {
 #define TDMA_NEAR_THREAD "thread"
 
 /**
- * struct tdma_options - What tdma_open() makes. It copies all that it needs.
+ * struct tdma_options - Options for tdma_open(), which keeps no pointer to them.
  * @size: sizeof(struct tdma_options)
  * @flags: enum tdma_open_flags
  * @backend: enum tdma_backend
  * @name: a label for statistics and reports
  * @device: the pool's path; by default $TDMA_DEVICE, or else /dev/tdma0
- * @near: instead of @device, the pool nearest to TDMA_NEAR_THREAD or to a PCI
- *	device, such as "0000:3b:00.0"
- * @host_size: the host backend's address space; by default $TDMA_HOST_SIZE
- * @limit: see tdma_set_limit()
- * @reserve: take this many bytes now, as one grant, keep them to the end and
- *	serve every buffer from them
- * @hooks: called for each grant, the reserve included
- * @provider: for TDMA_BACKEND_PROVIDER
+ * @near: instead of @device, use the pool at the least NUMA distance from the
+ *	calling thread (TDMA_NEAR_THREAD) or a PCI device ("0000:3b:00.0")
+ * @host_size: how much address space the host backend maps; by default
+ *	$TDMA_HOST_SIZE, or else 16 GiB (512 MiB in a 32-bit program)
+ * @limit: the most bytes that may be in use; see tdma_set_limit()
+ * @reserve: allocate this many bytes now, as one grant, and serve every buffer
+ *	from it. The allocator never grows, and keeps it until it is destroyed.
+ * @hooks: called for each grant, including the reserve
+ * @provider: the callbacks for TDMA_BACKEND_PROVIDER
  */
 struct tdma_options {
 	size_t size;
@@ -142,80 +148,132 @@ struct tdma_options {
 };
 
 /**
- * tdma_open() - Make an allocator.
+ * tdma_open() - Create an allocator.
  * @opts: its options, or NULL for the defaults and the environment
  *
  * It never falls back to another backend. tdma_last_error() explains a failure.
  *
- * Return: the allocator, or NULL with errno set: ENOENT if the module is not
- * loaded or has no such pool, EACCES without permission to open it, EINVAL for
- * a bad option or environment variable, EOPNOTSUPP for an unknown flag, E2BIG
- * for an unknown non-zero field, or as tdma_alloc() for the reserve.
+ * Return: the allocator, or NULL with errno set.
+ *
+ * Errors:
+ * * E2BIG - @opts sets a field that this version of the library does not have.
+ * * EACCES - The caller may not open the pool's device; join the group tdma.
+ * * EDQUOT - The reserve would exceed the user's quota.
+ * * EINVAL - The size or backend in @opts is invalid, @near is malformed, both
+ *   @device and @near are set, or the provider is missing, lacks a callback or
+ *   is set along with another backend.
+ * * EINVAL - TDMA_BACKEND, TDMA_DEBUG or TDMA_HOST_SIZE has an invalid value,
+ *   or the path is not a tdma device.
+ * * EINVAL - The provider's memory for the reserve is misaligned, belongs to
+ *   another allocator, or lies above the addresses that the library supports.
+ * * EIO - The grant hook returned a positive value for the reserve.
+ * * EMFILE - The process has no free file descriptor.
+ * * ENODEV - @near names a PCI device that does not exist.
+ * * ENOENT - The module is not loaded, or has no such pool.
+ * * ENOMEM - The backend has less free memory than the reserve, there is no
+ *   address space to map the backend, or malloc() failed.
+ * * ENOSPC - Enough is free for the reserve, but not in one contiguous range.
+ * * EOPNOTSUPP - @opts has an unknown flag.
+ * * EPERM - A container's device rules or a security module deny the device.
+ * * Other - An errno from the grant hook is passed on. So is one from opening
+ *   or mapping the device, reading sysfs for @near, or creating the file that
+ *   TDMA_RECORD names.
  */
 TDMA_API struct tdma_allocator *tdma_open(const struct tdma_options *opts);
 
 /**
- * tdma_close() - Let go of an allocator. Live buffers stay valid until freed.
- * @a: the allocator, or NULL
+ * tdma_close() - Close a handle to an allocator. Live buffers stay valid until freed.
+ * @a: the allocator, or NULL to do nothing
  */
 TDMA_API void tdma_close(struct tdma_allocator *a);
 
 /**
- * tdma_default() - Get the process-wide allocator, opening it if need be.
+ * tdma_default() - Get the process-wide default allocator.
  *
- * Return: a handle to pass to tdma_close(), which stays good when the default
- * is replaced; or NULL as tdma_open().
+ * If there is none yet, it is opened as by tdma_open() with no options.
+ *
+ * Return: a handle, or NULL with errno set. Close the handle with tdma_close().
+ * It stays valid if the default is replaced.
+ *
+ * Errors:
+ * * EACCES - The caller may not open the pool's device; join the group tdma.
+ * * EINVAL - TDMA_BACKEND, TDMA_DEBUG or TDMA_HOST_SIZE has an invalid value,
+ *   or TDMA_DEVICE is not a tdma device.
+ * * EMFILE - The process has no free file descriptor.
+ * * ENOENT - The module is not loaded, or has no such pool.
+ * * ENOMEM - There is no address space to map the backend, or malloc() failed.
+ * * EPERM - A container's device rules or a security module deny the device.
+ * * Other - An errno from opening or mapping the device, or from creating the
+ *   file that TDMA_RECORD names, is passed on.
  */
 TDMA_API struct tdma_allocator *tdma_default(void);
 
 /**
- * tdma_set_default() - Replace the process-wide allocator.
- * @a: the new one, whose handle stays the caller's; or NULL for none
+ * tdma_set_default() - Replace the process-wide default allocator.
+ * @a: the new default, or NULL for none. The caller still closes its own handle.
  *
- * Buffers of the old one stay valid.
+ * Buffers of the old default stay valid.
  */
 TDMA_API void tdma_set_default(struct tdma_allocator *a);
 
 /**
- * tdma_trim() - Give back to the backend all that is not in use.
+ * tdma_trim() - Return an allocator's unused memory to its backend.
  * @a: the allocator
  *
- * Return: 0 or a negative errno.
+ * It first polls the fences and flushes the thread caches. Only wholly free
+ * granules can be returned; with hooks or a provider, only wholly free grants.
+ * A reserve is kept.
+ *
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @a is NULL.
+ * * ENOMEM - malloc() failed. Some of the memory may have been returned.
  */
 TDMA_API int tdma_trim(struct tdma_allocator *a);
 
 /**
- * tdma_set_limit() - Cap the bytes in use. Live buffers are left alone.
+ * tdma_set_limit() - Limit the bytes that an allocator may have in use.
  * @a: the allocator
- * @limit: the cap, or 0 for none
+ * @limit: the limit in bytes, or 0 for none
  *
- * Return: 0 or a negative errno.
+ * An allocation that would exceed the limit fails with EDQUOT. Lowering the
+ * limit does not affect live buffers.
+ *
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @a is NULL.
  */
 TDMA_API int tdma_set_limit(struct tdma_allocator *a, size_t limit);
 
 /**
- * tdma_name() - Get an allocator's label.
+ * tdma_name() - Get the name that an allocator was opened with.
  * @a: the allocator
  *
- * Return: a string that lives as long as @a.
+ * Return: a string that is valid as long as @a is; an empty one if @a is NULL.
  */
 TDMA_API const char *tdma_name(const struct tdma_allocator *a);
 
 /**
  * DOC: Buffers
  *
- * A buffer is physically contiguous, and its pointer and its physical address
- * are aligned alike. The library keeps nothing of its own in or between
- * buffers, so no device can damage the heap. No byte behind a buffer's
- * allocated size may be touched, not even read.
+ * A buffer is live from its allocation until it is freed. One from a pool is
+ * physically contiguous, and its physical address has the same alignment as its
+ * pointer. The library stores no metadata in or between buffers, so a device
+ * cannot corrupt the heap. Never access a byte beyond a buffer's allocated size,
+ * even to read it: the next granule may not be mapped.
  */
 
 /**
- * enum tdma_alloc_flags - What a buffer is to be like.
- * @TDMA_ALLOC_ZERO: filled with zeroes, which costs nothing on fresh memory
- * @TDMA_ALLOC_EXCLUSIVE: in whole 2 MiB granules of its own, which go straight
- *	back to the backend when it is freed
- * @TDMA_ALLOC_NO_RETRY: fail rather than flush caches and collect fences first
+ * enum tdma_alloc_flags - Options for one allocation.
+ * @TDMA_ALLOC_ZERO: zero the buffer. That costs nothing if its memory has not
+ *	been used since the backend zeroed it.
+ * @TDMA_ALLOC_EXCLUSIVE: give the buffer whole 2 MiB granules that no other
+ *	buffer shares, as tdma_export() requires. Unless they are part of a
+ *	reserve, they return to the backend when it is freed.
+ * @TDMA_ALLOC_NO_RETRY: if memory is short, fail without first polling the
+ *	fences and flushing the thread caches
  */
 enum tdma_alloc_flags {
 	TDMA_ALLOC_ZERO = 1 << 0,
@@ -226,62 +284,109 @@ enum tdma_alloc_flags {
 /**
  * tdma_alloc() - Allocate a buffer.
  * @a: the allocator
- * @size: its bytes; 0 gives a unique pointer that can be freed
+ * @size: the size in bytes; 0 gives a unique pointer that can be freed
  * @align: a power of two, or 0 for TDMA_DEFAULT_ALIGN
  *
- * Return: the buffer, or NULL with errno set: ENOMEM if there is too little
- * memory, ENOSPC if there is enough but not in one piece, EDQUOT over the limit
- * or the user's quota, EINVAL for a bad argument. tdma_last_error() says more.
+ * tdma_last_error() explains a failure, with the sizes involved.
+ *
+ * Return: the buffer, or NULL with errno set.
+ *
+ * Errors:
+ * * EDQUOT - The request would exceed the allocator's limit or the user's quota.
+ * * EINVAL - @a is NULL, or the alignment is not a power of two or is larger
+ *   than the backend supports.
+ * * EINVAL - The provider returned memory that is misaligned, belongs to another
+ *   allocator, or lies above the addresses that the library supports.
+ * * EIO - The grant hook returned a positive value.
+ * * ENODEV - The allocator has hooks and needs another grant, but tdma_detach()
+ *   has been called.
+ * * ENOMEM - The request is larger than the backend or reserve, too little of it
+ *   is free, fences still hold the memory, the provider returned NULL, or
+ *   malloc() failed.
+ * * ENOSPC - Enough memory is free, but no contiguous range of that size and
+ *   alignment is.
+ * * Other - An errno from the grant hook is passed on. In a forked child the
+ *   first allocation reopens the backend, which fails with ENOENT, EACCES, EPERM
+ *   or EMFILE for the same reasons as tdma_open().
  */
 TDMA_API void *tdma_alloc(struct tdma_allocator *a, size_t size, size_t align);
 
 /**
- * tdma_alloc_flags() - Allocate a buffer with attributes.
+ * tdma_alloc_flags() - Allocate a buffer, with flags.
  * @a: the allocator
- * @size: as for tdma_alloc()
- * @align: as for tdma_alloc()
+ * @size: the size in bytes; 0 gives a unique pointer that can be freed
+ * @align: a power of two, or 0 for TDMA_DEFAULT_ALIGN
  * @flags: enum tdma_alloc_flags
  *
- * Return: as tdma_alloc(); errno is EOPNOTSUPP for an unknown flag.
+ * Return: the buffer, or NULL with errno set.
+ *
+ * Errors:
+ * * EOPNOTSUPP - @flags has an unknown flag.
+ * * All those of tdma_alloc().
  */
 TDMA_API void *tdma_alloc_flags(struct tdma_allocator *a, size_t size, size_t align,
 				unsigned int flags);
 
 /**
- * tdma_alloc_wait() - Allocate a buffer, waiting for memory if need be.
+ * tdma_alloc_wait() - Allocate a buffer, waiting for memory if necessary.
  * @a: the allocator
- * @size: as for tdma_alloc()
- * @align: as for tdma_alloc()
+ * @size: the size in bytes; 0 gives a unique pointer that can be freed
+ * @align: a power of two, or 0 for TDMA_DEFAULT_ALIGN
  * @flags: enum tdma_alloc_flags
- * @timeout_ms: how long; negative for no limit
+ * @timeout_ms: the longest wait in milliseconds; negative for no limit
  *
- * Memory may come from another process, another thread or a fence. A request
- * that can never fit fails at once.
+ * It retries until another process or thread frees enough memory, or a fence
+ * completes. A request that can never fit fails at once.
  *
- * Return: as tdma_alloc_flags(); errno is ETIMEDOUT if the time ran out, and
- * EINTR if a signal handler ran.
+ * Return: the buffer, or NULL with errno set.
+ *
+ * Errors:
+ * * EDQUOT - The request by itself exceeds the allocator's limit or the user's
+ *   quota.
+ * * EINTR - A signal handler ran during the wait.
+ * * EINVAL - @a is NULL, or @align is not a power of two or is larger than the
+ *   backend supports.
+ * * EINVAL - The provider returned memory that is misaligned, belongs to another
+ *   allocator, or lies above the addresses that the library supports.
+ * * EIO - The grant hook returned a positive value.
+ * * ENODEV - The allocator has hooks and needs another grant, but tdma_detach()
+ *   has been called.
+ * * ENOMEM - The request is larger than the backend or reserve, or malloc()
+ *   failed.
+ * * EOPNOTSUPP - @flags has an unknown flag.
+ * * ETIMEDOUT - The timeout expired. tdma_last_error() says what was lacking.
+ * * Other - An errno from the grant hook is passed on. In a forked child the
+ *   first allocation reopens the backend, which fails with ENOENT, EACCES, EPERM
+ *   or EMFILE for the same reasons as tdma_open().
  */
 TDMA_API void *tdma_alloc_wait(struct tdma_allocator *a, size_t size, size_t align,
 			       unsigned int flags, int timeout_ms);
 
 /**
- * tdma_alloc_array() - Allocate an array.
+ * tdma_alloc_array() - Allocate an array, checking its size for overflow.
  * @a: the allocator
- * @count: its elements
- * @size: the bytes of one
- * @align: as for tdma_alloc()
+ * @count: the number of elements
+ * @size: the size of one element in bytes
+ * @align: a power of two, or 0 for TDMA_DEFAULT_ALIGN
  *
- * Return: as tdma_alloc(); errno is EOVERFLOW if the product overflows.
+ * Return: the buffer, or NULL with errno set.
+ *
+ * Errors:
+ * * EOVERFLOW - @count times @size does not fit in a size_t.
+ * * All those of tdma_alloc().
  */
 TDMA_API void *tdma_alloc_array(struct tdma_allocator *a, size_t count, size_t size, size_t align);
 
 /**
- * tdma_calloc() - Allocate an array of zeroes.
+ * tdma_calloc() - Allocate a zeroed array, with the default alignment.
  * @a: the allocator
- * @count: its elements
- * @size: the bytes of one
+ * @count: the number of elements
+ * @size: the size of one element in bytes
  *
- * Return: as tdma_alloc_array().
+ * Return: the buffer, or NULL with errno set.
+ *
+ * Errors:
+ * * All those of tdma_alloc_array().
  */
 TDMA_API void *tdma_calloc(struct tdma_allocator *a, size_t count, size_t size);
 
@@ -289,129 +394,169 @@ TDMA_API void *tdma_calloc(struct tdma_allocator *a, size_t count, size_t size);
  * tdma_realloc() - Resize a buffer, in place if possible.
  * @a: the allocator to use if the buffer has to move
  * @ptr: the buffer, or NULL to allocate one
- * @size: its new size; 0 leaves an empty buffer, and frees nothing
- * @align: as for tdma_alloc()
+ * @size: the new size in bytes. Unlike realloc(), 0 does not free the buffer.
+ * @align: a power of two, or 0 for TDMA_DEFAULT_ALIGN
  *
- * Return: the buffer with its contents, or NULL as tdma_alloc() with @ptr
- * untouched.
+ * The contents are kept, up to the smaller of the two sizes.
+ *
+ * Return: the resized buffer, or NULL with errno set and @ptr unchanged.
+ *
+ * Errors:
+ * * EINVAL - @ptr is neither NULL nor the start of a live buffer.
+ * * All those of tdma_alloc().
  */
 TDMA_API void *tdma_realloc(struct tdma_allocator *a, void *ptr, size_t size, size_t align);
 
 /**
- * tdma_free() - Give a buffer back, from any thread, even after tdma_close().
- * @ptr: the buffer, or NULL
+ * tdma_free() - Free a buffer, from any thread, even after tdma_close().
+ * @ptr: the buffer, or NULL to do nothing
  *
- * The next allocation may hand out the same bytes, so first stop the device or
- * add a fence.
+ * The next allocation may reuse the memory. If a device may still access it,
+ * first stop the device or call tdma_add_fence().
  *
- * Return: 0, or -EINVAL if @ptr is not the start of a live buffer.
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @ptr is not the start of a live buffer: it is already freed, points
+ *   inside a buffer, or did not come from this library.
  */
 TDMA_API int tdma_free(void *ptr);
 
 /**
- * tdma_last_error() - Say why this thread's last open or allocation failed.
+ * tdma_last_error() - Get the message for this thread's last failure.
  *
- * Return: one sentence with the figures, good until the thread's next failure;
- * empty if there has been none.
+ * The calls that open or allocate set the message, and so do tdma_check() and
+ * tdma_objpool_get(). The others only return an errno.
+ *
+ * Return: one sentence, valid until the thread's next failure; an empty string
+ * if nothing has failed.
  */
 TDMA_API const char *tdma_last_error(void);
 
 /**
- * DOC: Questions about a pointer
+ * DOC: Looking up a pointer
  *
- * These find the pointer's allocator by themselves, and may be asked of any
- * pointer at all.
+ * These calls find the allocator from the pointer. Any pointer is safe to pass,
+ * even one that was freed or did not come from this library.
  */
 
 /**
- * tdma_requested_size() - Get the size that a buffer was asked to have.
+ * tdma_requested_size() - Get the size that was requested for a buffer.
  * @ptr: the buffer
  *
- * Return: its bytes, or 0 if @ptr is not the start of a live buffer.
+ * Return: the size in bytes, or 0 if @ptr is not the start of a live buffer.
  */
 TDMA_API size_t tdma_requested_size(const void *ptr);
 
 /**
- * tdma_allocated_size() - Get the size that a buffer really has.
+ * tdma_allocated_size() - Get a buffer's usable size, after rounding up.
  * @ptr: the buffer
  *
- * In debug mode it is the requested size: the rest is red zone.
+ * In debug mode this equals the requested size, as the rest is red zone.
  *
- * Return: its usable bytes, or 0 if @ptr is not the start of a live buffer.
+ * Return: the size in bytes, or 0 if @ptr is not the start of a live buffer.
  */
 TDMA_API size_t tdma_allocated_size(const void *ptr);
 
 /**
- * tdma_buffer_id() - Get a number that no other buffer of the process ever has.
+ * tdma_buffer_id() - Get a buffer's id, which is never reused within the process.
  * @ptr: the buffer
  *
- * Return: the id, or 0 if @ptr is not the start of a live buffer.
+ * Return: the id, or 0 if @ptr is not the start of a live buffer or malloc()
+ * failed.
  */
 TDMA_API uint64_t tdma_buffer_id(const void *ptr);
 
 /**
- * tdma_owns() - Ask whether an address lies in a live buffer.
- * @a: the allocator, or NULL for any
+ * tdma_owns() - Test whether an address is inside a live buffer.
+ * @a: the allocator that the buffer must belong to, or NULL for any
  * @ptr: any address
  *
- * Return: whether it does.
+ * Return: true if it is, and false if not.
  */
 TDMA_API bool tdma_owns(const struct tdma_allocator *a, const void *ptr);
 
 /**
- * tdma_find_buffer() - Find the buffer around an address.
+ * tdma_find_buffer() - Find the buffer that contains an address.
  * @ptr: any address inside a buffer
  * @base: set to the buffer's start; may be NULL
  * @size: set to its requested size; may be NULL
  *
- * Return: 0, or -EINVAL if @ptr is in no live buffer.
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @ptr is not inside a live buffer.
  */
 TDMA_API int tdma_find_buffer(const void *ptr, void **base, size_t *size);
 
 /**
  * DOC: Devices
  *
- * A device gets at a buffer by its physical address, through a driver that
- * pins or registers it, or as a dma-buf.
+ * A device can reach a buffer in three ways: by its physical address, through a
+ * driver that pins or registers it, or as a dma-buf.
  */
 
 /**
- * tdma_phys_addr() - Get a physical address, which is no use behind an IOMMU.
+ * tdma_phys_addr() - Get the physical address of a byte in a buffer.
  * @ptr: any address inside a buffer
  * @phys: set to its physical address
- * @len: set to the bytes from there to the buffer's requested end; may be NULL
+ * @len: set to the number of bytes from @ptr to the end of the buffer's
+ *	requested size; may be NULL
  *
- * Return: 0, -EINVAL if @ptr is in no live buffer, -EPERM if the caller may not
- * see physical addresses, or -EOPNOTSUPP if the memory is not a pool's.
+ * A device behind a translating IOMMU cannot use a physical address.
+ *
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @ptr is not inside a live buffer, or @phys is NULL.
+ * * EOPNOTSUPP - The backend is not a pool, or the buffer was inherited across
+ *   a fork.
+ * * EPERM - The caller lacks CAP_SYS_RAWIO, and the pool's unprivileged_phys
+ *   file in sysfs is 0.
  */
 TDMA_API int tdma_phys_addr(const void *ptr, uint64_t *phys, size_t *len);
 
 /**
- * tdma_find_grant() - Find the registered range around an address.
+ * tdma_find_grant() - Find the grant, and so the registration, that contains an address.
  * @ptr: any address inside a buffer
- * @grant: set to the range, with its hook's cookie
+ * @grant: set to the grant, with the cookie that the grant hook stored
  *
- * Return: 0, -EINVAL if @ptr is in no live buffer, or -EOPNOTSUPP if its
- * allocator has neither hooks nor a reserve.
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @ptr is not inside a live buffer, or @grant is NULL.
+ * * EOPNOTSUPP - The buffer's allocator has neither hooks nor a reserve.
  */
 TDMA_API int tdma_find_grant(const void *ptr, struct tdma_grant *grant);
 
 /**
- * enum tdma_export_flags - What the holder of a dma-buf may do.
- * @TDMA_EXPORT_READ_ONLY: neither a mapping nor a device may write to it
+ * enum tdma_export_flags - What the importer of a dma-buf may do.
+ * @TDMA_EXPORT_READ_ONLY: it may not be mapped for writing, by a process or for
+ *	a device
  */
 enum tdma_export_flags {
 	TDMA_EXPORT_READ_ONLY = 1 << 0,
 };
 
 /**
- * tdma_export() - Make a dma-buf of a buffer. It may outlive the buffer.
+ * tdma_export() - Export a buffer as a dma-buf.
  * @ptr: a buffer allocated with TDMA_ALLOC_EXCLUSIVE
  * @flags: enum tdma_export_flags
- * @fd: set to the dma-buf's descriptor, with close-on-exec; the caller's to close
+ * @fd: set to the dma-buf's descriptor, which is close-on-exec. The caller
+ *	closes it.
  *
- * Return: 0, -EINVAL if @ptr is not a live exclusive buffer, or -EOPNOTSUPP for
- * an unknown flag, for memory that is not a pool's, or for part of a reserve.
+ * The dma-buf may outlive the buffer. Its memory counts against the user's
+ * quota until both are gone.
+ *
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @ptr is not the start of a live exclusive buffer, or @fd is NULL.
+ * * EMFILE - The process has no free file descriptor.
+ * * ENFILE - The system has reached its limit on open files.
+ * * ENOMEM - The kernel could not allocate the dma-buf.
+ * * EOPNOTSUPP - @flags has an unknown flag, the backend is not a pool, or the
+ *   buffer is part of a reserve or was inherited across a fork.
  */
 TDMA_API int tdma_export(const void *ptr, unsigned int flags, int *fd);
 
@@ -420,7 +565,7 @@ TDMA_API int tdma_export(const void *ptr, unsigned int flags, int *fd);
  * @size: sizeof(struct tdma_pool_info)
  * @device: its path, for tdma_options.device
  * @total_bytes: its size
- * @free_bytes: what nobody holds
+ * @free_bytes: how much of it is free
  * @node: its NUMA node
  */
 struct tdma_pool_info {
@@ -432,87 +577,124 @@ struct tdma_pool_info {
 };
 
 /**
- * tdma_get_pool() - Describe a pool. Count up from 0 to list them all.
- * @index: which
- * @info: filled in, as far as its size goes
+ * tdma_get_pool() - Describe one of the module's pools.
+ * @index: the pool's number. To list the pools, count up from 0 until ENOENT.
+ * @info: filled in, up to the size that the caller has set in it
  *
- * Return: 0, or -ENOENT past the last pool.
+ * It reads sysfs, and needs no permission to open the pool.
+ *
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @info is NULL, or its size is not set.
+ * * EMFILE - The process has no free file descriptor.
+ * * ENODATA - One of the pool's files in sysfs does not hold a number.
+ * * ENOENT - There is no such pool, the module is not loaded, or sysfs is not
+ *   mounted.
+ * * Other - Any other errno from opening those files is passed on.
  */
 TDMA_API int tdma_get_pool(unsigned int index, struct tdma_pool_info *info);
 
 /**
  * DOC: Fences
  *
- * A fence stands for work that a device has yet to do on a buffer. Add one,
- * and free the buffer whenever you like: its memory is used again only after
- * all of its fences are done. The library has no thread of its own. It looks
- * at fences when it needs memory, when one is added, and when asked to trim or
- * to synchronize.
+ * A fence represents a device's pending work on a buffer. Once a fence is added
+ * the buffer can be freed at any time: its memory is not reused until all of its
+ * fences have completed. The library has no thread of its own. It polls fences
+ * when it needs memory, now and then when one is added, and in tdma_trim() and
+ * tdma_synchronize().
  */
 
 /**
- * tdma_add_fence() - Hold a buffer until a function says that it may go.
- * @ptr: any address inside the buffer; the whole buffer is held
- * @done: says, without blocking, whether the device is done. It is called from
- *	any thread, one call at a time, and never again once it has returned
- *	true, so it can then release @context.
+ * tdma_add_fence() - Delay a buffer's reuse until a callback reports completion.
+ * @ptr: any address inside the buffer; the fence covers the whole buffer
+ * @done: returns, without blocking, whether the device has finished. It may be
+ *	called from any thread, but never concurrently. After it returns true
+ *	it is not called again, so that call may free @context.
  * @context: passed to @done
  *
- * Return: 0, -EINVAL if @ptr is in no live buffer, -ENOMEM, or -ENODEV after
- * tdma_detach().
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @ptr is not inside a live buffer, or @done is NULL.
+ * * ENODEV - tdma_detach() has been called on the buffer's allocator.
+ * * ENOMEM - malloc() failed.
  */
 TDMA_API int tdma_add_fence(const void *ptr, bool (*done)(void *context), void *context);
 
 /**
- * tdma_add_fence_fd() - Hold a buffer until a descriptor is readable.
- * @ptr: as for tdma_add_fence()
- * @fd: an eventfd, a sync_file or the like. It is duplicated, and never read.
+ * tdma_add_fence_fd() - Delay a buffer's reuse until a descriptor is readable.
+ * @ptr: any address inside the buffer; the fence covers the whole buffer
+ * @fd: an eventfd, a sync_file or another pollable descriptor. The library
+ *	duplicates it, and never reads from it.
  *
- * Return: as tdma_add_fence(), or -EBADF or -EMFILE.
+ * An error or a hang-up on @fd also completes the fence.
+ *
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EBADF - @fd is not an open descriptor.
+ * * EINVAL - @ptr is not inside a live buffer.
+ * * EMFILE - The process has no free file descriptor for the duplicate.
+ * * ENODEV - tdma_detach() has been called on the buffer's allocator.
+ * * ENOMEM - malloc() failed.
  */
 TDMA_API int tdma_add_fence_fd(const void *ptr, int fd);
 
 /**
- * tdma_synchronize() - Wait for all the fences added so far.
+ * tdma_synchronize() - Wait until all the fences added so far have completed.
  * @a: the allocator
- * @timeout_ms: how long; negative for no limit
+ * @timeout_ms: the longest wait in milliseconds; negative for no limit
  *
- * Return: 0, -ETIMEDOUT, or -ENODEV after tdma_detach().
+ * A signal does not end the wait.
+ *
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @a is NULL.
+ * * ENODEV - tdma_detach() has been called on @a.
+ * * ETIMEDOUT - The timeout expired with a fence still pending.
  */
 TDMA_API int tdma_synchronize(struct tdma_allocator *a, int timeout_ms);
 
 /**
- * tdma_detach() - Never call a hook or a fence again: their runtime is going.
+ * tdma_detach() - Stop calling an allocator's hooks and fences, permanently.
  * @a: the allocator
  *
- * It waits for such calls as are running. Buffers stay valid and can be freed.
- * What an unfinished fence holds is never used again, and an allocator with
- * hooks takes no more grants.
+ * Call it before shutting down the runtime that the callbacks use. It waits for
+ * any that are running. Buffers stay valid and can be freed. Memory with a
+ * pending fence is never reused, and an allocator with hooks can no longer grow.
  *
- * Return: 0 or a negative errno.
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @a is NULL.
  */
 TDMA_API int tdma_detach(struct tdma_allocator *a);
 
 /**
- * DOC: Looking inside
+ * DOC: Statistics and debugging
  *
- * A reporter or a recorder costs nothing while it is off.
+ * These calls read an allocator's counters, verify its heap, and report its
+ * allocations to a callback or a trace file. Reporting and recording cost
+ * nothing while they are off.
  */
 
 /**
- * struct tdma_stats - An allocator's counters. Bytes are allocated sizes.
+ * struct tdma_stats - An allocator's counters. Buffers count at their allocated size.
  * @size: sizeof(struct tdma_stats)
- * @allocations: how many there have been
- * @bytes_in_use: in live buffers
- * @peak_bytes_in_use: the most that there have been. Blocks in threads' caches
- *	count, so it can be too high by up to 4 MiB a thread.
- * @largest_allocation: the biggest buffer that there has been
- * @bytes_reserved: held from the backend, in use or not
- * @bytes_limit: the limit, or 0
- * @largest_free_block: the biggest buffer that fits in what is reserved
- * @bytes_fenced: freed, but held by fences
- * @bytes_total: the size of the pool, host space or reserve; 0 if unknown
- * @bookkeeping_bytes: ordinary memory that the library uses for all this
+ * @allocations: the number of allocations so far
+ * @bytes_in_use: the total size of the live buffers
+ * @peak_bytes_in_use: the highest @bytes_in_use so far. It includes free blocks
+ *	in thread caches, so it can be too high by up to 4 MiB a thread.
+ * @largest_allocation: the size of the largest buffer so far
+ * @bytes_reserved: the memory obtained from the backend, in use or not
+ * @bytes_limit: the limit, or 0 for none
+ * @largest_free_block: the largest buffer that fits without growing
+ * @bytes_fenced: the buffers that are freed but still have a pending fence
+ * @bytes_total: the size of the reserve if there is one, or else of the pool or
+ *	the host backend; 0 if unknown
+ * @bookkeeping_bytes: the ordinary memory that the allocator's metadata takes
  */
 struct tdma_stats {
 	size_t size;
@@ -531,36 +713,49 @@ struct tdma_stats {
 /**
  * tdma_get_stats() - Read an allocator's counters.
  * @a: the allocator
- * @stats: filled in, as far as its size goes
+ * @stats: filled in, up to the size that the caller has set in it
  *
- * Return: 0 or a negative errno.
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @a or @stats is NULL, or the size in @stats is not set.
  */
 TDMA_API int tdma_get_stats(struct tdma_allocator *a, struct tdma_stats *stats);
 
 /**
- * tdma_clear_stats() - Start the count, the peak and the largest size afresh.
+ * tdma_clear_stats() - Reset the allocation count, the peak and the largest allocation.
  * @a: the allocator
  *
- * Return: 0 or a negative errno.
+ * The peak restarts from the bytes now in use, and the other two from 0.
+ *
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @a is NULL.
  */
 TDMA_API int tdma_clear_stats(struct tdma_allocator *a);
 
 /**
- * tdma_check() - Check an allocator's health, walking its whole heap.
+ * tdma_check() - Check an allocator's whole heap for corruption.
  * @a: the allocator
  *
- * Return: 0; -EUCLEAN if its bookkeeping, a red zone or poison was overwritten,
- * and tdma_last_error() says which; or -ENODEV after tdma_detach().
+ * Return: 0 if it is intact, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @a is NULL.
+ * * ENODEV - The heap is intact, but tdma_detach() has been called on @a.
+ * * EUCLEAN - The allocator's metadata was overwritten or, in debug mode, a red
+ *   zone or freed memory was. tdma_last_error() says which.
  */
 TDMA_API int tdma_check(struct tdma_allocator *a);
 
 /**
- * struct tdma_event - One allocation or free. A resize is one of each.
+ * struct tdma_event - One allocation or free. A resize is reported as one of each.
  * @ptr: the buffer
- * @requested_size: as tdma_requested_size()
- * @allocated_size: as tdma_allocated_size()
- * @id: as tdma_buffer_id()
- * @freed: whether this is the free
+ * @requested_size: what tdma_requested_size() returns for it
+ * @allocated_size: what tdma_allocated_size() returns for it
+ * @id: what tdma_buffer_id() returns for it
+ * @freed: true for a free, false for an allocation
  */
 struct tdma_event {
 	void *ptr;
@@ -571,55 +766,77 @@ struct tdma_event {
 };
 
 /**
- * tdma_set_reporter() - Have a function told of every allocation and free.
+ * tdma_set_reporter() - Set a callback for every allocation and free.
  * @a: the allocator
- * @report: called on the thread that allocates or frees, one call at a time;
- *	NULL for none. It may ask about buffers, but make no other call on @a.
+ * @report: the callback, or NULL for none. It runs on the thread that allocates
+ *	or frees, never concurrently. It may look up pointers, as with
+ *	tdma_find_buffer(), but must make no other call on @a.
  * @context: passed to @report
  *
- * Once this returns, the previous function is not running and will not be called.
+ * Once this returns, the previous callback is not running and is not called again.
  *
- * Return: 0 or a negative errno.
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @a is NULL.
  */
 TDMA_API int tdma_set_reporter(struct tdma_allocator *a,
 			       void (*report)(void *context, const struct tdma_event *event),
 			       void *context);
 
 /**
- * tdma_report_leaks() - List the live buffers, a line each, and their total.
+ * tdma_report_leaks() - Write a line for each live buffer, and one with their total.
  * @a: the allocator
- * @fd: where to write; nothing is written if there are none
+ * @fd: where to write. Nothing is written if no buffer is live.
  *
- * Return: 0 or a negative errno.
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EBADF - @fd is not open for writing.
+ * * EINVAL - @a is NULL.
+ * * ENOMEM - malloc() failed.
+ * * Other - Any other errno from write(2), such as ENOSPC or EPIPE, is passed on.
  */
 TDMA_API int tdma_report_leaks(struct tdma_allocator *a, int fd);
 
 /**
- * tdma_record() - Start or stop writing an "id,lower,upper,size" trace.
+ * tdma_record() - Start or stop recording a trace of allocations.
  * @a: the allocator
- * @path: the file to write, or NULL to finish the one being written
+ * @path: the file to write, or NULL to finish the current trace
  *
- * Closing the allocator or exiting finishes it too. TDMA_RECORD=path in the
- * environment starts one at tdma_open().
+ * The trace is a CSV file with a row "id,lower,upper,size" for each buffer.
+ * Lower and upper are the times of its allocation and its free, on a clock that
+ * ticks once for each of those events. Closing the allocator or exiting also
+ * finishes the trace. TDMA_RECORD=path in the environment starts one in
+ * tdma_open().
  *
- * Return: 0, -EBUSY if @a or that file has a trace being written, or the file's
- * error.
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EBUSY - @a is already recording, or another allocator, in any process, is
+ *   recording to @path.
+ * * EINVAL - @a is NULL.
+ * * ENOMEM - malloc() failed, now or while the trace was being recorded.
+ * * Other - Starting passes on an errno from creating @path, such as ENOENT or
+ *   EACCES. Finishing passes on the first from writing it, such as ENOSPC.
  */
 TDMA_API int tdma_record(struct tdma_allocator *a, const char *path);
 
 /**
  * DOC: Object pools
  *
- * An object pool keeps things that are costly to make, such as streams, events
- * and workspaces, so that they can be used again.
+ * An object pool keeps objects that are expensive to create, such as streams,
+ * events and workspaces, for reuse. It is unrelated to the module's memory pools.
  */
 struct tdma_objpool;
 
 /**
- * struct tdma_factory - Makes a pool's objects. It is called one call at a time.
+ * struct tdma_factory - Callbacks that create and destroy a pool's objects.
  * @create: return a new object, or NULL with errno set
- * @destroy: destroy one
- * @context: passed to both
+ * @destroy: destroy an object
+ * @context: passed to both callbacks
+ *
+ * A pool never calls them concurrently.
  */
 struct tdma_factory {
 	void *(*create)(void *context);
@@ -628,26 +845,38 @@ struct tdma_factory {
 };
 
 /**
- * tdma_objpool_open() - Make an empty object pool.
- * @factory: what makes its objects; it is copied
- * @max_idle: how many returned objects to keep, or 0 for all
+ * tdma_objpool_open() - Create an empty object pool.
+ * @factory: the callbacks for its objects; the struct is copied
+ * @max_idle: the most unused objects to keep, or 0 for no limit
  *
  * Return: the pool, or NULL with errno set.
+ *
+ * Errors:
+ * * EINVAL - @factory, or one of its two callbacks, is NULL.
+ * * ENOMEM - malloc() failed.
  */
 TDMA_API struct tdma_objpool *tdma_objpool_open(const struct tdma_factory *factory,
 						size_t max_idle);
 
 /**
- * tdma_objpool_close() - Destroy the idle objects, and the others as they return.
- * @pool: the pool, or NULL
+ * tdma_objpool_close() - Close an object pool.
+ * @pool: the pool, or NULL to do nothing
+ *
+ * Unused objects are destroyed now, and borrowed ones when they are returned.
  */
 TDMA_API void tdma_objpool_close(struct tdma_objpool *pool);
 
 /**
- * tdma_objpool_get() - Borrow an idle object, or else a new one.
+ * tdma_objpool_get() - Borrow an unused object, or create one if there is none.
  * @pool: the pool
  *
  * Return: the object, or NULL with errno set.
+ *
+ * Errors:
+ * * EEXIST - The factory returned an object that the pool already has.
+ * * EINVAL - @pool is NULL.
+ * * ENOMEM - malloc() failed, or the factory returned NULL without setting errno.
+ * * Other - An errno that the factory sets is passed on.
  */
 TDMA_API void *tdma_objpool_get(struct tdma_objpool *pool);
 
@@ -656,7 +885,10 @@ TDMA_API void *tdma_objpool_get(struct tdma_objpool *pool);
  * @pool: the pool
  * @object: the object
  *
- * Return: 0, or -EINVAL if @object is not on loan from @pool.
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @pool is NULL, or @object is not currently borrowed from it.
  */
 TDMA_API int tdma_objpool_put(struct tdma_objpool *pool, void *object);
 

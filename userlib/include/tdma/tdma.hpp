@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * libtdma for C++17. What is not here is in tdma.h, through Allocator::get().
+ * libtdma for C++17. For anything not wrapped here, pass Allocator::get() to the calls in tdma.h.
  *
- * What makes something throws: OutOfMemory, or std::system_error for any other
- * cause. What frees or waits returns 0 or a negative errno, as in C.
+ * Functions that allocate or open throw when they fail: OutOfMemory for ENOMEM, ENOSPC and EDQUOT,
+ * and std::system_error for the other errnos that tdma.h lists. An array whose size overflows
+ * throws std::bad_array_new_length. Functions that free, add a fence or wait return 0 or a
+ * negative errno, as in C.
  */
 #ifndef TDMA_TDMA_HPP
 #define TDMA_TDMA_HPP
@@ -39,7 +41,7 @@ public:
 
 private:
 	int code_;
-	std::runtime_error why_;	/* a string that is copied without throwing */
+	std::runtime_error why_;	/* unlike std::string, copying it cannot throw */
 };
 
 namespace detail {
@@ -70,7 +72,7 @@ template <class T> void destroy_backwards(T *objects, size_t count) noexcept
 			std::destroy_at(objects + --count);
 }
 
-/* Calls construct(address) for each object. If one throws, all is undone. */
+/* Calls construct(address) for each object. If one throws, destroys the rest and frees. */
 template <class T, class F> T *construct_or_free(void *buffer, size_t count, F construct)
 {
 	auto *objects = static_cast<std::remove_cv_t<T> *>(buffer);
@@ -90,10 +92,10 @@ template <class T, class F> T *construct_or_free(void *buffer, size_t count, F c
 } /* namespace detail */
 
 /**
- * deallocate() - Destroy the objects that allocate<T>() made, last first, and free them.
- * @objects: of the very type that was allocated, not a base of it; or nullptr
+ * deallocate() - Destroy the objects from allocate<T>(), in reverse order, and free them.
+ * @objects: a pointer to the exact type that was allocated, not to a base class; or nullptr
  *
- * Return: as tdma_free(). No destructor runs on what is not a live buffer.
+ * Return: 0, or -EINVAL if @objects is not the start of a live buffer. No destructor runs then.
  */
 template <class T> int deallocate(T *objects) noexcept
 {
@@ -111,29 +113,29 @@ template <class T> struct Deleter {
 /** Ptr - Owns a T or a T[]. It may outlive its allocator, and converts to std::shared_ptr. */
 template <class T> using Ptr = std::unique_ptr<T, Deleter<T>>;
 
-/** Allocator - A shared handle, never empty. The last copy closes the allocator. */
+/** Allocator - A shared handle, never null. Destroying the last copy closes the allocator. */
 class Allocator {
 public:
-	/** Allocator() - The process-wide allocator, as it is now. */
+	/** Allocator() - A handle to the current default allocator, as from tdma_default(). */
 	Allocator() : handle_(detail::or_throw(tdma_default()), tdma_close) {}
 
-	/** Allocator() - A new allocator. @options.size need not be set. */
+	/** Allocator() - Open a new allocator. @options.size need not be set. */
 	explicit Allocator(tdma_options options) : handle_(open(options), tdma_close) {}
 
-	/* No moves: a container that was moved from must still be able to allocate. */
+	/* Not movable: a moved-from container must still be able to allocate. */
 	Allocator(const Allocator &) = default;
 	Allocator &operator=(const Allocator &) = default;
 
 	tdma_allocator *get() const noexcept { return handle_.get(); }
 
-	/** allocate_bytes() - As tdma_alloc_flags(). */
+	/** allocate_bytes() - Allocate raw memory, like tdma_alloc_flags(). */
 	[[nodiscard]] void *allocate_bytes(size_t size, size_t align = 0,
 					   unsigned int flags = 0) const
 	{
 		return detail::or_throw(tdma_alloc_flags(get(), size, align, flags));
 	}
 
-	/** allocate() - As new T[@count], which leaves plain types as they are. */
+	/** allocate() - Like new T[@count]: trivial types are left uninitialised. */
 	template <class T>
 	[[nodiscard]] T *allocate(size_t count, size_t align = 0, unsigned int flags = 0) const
 	{
@@ -145,7 +147,7 @@ public:
 		return detail::construct_or_free<T>(buffer, count, [](void *at) { ::new (at) T; });
 	}
 
-	/** make() - As std::make_unique<T>(@args...). */
+	/** make() - Like std::make_unique<T>(@args...). */
 	template <class T, class... Args> Ptr<T> make(Args &&...args) const
 	{
 		auto construct = [&](void *at) { ::new (at) T(std::forward<Args>(args)...); };
@@ -154,7 +156,7 @@ public:
 							   construct));
 	}
 
-	/** make_array() - As allocate(), with an owner. */
+	/** make_array() - Like allocate(), but the result owns the array. */
 	template <class T>
 	Ptr<T[]> make_array(size_t count, size_t align = 0, unsigned int flags = 0) const
 	{
@@ -171,7 +173,7 @@ private:
 	std::shared_ptr<tdma_allocator> handle_;
 };
 
-/** StdAllocator - For standard containers. Two are equal if they have the same source. */
+/** StdAllocator - For standard containers. Two are equal if they share an allocator. */
 template <class T> class StdAllocator {
 public:
 	using value_type = T;
@@ -220,7 +222,7 @@ private:
 
 	void do_deallocate(void *buffer, size_t, size_t) override { tdma_free(buffer); }
 
-	/* Equal only to itself, so that a container's memory never comes from another pool. */
+	/* Equal only to itself, so that a container's memory never comes from another heap. */
 	bool do_is_equal(const memory_resource &other) const noexcept override
 	{
 		return this == &other;
@@ -229,7 +231,7 @@ private:
 	Allocator source_;
 };
 
-/** Pool - Reusable objects, for any thread. The factory is called one call at a time. */
+/** Pool - A thread-safe pool of reusable objects. The factory is never called concurrently. */
 template <class T> class Pool {
 public:
 	using Factory = std::function<std::unique_ptr<T>()>;
@@ -239,10 +241,10 @@ public:
 		void operator()(T *object) const noexcept { tdma_objpool_put(pool, object); }
 	};
 
-	/** Ptr - Returns its object to the pool, or destroys it if the pool has gone. */
+	/** Ptr - Returns its object to the pool, or destroys it if the pool is destroyed. */
 	using Ptr = std::unique_ptr<T, Returner>;
 
-	/** Pool() - As tdma_objpool_open(). */
+	/** Pool() - Keep at most @max_idle unused objects; 0 means no limit. */
 	explicit Pool(Factory factory = [] { return std::make_unique<T>(); }, size_t max_idle = 0)
 		: factory_(std::move(factory))
 	{
@@ -255,7 +257,7 @@ public:
 	Pool &operator=(const Pool &) = delete;
 	~Pool() { tdma_objpool_close(pool_); }
 
-	/** get() - Borrow an idle object, or else a new one. Throws what the factory throws. */
+	/** get() - Borrow an unused object, or create one. Rethrows the factory's exception. */
 	Ptr get()
 	{
 		void *object = tdma_objpool_get(pool_);
@@ -290,13 +292,20 @@ private:
 	tdma_objpool *pool_;
 };
 
-/** Fence - Says, without blocking or throwing, whether some work of a device is done. */
+/** Fence - Returns whether a device has finished some work. It must not block or throw. */
 using Fence = std::function<bool()>;
 
-/** Stream - A queue of a device's work. Returns a fence for all that is queued so far. */
+/** Stream - A device's work queue. Calling it returns a fence for the work queued so far. */
 using Stream = std::function<Fence()>;
 
-/** add_fence() - As tdma_add_fence(). @fence is destroyed once it has returned true. */
+/**
+ * add_fence() - Delay the reuse of the buffer that contains @ptr until @fence returns true.
+ *
+ * @fence is destroyed once it has returned true.
+ *
+ * Return: 0; -EINVAL if @fence is empty or @ptr is not inside a live buffer; -ENODEV after
+ * tdma_detach(); or -ENOMEM if there is no memory to store the fence.
+ */
 inline int add_fence(const void *ptr, Fence fence) noexcept
 {
 	if (!fence)
@@ -318,7 +327,7 @@ inline int add_fence(const void *ptr, Fence fence) noexcept
 	return err;
 }
 
-/** Type - What copying needs to know of a type that is chosen at run time. */
+/** Type - The size and copy function of an element type that is chosen at run time. */
 struct Type {
 	size_t size;
 	void (*copy)(void *to, const void *from, size_t count);	/* nullptr: copy the bytes */
@@ -335,7 +344,7 @@ struct Type {
 	}
 };
 
-/** Context - What one thread of a runtime needs to run operators. It is not thread-safe. */
+/** Context - One runtime thread's allocator, stream and random generator. Not thread-safe. */
 class Context {
 public:
 	/** Context() - Without a @seed, each context's random numbers differ. */
@@ -345,16 +354,20 @@ public:
 
 	const Allocator &allocator() const noexcept { return allocator_; }
 
-	/** allocate() - As Allocator::allocate(), in zeroed memory. */
+	/** allocate() - Like Allocator::allocate(), in zeroed memory. */
 	template <class T> [[nodiscard]] T *allocate(size_t count, size_t align = 0) const
 	{
 		return allocator_.allocate<T>(count, align, TDMA_ALLOC_ZERO);
 	}
 
 	/**
-	 * deallocate() - Destroy objects now, and free them behind the current stream.
+	 * deallocate() - Destroy and free objects, with a fence for the current stream's work.
 	 *
-	 * Return: 0, or as add_fence() with the objects untouched.
+	 * The destructors run now. The memory is reused only after the fence completes.
+	 *
+	 * Return: 0; -EINVAL if @objects is not a live buffer or the stream returns an empty fence;
+	 * -ENODEV after tdma_detach(); or -ENOMEM if there is no memory to store the fence. The
+	 * objects are untouched on failure.
 	 */
 	template <class T> int deallocate(T *objects) const
 	{
@@ -363,13 +376,17 @@ public:
 		return err ? err : tdma::deallocate(objects);
 	}
 
-	/** set_stream() - Make @stream, or with nullptr none, current. Return: the old one. */
+	/** set_stream() - Set the current stream, or clear it with nullptr. Return: the old one. */
 	Stream set_stream(Stream stream) noexcept
 	{
 		return std::exchange(stream_, std::move(stream));
 	}
 
-	/** synchronize() - Wait for the current stream, and then as tdma_synchronize(). */
+	/**
+	 * synchronize() - Wait for the current stream, and then for the allocator's fences.
+	 *
+	 * Return: 0, -ETIMEDOUT if @timeout_ms expires first, or -ENODEV after tdma_detach().
+	 */
 	int synchronize(int timeout_ms = -1) const
 	{
 		using namespace std::chrono;
@@ -389,7 +406,7 @@ public:
 		return tdma_synchronize(allocator_.get(), timeout_ms);
 	}
 
-	/** random() - The context's generator, which is made when first asked for. */
+	/** random() - The context's random generator, created on first use. */
 	std::mt19937 &random()
 	{
 		if (!seed_)
@@ -399,14 +416,14 @@ public:
 		return *random_;
 	}
 
-	/** copy_bytes() - As memcpy(); the pointers may be null if @size is 0. */
+	/** copy_bytes() - Like memcpy(), but the pointers may be null if @size is 0. */
 	static void copy_bytes(void *to, const void *from, size_t size) noexcept
 	{
 		if (size)
 			std::memcpy(to, from, size);
 	}
 
-	/** copy_items() - Assign to @count objects of @type, which exist already. */
+	/** copy_items() - Copy-assign to @count already constructed objects of @type. */
 	static void copy_items(const Type &type, void *to, const void *from, size_t count)
 	{
 		if (type.copy)
@@ -415,7 +432,7 @@ public:
 			copy_bytes(to, from, detail::array_bytes(count, type.size));
 	}
 
-	/** copy() - As copy_items(), for a type that the compiler knows. */
+	/** copy() - Like copy_items(), for a type known at compile time. */
 	template <class T> static void copy(T *to, const T *from, size_t count)
 	{
 		copy_items(Type::of<T>(), to, from, count);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * libtdma-cuda: buffers that CUDA copies by DMA, and that are not used again during a copy.
+ * libtdma-cuda: buffers that CUDA can copy by DMA, and fences that delay their reuse until a copy
+ * has finished.
  *
- * It loads libcuda.so.1 at run time, and needs no toolkit. Once the process begins to exit, and
- * in a forked child, it calls the driver no more; buffers can still be freed.
+ * It loads libcuda.so.1 at run time, and needs no toolkit. It stops calling the driver once the
+ * process begins to exit, and in a forked child; buffers can still be freed.
  */
 #ifndef TDMA_CUDA_H
 #define TDMA_CUDA_H
@@ -15,30 +16,51 @@ extern "C" {
 #endif
 
 /**
- * tdma_cuda_open() - Make an allocator whose grants, or reserve, are registered with CUDA.
- * @opts: as for tdma_open(), but without hooks
- * @gpu: the GPU whose primary context registers them. Every context can use them.
+ * tdma_cuda_open() - Create an allocator that registers its memory with CUDA.
+ * @opts: as for tdma_open(), but it must not set hooks; may be NULL
+ * @gpu: the GPU whose primary context registers the memory. Every context can then use it.
  *
- * Return: the allocator, or NULL with errno set: ENODEV if there is no driver or no such GPU,
- * EIO if the driver fails otherwise, or as tdma_open(). Its allocations fail with ENOMEM or EIO
- * when the driver refuses a grant.
+ * Each grant, or the reserve, is registered once. If the driver refuses a later grant, the
+ * allocation that needed it fails with ENOMEM, ENODEV or EIO, for the reasons below.
+ *
+ * Return: the allocator, or NULL with errno set.
+ *
+ * Errors:
+ * * E2BIG - @opts sets a field that this version of the library does not have.
+ * * EINVAL - @opts sets hooks, or its size is not set.
+ * * EIO - The driver failed for a reason not listed here.
+ * * ENODEV - The driver is missing, a stub or too old, there is no such GPU, or the process is
+ *   exiting or was forked after the driver was loaded.
+ * * ENOMEM - The driver or the process is out of memory.
+ * * All those of tdma_open().
  */
 TDMA_API struct tdma_allocator *tdma_cuda_open(const struct tdma_options *opts, int gpu);
 
 /**
- * tdma_cuda_fence() - Hold a buffer until a stream has done all that is queued on it now.
- * @ptr: any address inside the buffer; the whole buffer is held
+ * tdma_cuda_fence() - Delay a buffer's reuse until a stream finishes the work queued so far.
+ * @ptr: any address inside the buffer; the fence covers the whole buffer
  * @stream: a CUstream or cudaStream_t; NULL is the current context's default stream
  *
- * Return: 0, -EBUSY if the stream is capturing a graph, -ENODEV or -EIO as tdma_cuda_open(), or
- * as tdma_add_fence().
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EBUSY - @stream is capturing a graph.
+ * * EINVAL - @ptr is not inside a live buffer.
+ * * EIO - The driver failed for a reason not listed here, such as an invalid stream or no current
+ *   context.
+ * * ENODEV - The driver is missing, a stub or too old, there is no GPU, the process is exiting or
+ *   was forked after the driver was loaded, or tdma_detach() has been called on the allocator.
+ * * ENOMEM - The driver or the process is out of memory.
  */
 TDMA_API int tdma_cuda_fence(const void *ptr, void *stream);
 
 /**
- * tdma_cuda_last_error() - Say why one of these calls, or a registration, last failed.
+ * tdma_cuda_last_error() - Get the message for this thread's last failure in libtdma-cuda.
  *
- * Return: one sentence, good until the thread's next failure; empty if there has been none.
+ * The calls above set it, and so does an allocation whose grant the driver refuses to register.
+ *
+ * Return: one sentence, valid until the thread's next failure; an empty string if nothing has
+ * failed.
  */
 TDMA_API const char *tdma_cuda_last_error(void);
 
