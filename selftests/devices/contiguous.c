@@ -3,7 +3,6 @@
 #include "device_test.h"
 
 #define SIZE	(32 * MIB)
-#define PAGES	(SIZE / 4096)
 #define COPY	2048
 
 FIXTURE(physical) {
@@ -18,20 +17,17 @@ FIXTURE_SETUP(physical)
 
 FIXTURE_TEARDOWN_PARENT(physical)
 {
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 TEST_F(physical, every_page_of_32_mib_follows_the_last)
 {
-	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-	uint64_t first = phys_of(self->buffer) / 4096;
-	static uint64_t entries[PAGES];
+	uint64_t first_pfn = phys_of(self->buffer) / PAGE, first = (uintptr_t)self->buffer / PAGE;
+	int pagemap = open_pagemap();
 
 	ASSERT_EQ(0, madvise(self->buffer, SIZE, MADV_POPULATE_WRITE));
-	ASSERT_EQ(sizeof(entries), pread(fd, entries, sizeof(entries),
-					 (uintptr_t)self->buffer / 4096 * sizeof(*entries)));
-	for (size_t i = 0; i < PAGES; i++)
-		ASSERT_EQ(first + i, entries[i] & ((1ULL << 55) - 1));
+	for (size_t i = 0; i < SIZE / PAGE; i++)
+		ASSERT_EQ(first_pfn + i, table_entry(pagemap, first + i) & PAGEMAP_PFN);
 }
 
 /* From the buffer's start, to a range across the boundary of its last two granules. */

@@ -7,8 +7,8 @@
 
 #include "edu.h"
 #include "lib_test.h"
-
-#define SOMEBODY 54321
+#include "pages.h"
+#include "users.h"
 
 /* No stretch of the pattern is zero, and none repeats at a power of two. */
 #define PATTERN_PERIOD 251
@@ -36,15 +36,6 @@ static inline bool has_pattern(const void *buffer, size_t size, size_t offset)
 	       !memcmp(bytes, bytes + PATTERN_PERIOD, size - PATTERN_PERIOD);
 }
 
-static inline bool write_file(const char *folder, const char *name, const char *text)
-{
-	int fd = edu_open_file(folder, name, O_WRONLY);
-	bool written = write(fd, text, strlen(text)) > 0;
-
-	close(fd);
-	return written;
-}
-
 /* Whether an IOMMU translates the addresses of the edu device. */
 static inline bool iommu_translates(void)
 {
@@ -68,7 +59,7 @@ static inline bool limit_locked_memory(void)
 {
 	struct rlimit limit = { GRANULE, GRANULE };
 
-	return !setrlimit(RLIMIT_MEMLOCK, &limit) && !setuid(SOMEBODY);
+	return !setrlimit(RLIMIT_MEMLOCK, &limit) && !setuid(ALICE);
 }
 
 static inline bool run_steps(const char *steps)
@@ -99,7 +90,7 @@ static inline int run_prepared(const char *steps, int argc, char **argv)
 }
 
 /* Also each teardown: a test may exit with anything allocated or held, and it must come back. */
-static inline void expect_whole_pool(struct __test_metadata *_metadata)
+static inline void expect_pool_free(struct __test_metadata *_metadata)
 {
 	EXPECT_TRUE(EVENTUALLY(pool_counter("free_bytes") == pool_counter("total_bytes")));
 }

@@ -32,7 +32,7 @@ FIXTURE_SETUP(disk)
 
 FIXTURE_TEARDOWN_PARENT(disk)
 {
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 static int submit(FIXTURE_DATA(disk) * self, int op, void *buffer, size_t size)
@@ -145,20 +145,16 @@ TEST_F(disk, a_killed_owners_fixed_buffer_is_withheld_until_it_is_unregistered)
 static bool limit_writes(int fd, const char *bytes_a_second)
 {
 	struct stat disk;
-	char limit[64];
 
-	if (fstat(fd, &disk))
-		return false;
-	snprintf(limit, sizeof(limit), "%u:%u wbps=%s", major(disk.st_rdev), minor(disk.st_rdev),
-		 bytes_a_second);
-	return write_file(SLOW, "io.max", limit);
+	return !fstat(fd, &disk) &&
+	       !write_file(SLOW "/io.max", "%u:%u wbps=%s", major(disk.st_rdev),
+			   minor(disk.st_rdev), bytes_a_second);
 }
 
 static int lend_in_flight(void *self, struct loan *loan)
 {
-	if (!write_file(SLOW, "cgroup.procs", "0"))
-		return -errno;
-	return submit(self, IORING_OP_WRITE, loan->address + STALLED_FROM, STALLED_SIZE);
+	return write_file(SLOW "/cgroup.procs", "0") ?:
+	       submit(self, IORING_OP_WRITE, loan->address + STALLED_FROM, STALLED_SIZE);
 }
 
 static void lose_in_flight(struct __test_metadata *_metadata, FIXTURE_DATA(disk) * self,
@@ -168,7 +164,7 @@ static void lose_in_flight(struct __test_metadata *_metadata, FIXTURE_DATA(disk)
 
 	if (access(CGROUPS "/io.stat", F_OK))
 		SKIP(return, "this kernel has no io controller with which to stall a write");
-	ASSERT_TRUE(write_file(CGROUPS, "cgroup.subtree_control", "+io"));
+	ASSERT_EQ(0, write_file(CGROUPS "/cgroup.subtree_control", "+io"));
 	ASSERT_TRUE(!mkdir(SLOW, 0755) || errno == EEXIST);
 	ASSERT_TRUE(limit_writes(self->fd, "1024"));
 	loan = lend_and_lose(_metadata, loss, lend_in_flight, self);

@@ -7,13 +7,10 @@
 
 #include "dmabuf_test.h"
 
+/* Whether DMA goes through bounce buffers. */
 static bool bounces(void)
 {
-	int fd = open("/proc/cmdline", O_RDONLY | O_CLOEXEC);
-	bool forced = strstr(text_of(fd), "swiotlb=force");
-
-	close(fd);
-	return forced && !iommu_translates();
+	return strstr(text_at("/proc/cmdline"), "swiotlb=force") && !iommu_translates();
 }
 
 static bool get_segment(int driver, struct edu_segment *segment)
@@ -33,15 +30,12 @@ static void expect_dma(struct __test_metadata *_metadata, FIXTURE_DATA(dmabuf) *
 
 TEST_F(dmabuf, the_device_writes_at_an_address_of_its_own)
 {
-	int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
 	struct edu_segment first = {};
-	uint64_t entry;
 
 	ASSERT_EQ(0, IMPORT(self->driver, .fd = self->writable));
 	expect_dma(_metadata, self);
 
-	ASSERT_EQ(8, pread(pagemap, &entry, 8, (uintptr_t)self->buffer / 4096 * 8));
-	EXPECT_EQ((entry & ((1ULL << 55) - 1)) * 4096, phys_of(self->buffer));
+	EXPECT_EQ(pagemap_phys(self->buffer), phys_of(self->buffer));
 	ASSERT_TRUE(get_segment(self->driver, &first));
 	EXPECT_EQ(iommu_translates() || bounces(), first.out_address != phys_of(self->buffer));
 	EXPECT_EQ(bounces(), first.out_length != SIZE);
@@ -161,12 +155,12 @@ TEST_F(dmabuf, a_killed_exporters_buffer_is_withheld_until_the_driver_lets_go)
 
 static void unplug_and_replug(struct __test_metadata *_metadata, int driver)
 {
-	char folder[EDU_PATH_MAX];
+	char path[EDU_PATH_MAX + sizeof("/remove")];
 
-	ASSERT_EQ(0, edu_find(folder));
-	ASSERT_TRUE(write_file(folder, "remove", "1"));
+	ASSERT_EQ(0, edu_find(path));
+	ASSERT_EQ(0, write_file(strcat(path, "/remove"), "1"));
 	EXPECT_EQ(-ENODEV, copy_by(driver, EDU_DMA_COPY, 0, MIDDLE));
-	ASSERT_TRUE(write_file("/sys/bus/pci", "rescan", "1"));
+	ASSERT_EQ(0, write_file("/sys/bus/pci/rescan", "1"));
 }
 
 TEST_F(dmabuf, removing_the_device_ends_its_hold)
@@ -203,7 +197,7 @@ FIXTURE_SETUP(unload)
 
 FIXTURE_TEARDOWN_PARENT(unload)
 {
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 TEST_F(unload, an_attachment_holds_the_module_until_the_device_is_removed)
@@ -215,7 +209,7 @@ TEST_F(unload, an_attachment_holds_the_module_until_the_device_is_removed)
 	EXPECT_EQ(EWOULDBLOCK, errno);
 
 	unplug_and_replug(_metadata, self->driver);
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 	ASSERT_TRUE(run_steps("reload"));
 	EXPECT_NE(NULL, tdma_alloc(tdma_open(NULL), SIZE, 0));
 }

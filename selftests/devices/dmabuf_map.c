@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Exports as the CPU sees them: mapped by a process, through a driver, and inside the kernel. */
-#include <grp.h>
-
 #include "dmabuf_test.h"
 
 static char *map(int fd, int protection, size_t offset)
@@ -16,7 +14,7 @@ TEST_F(dmabuf, a_stranger_to_the_pool_shares_the_bytes)
 	IN_CHILD(child) {
 		char *view;
 
-		ASSERT_FALSE(setgroups(0, NULL) || setgid(SOMEBODY) || setuid(SOMEBODY));
+		become_user(ALICE);
 		EXPECT_EQ(-1, open("/dev/tdma0", O_RDWR));
 		view = map(self->writable, PROT_READ | PROT_WRITE, MIB);
 		ASSERT_NE(MAP_FAILED, view);
@@ -52,11 +50,7 @@ TEST_F(dmabuf, a_short_mapping_leaves_its_neighbours_alone)
 
 static char *memory_types(void)
 {
-	int fd = open("/sys/kernel/debug/x86/pat_memtype_list", O_RDONLY | O_CLOEXEC);
-	char *types = strdup(text_of(fd));
-
-	close(fd);
-	return types;
+	return strdup(text_at("/sys/kernel/debug/x86/pat_memtype_list"));
 }
 
 /* x86 records a whole-VMA remap_pfn_range() of a base= pool, and loses track after a split. */
@@ -114,11 +108,8 @@ static void expect_read_only(struct __test_metadata *_metadata, int fd)
 
 TEST_F(dmabuf, a_read_only_export_cannot_be_made_writable)
 {
-	char path[32];
-
 	expect_read_only(_metadata, self->read_only);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", self->read_only);
-	EXPECT_EQ(-1, open(path, O_RDWR));
+	EXPECT_EQ(-1, open(path_of_fd(self->read_only), O_RDWR));
 }
 
 TEST_F(dmabuf, a_drivers_mapping_keeps_the_exports_mode)

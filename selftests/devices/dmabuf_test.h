@@ -35,7 +35,7 @@ FIXTURE_SETUP(dmabuf)
 
 FIXTURE_TEARDOWN_PARENT(dmabuf)
 {
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 /* Each of these returns 0 or a negative errno. A limit that is left out is no limit. */

@@ -30,7 +30,7 @@ FIXTURE_SETUP(rdma)
 
 FIXTURE_TEARDOWN_PARENT(rdma)
 {
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 /* Send the pattern from one new buffer's end to another's, with the keys of their grants. */
@@ -62,14 +62,14 @@ TEST_F(rdma, one_registration_serves_every_buffer_of_a_reserve)
 		transfer(_metadata, &self->rdma, a, sample_sizes[i]);
 	EXPECT_EQ(1, self->registrations);
 	close_empty(_metadata, a, 24 * MIB);
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 TEST_F(rdma, a_reserve_over_the_locked_memory_limit_is_refused)
 {
 	ASSERT_TRUE(limit_locked_memory());
 	EXPECT_FAILS(OPEN_WITH(.reserve = 2 * GRANULE, .hooks = &self->hooks), ENOMEM, "hook");
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 TEST_F(rdma, hooks_register_what_is_granted_and_no_more)
@@ -87,7 +87,7 @@ TEST_F(rdma, hooks_register_what_is_granted_and_no_more)
 	transfer(_metadata, &self->rdma, a, MIB);
 	transfer(_metadata, &self->rdma, a, 5 * MIB);
 	EXPECT_EQ(0, tdma_trim(a));
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 TEST_F(rdma, a_deregistered_buffer_leaves_nothing_quarantined)
@@ -105,7 +105,7 @@ TEST_F(rdma, a_deregistered_buffer_leaves_nothing_quarantined)
 	EXPECT_EQ(0, ibv_dereg_mr(mr));
 	EXPECT_EQ(0, tdma_free(buffer));
 	EXPECT_EQ(0, tdma_trim(a));
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 /* The mistake that hooks prevent: the library marks the freed granules idle, still registered. */

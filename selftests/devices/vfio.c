@@ -25,7 +25,7 @@ FIXTURE_SETUP(vfio)
 
 FIXTURE_TEARDOWN_PARENT(vfio)
 {
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 static int map_pool(void *context, struct tdma_grant *grant)
@@ -75,7 +75,7 @@ TEST_F(vfio, one_mapping_of_the_pool_serves_every_buffer)
 
 	EXPECT_EQ(0, tdma_free(source));
 	tdma_close(a);
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 TEST_F(vfio, a_reserve_over_the_locked_memory_limit_is_refused)
@@ -84,7 +84,7 @@ TEST_F(vfio, a_reserve_over_the_locked_memory_limit_is_refused)
 
 	ASSERT_TRUE(limit_locked_memory());
 	EXPECT_FAILS(OPEN_WITH(.reserve = 2 * GRANULE, .hooks = &hooks), ENOMEM, "hook");
-	expect_whole_pool(_metadata);
+	expect_pool_free(_metadata);
 }
 
 TEST_F(vfio, a_range_with_a_granule_of_another_client_is_not_mapped)

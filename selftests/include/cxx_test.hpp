@@ -55,6 +55,14 @@ inline tdma_stats stats_of(const tdma::Allocator &a)
 	return stats;
 }
 
+inline tdma_options limited_to(size_t limit)
+{
+	tdma_options options{};
+
+	options.limit = limit;
+	return options;
+}
+
 inline int run_tests() noexcept
 {
 	ksft_print_header();

@@ -7,6 +7,12 @@
 
 #include "kmod_test.h"
 
+static inline void require_guest(void)
+{
+	if (!getenv("TDMA_KO"))
+		ksft_exit_skip("this disturbs the whole machine, so it runs only in a guest\n");
+}
+
 static inline int unload(void)
 {
 	return syscall(SYS_delete_module, "tdma", O_NONBLOCK) ? -errno : 0;
@@ -69,7 +75,7 @@ static inline void assert_loads(struct __test_metadata *_metadata, const char *p
 }
 
 /* A client that owns the whole of a pool. */
-static inline struct client own_pool(unsigned int id)
+static inline struct client take_whole_pool(unsigned int id)
 {
 	struct client client;
 	char path[32];
@@ -81,7 +87,8 @@ static inline struct client own_pool(unsigned int id)
 	return client;
 }
 
-static inline bool is_gone(void)
+/* Unload the module if it is loaded. Returns false while it is in use. */
+static inline bool try_unload(void)
 {
 	int err = unload();
 
@@ -95,12 +102,12 @@ FIXTURE_SETUP(unloaded)
 {
 	if (!getenv("TDMA_KO"))
 		SKIP(return, "TDMA_KO does not name a module to load");
-	ASSERT_TRUE(EVENTUALLY(is_gone()));
+	ASSERT_TRUE(EVENTUALLY(try_unload()));
 }
 
 FIXTURE_TEARDOWN_PARENT(unloaded)
 {
-	EXPECT_TRUE(EVENTUALLY(is_gone()));
+	EXPECT_TRUE(EVENTUALLY(try_unload()));
 }
 
 #endif /* SELFTESTS_KMOD_LOAD_H */

@@ -8,7 +8,7 @@
 
 #include <tdma/tdma.h>
 
-#include "common_test.h"
+#include "first_pool.h"
 
 /* At least one size for each way in which an allocator may serve a request. */
 static const size_t sample_sizes[] = {
@@ -103,7 +103,7 @@ static inline int run_in_small_pool(int argc, char **argv)
 {
 	setenv("TDMA_HOST_SIZE", "64M", 1);
 	if (on_device())
-		hold_ballast();
+		occupy_rest_of_pool();
 	return test_harness_run(argc, argv);
 }
 

@@ -10,40 +10,11 @@
 
 #include "kmod_test.h"
 
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE	25
-#endif
-
 #define FLAG(name)	(1ULL << KPF_##name)
 #define THP_ENABLED	"/sys/kernel/mm/transparent_hugepage/enabled"
 
 /* A base= pool has two kinds of struct page, one near its start and one further on. */
 #define FIRST_TO_LAST	(SMALL_POOL - GRANULE)
-
-static uint64_t read_entry(const char *table, uint64_t index)
-{
-	int fd = open(table, O_RDONLY | O_CLOEXEC);
-	uint64_t entry;
-
-	if (pread64(fd, &entry, sizeof(entry), (off64_t)(index * sizeof(entry))) != sizeof(entry))
-		ksft_exit_fail_msg("cannot read %s (errno %d)\n", table, errno);
-	close(fd);
-	return entry;
-}
-
-static bool is_mapped(const void *address)
-{
-	return read_entry("/proc/self/pagemap", (uintptr_t)address / PAGE) >> 63;
-}
-
-static bool write_file(const char *path, const char *text)
-{
-	int fd = open(path, O_WRONLY | O_CLOEXEC);
-	bool written = write(fd, text, strlen(text)) > 0;
-
-	close(fd);
-	return written;
-}
 
 /* Fill a new granule with @byte. */
 static char *take(const struct client *client, size_t offset, int byte)
@@ -193,14 +164,14 @@ TEST_F(pool, nothing_reclaims_moves_or_splits_a_granule)
 {
 	static const int advice[] = { MADV_COLD, MADV_PAGEOUT, MADV_COLLAPSE };
 	unsigned long node = 1UL << self->c.info.out_node;
-	char split[64];
+	int page_flags = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
 
 	for (size_t at = 0; at < SMALL_POOL; at += FIRST_TO_LAST) {
 		char *granule = take(&self->c, at, 5);
 
 		/* Whether each call succeeds or refuses is the kernel's own business. */
-		snprintf(split, sizeof(split), "%d,%p,%p", getpid(), granule, granule + GRANULE);
-		write_file("/sys/kernel/debug/split_huge_pages", split);
+		write_file("/sys/kernel/debug/split_huge_pages", "%d,%p,%p", getpid(), granule,
+			   granule + GRANULE);
 		for (size_t i = 0; i < 2 * ARRAY_SIZE(advice); i++) {
 			EXPECT_EQ(5, peek(granule));
 			madvise(granule, i % 2 ? PAGE : GRANULE, advice[i / 2]);
@@ -210,7 +181,7 @@ TEST_F(pool, nothing_reclaims_moves_or_splits_a_granule)
 		syscall(SYS_mbind, granule, GRANULE, MPOL_BIND, &node, 8 * sizeof(node),
 			MPOL_MF_MOVE_ALL);
 
-		EXPECT_EQ(0, read_entry("/proc/kpageflags", phys_at(&self->c, at) / PAGE) &
+		EXPECT_EQ(0, table_entry(page_flags, phys_at(&self->c, at) / PAGE) &
 			     (FLAG(LRU) | FLAG(ACTIVE) | FLAG(SWAPBACKED) | FLAG(UNEVICTABLE)));
 		expect_untouched(_metadata, &self->c, at, 5);
 		EXPECT_TRUE(comes_back(&self->c, at));
@@ -220,14 +191,13 @@ TEST_F(pool, nothing_reclaims_moves_or_splits_a_granule)
 /* A granule names its client's address space, but is not in that page cache. */
 TEST_F(pool, nothing_truncates_or_writes_back_a_granule)
 {
-	char *granule = take(&self->c, 0, 6), path[32];
+	char *granule = take(&self->c, 0, 6);
 	int fd = self->c.fd;
 
 	EXPECT_EQ(-1, ftruncate(fd, 0));
 	EXPECT_EQ(-1, fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, GRANULE));
 	EXPECT_EQ(-1, madvise(granule, GRANULE, MADV_REMOVE));
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	close(open(path, O_RDWR | O_TRUNC));
+	close(open(path_of_fd(fd), O_RDWR | O_TRUNC));
 	posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
 	posix_fadvise(fd, 0, 0, POSIX_FADV_WILLNEED);
 	madvise(granule, GRANULE, MADV_WILLNEED);
@@ -240,25 +210,21 @@ TEST_F(pool, nothing_truncates_or_writes_back_a_granule)
 	EXPECT_TRUE(comes_back(&self->c, 0));
 }
 
-static long meminfo_bytes(const char *field)
+static int64_t dirty_kib(void)
 {
-	int fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
-	const char *line = strstr(text_of(fd), field);
-
-	close(fd);
-	return line ? strtol(line + strlen(field), NULL, 10) * 1024 : -1;
+	return number_in("/proc/meminfo", "\nDirty:");
 }
 
 /* Nothing would ever clean it, so it would throttle every writer on the machine. */
 TEST_F(pool, a_written_granule_does_not_count_as_dirty_memory)
 {
-	long before = meminfo_bytes("\nDirty:");
+	int64_t before = dirty_kib();
 
 	ASSERT_LE(0, before);
 	ASSERT_EQ(0, grant(&self->c, SMALL_POOL));
 	ASSERT_EQ(0, madvise(self->c.window, SMALL_POOL, MADV_POPULATE_WRITE));
 	ASSERT_EQ(0, madvise(self->c.window, SMALL_POOL, MADV_DONTNEED));
-	EXPECT_TRUE(EVENTUALLY(meminfo_bytes("\nDirty:") - before < (long)SMALL_POOL / 2));
+	EXPECT_TRUE(EVENTUALLY(dirty_kib() - before < (int64_t)(SMALL_POOL / KIB / 2)));
 }
 
 TEST_F(pool, huge_mappings_do_not_depend_on_the_thp_setting)
@@ -271,9 +237,9 @@ TEST_F(pool, huge_mappings_do_not_depend_on_the_thp_setting)
 		SKIP(return, "this changes a setting of the whole machine");
 	choices = text_at(THP_ENABLED);
 	ASSERT_EQ(1, sscanf(strchrnul(choices, '['), "[%15[a-z]", setting));
-	ASSERT_TRUE(write_file(THP_ENABLED, "never"));
+	ASSERT_EQ(0, write_file(THP_ENABLED, "never"));
 	take(&self->c, 0, 7);
-	EXPECT_TRUE(write_file(THP_ENABLED, setting));
+	EXPECT_EQ(0, write_file(THP_ENABLED, "%s", setting));
 	EXPECT_LT(before, huge_faults());
 }
 

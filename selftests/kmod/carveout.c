@@ -32,10 +32,10 @@ TEST_F(unloaded, an_unsafe_base_is_refused_with_its_cause)
 	uint64_t in_use;
 
 	ASSERT_LOADS("size=16M");
-	c = own_pool(0);
+	c = take_whole_pool(0);
 	in_use = phys_at(&c, 0);
 	client_close(&c);
-	ASSERT_TRUE(EVENTUALLY(is_gone()));
+	ASSERT_TRUE(EVENTUALLY(try_unload()));
 
 	EXPECT_REFUSED(at_base(base + MIB, ""), EINVAL, "is not aligned to 2M");
 	EXPECT_REFUSED(at_base(in_use, ""), EBUSY, "in use by the kernel");
@@ -62,14 +62,14 @@ TEST_F(unloaded, the_pool_starts_exactly_there_and_is_zeroed_at_each_load)
 		struct client c;
 
 		ASSERT_LOADS(at_base(base, ""));
-		c = own_pool(0);
+		c = take_whole_pool(0);
 		EXPECT_EQ(base, phys_at(&c, 0));
 		EXPECT_EQ(base, pagemap_phys(c.window));
 		EXPECT_TRUE(is_contiguous(c.window, SIZE));
 		EXPECT_TRUE(all_bytes(c.window, SIZE, 0));
 		memset(c.window, 1, SIZE);
 		client_close(&c);
-		ASSERT_TRUE(EVENTUALLY(is_gone()));
+		ASSERT_TRUE(EVENTUALLY(try_unload()));
 	}
 }
 
@@ -80,7 +80,7 @@ TEST_F(unloaded, its_granules_are_unmapped_and_quarantined_like_any)
 	int pin;
 
 	ASSERT_LOADS(at_base(base, ""));
-	c = own_pool(0);
+	c = take_whole_pool(0);
 	small = map_shared(c.fd, PAGE, 2 * GRANULE - PAGE);
 	memset(c.window, 2, SIZE);
 	EXPECT_EQ(2, peek(small));

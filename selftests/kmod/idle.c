@@ -52,7 +52,7 @@ TEST_F(pool, only_what_the_request_needs_is_taken)
 TEST_F(pool, nothing_is_taken_in_vain)
 {
 	const uint64_t marked = ALL_IDLE & ~(1ULL << (SMALL_GRANULES / 2));
-	struct client other = client_open_as(1000);
+	struct client other = client_open_as(ALICE);
 
 	cache_whole_pool(_metadata, &self->c);
 	*self->c.idle = marked;

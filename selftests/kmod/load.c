@@ -30,7 +30,7 @@ TEST_F(unloaded, a_size_may_be_written_in_several_ways)
 	}
 }
 
-TEST_F_TIMEOUT(unloaded, a_bad_parameter_is_refused_by_name, 120)
+TEST_F(unloaded, a_bad_parameter_is_refused_by_name)
 {
 	EXPECT_REFUSED("", EINVAL, "size= is missing");
 	EXPECT_REFUSED("size=lots", EINVAL, "size=lots is not a size");
@@ -68,8 +68,8 @@ TEST_F(unloaded, two_pools_are_disjoint)
 	struct client first, second;
 
 	ASSERT_LOADS("size=16M,16M");
-	first = own_pool(0);
-	second = own_pool(1);
+	first = take_whole_pool(0);
+	second = take_whole_pool(1);
 	EXPECT_EQ(1, second.info.out_pool);
 	EXPECT_TRUE(is_contiguous(first.window, 16 * MIB));
 	EXPECT_TRUE(is_contiguous(second.window, 16 * MIB));
@@ -101,7 +101,7 @@ TEST_F(unloaded, below_keeps_a_pool_within_reach_of_32_bits)
 	struct client c;
 
 	ASSERT_LOADS("size=32M below=4G");
-	c = own_pool(0);
+	c = take_whole_pool(0);
 	EXPECT_GT(1ULL << 32, pagemap_phys(c.window + 32 * MIB - 1));
 	EXPECT_TRUE(is_contiguous(c.window, 32 * MIB));
 }
@@ -112,7 +112,7 @@ TEST_F(unloaded, the_best_alignment_in_the_pool_can_be_had)
 	struct client c;
 
 	ASSERT_LOADS("size=22M");
-	c = own_pool(0);
+	c = take_whole_pool(0);
 	align = c.info.out_max_align;
 	first = pagemap_phys(c.window);
 	for (size_t at = 0; at < 22 * MIB; at += GRANULE)
@@ -123,7 +123,7 @@ TEST_F(unloaded, the_best_alignment_in_the_pool_can_be_had)
 }
 
 /* Pages that were page cache keep their old index, and a wrong index means small mappings. */
-TEST_F_TIMEOUT(unloaded, memory_that_was_used_before_is_zeroed_and_mapped_huge, 120)
+TEST_F(unloaded, memory_that_was_used_before_is_zeroed_and_mapped_huge)
 {
 	int cache = memfd_create("churn", 0);
 	char *litter;
@@ -140,12 +140,12 @@ TEST_F_TIMEOUT(unloaded, memory_that_was_used_before_is_zeroed_and_mapped_huge, 
 	/* The second load gets the first one's pages, at other offsets. */
 	for (size_t size = 64; size >= 58; size -= 6) {
 		ASSERT_LOADS(size == 64 ? "size=64M" : "size=58M");
-		c = own_pool(0);
+		c = take_whole_pool(0);
 		for (size_t at = 0; at < size * MIB; at += PAGE)
 			ASSERT_EQ(0, c.window[at]++);
 		EXPECT_EQ(size * MIB, huge_mapped_bytes(c.window));
 		client_close(&c);
-		ASSERT_TRUE(EVENTUALLY(is_gone()));
+		ASSERT_TRUE(EVENTUALLY(try_unload()));
 	}
 }
 
@@ -155,7 +155,7 @@ TEST_F(unloaded, a_client_a_pin_or_an_export_keeps_the_module_loaded)
 	int pin, dmabuf;
 
 	ASSERT_LOADS("size=8M");
-	c = own_pool(0);
+	c = take_whole_pool(0);
 	EXPECT_EQ(-EWOULDBLOCK, unload());
 	pin = pin_page(c.window);
 	client_close(&c);
@@ -172,7 +172,7 @@ TEST_F(unloaded, a_client_a_pin_or_an_export_keeps_the_module_loaded)
 	EXPECT_TRUE(EVENTUALLY(!unload()));
 }
 
-TEST_F_TIMEOUT(unloaded, fifty_rounds_return_every_page, 240)
+TEST_F(unloaded, fifty_rounds_return_every_page)
 {
 	long before = huge_pages_in_use();
 
@@ -180,7 +180,7 @@ TEST_F_TIMEOUT(unloaded, fifty_rounds_return_every_page, 240)
 		struct client c;
 
 		ASSERT_LOADS("size=8M");
-		c = own_pool(0);
+		c = take_whole_pool(0);
 		ASSERT_EQ(0, c.window[8 * MIB - 1]++);
 		client_close(&c);
 		ASSERT_TRUE(EVENTUALLY(!unload()));

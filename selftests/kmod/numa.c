@@ -22,8 +22,8 @@ TEST_F(unloaded, every_page_is_on_the_node_asked_for)
 	struct client first, second;
 
 	ASSERT_LOADS("size=16M,16M node=1,0");
-	first = own_pool(0);
-	second = own_pool(1);
+	first = take_whole_pool(0);
+	second = take_whole_pool(1);
 	EXPECT_TRUE(all_on_node(&first, 1));
 	EXPECT_TRUE(all_on_node(&second, 0));
 	EXPECT_EQ(1, sysfs_counter("numa_node"));
@@ -34,7 +34,7 @@ TEST_F(unloaded, an_empty_entry_leaves_the_choice_to_the_module)
 	struct client second;
 
 	ASSERT_LOADS("size=8M,8M node=,1");
-	second = own_pool(1);
+	second = take_whole_pool(1);
 	EXPECT_EQ(0, sysfs_counter("numa_node"));
 	EXPECT_TRUE(all_on_node(&second, 1));
 }

@@ -27,7 +27,7 @@ TEST_F(pool, it_takes_the_callers_capability_not_the_openers)
 		EXPECT_EQ(0, drop_rawio());
 		EXPECT_EQ(-EPERM, phys_at(&self->c, 0));
 		EXPECT_FALSE(set_pool_file("unprivileged_phys", "1"));
-		become_user(1000);
+		become_user(ALICE);
 		EXPECT_EQ(-EPERM, phys_at(&self->c, 0));
 	}
 	EXPECT_EQ(0, wait_for(child));
@@ -57,7 +57,7 @@ TEST_F(pool, the_administrator_can_open_a_pool_to_everyone)
 	ASSERT_TRUE(set_pool_file("unprivileged_phys", "1\n"));
 	EXPECT_EQ(1, sysfs_counter("unprivileged_phys"));
 	IN_CHILD(child) {
-		become_user(1000);
+		become_user(ALICE);
 		EXPECT_EQ(phys, phys_at(&self->c, 0));
 		EXPECT_EQ(-ENOENT, phys_at(&self->c, GRANULE));
 	}

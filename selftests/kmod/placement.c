@@ -8,21 +8,9 @@
 #define SIZE		(16 * MIB)
 #define CMA_START	(1536ULL * MIB)
 
-static const char *file_text(const char *path)
-{
-	static char text[1 << 16];
-	FILE *file = fopen(path, "re");
-
-	if (!file)
-		ksft_exit_fail_msg("cannot open %s (errno %d)\n", path, errno);
-	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
-	fclose(file);
-	return text;
-}
-
 static uint64_t pool_end(void)
 {
-	struct client c = own_pool(0);
+	struct client c = take_whole_pool(0);
 
 	return phys_at(&c, 0) + SIZE;
 }
@@ -30,7 +18,7 @@ static uint64_t pool_end(void)
 /* That zone is at the top of its node's memory, where the search begins. */
 TEST_F(unloaded, a_pool_is_not_in_the_movable_zone)
 {
-	const char *start = file_text("/proc/zoneinfo"), *zone = "";
+	const char *start = text_at("/proc/zoneinfo"), *zone = "";
 	char parameters[32], name[16] = "";
 	int node = 0;
 
@@ -48,11 +36,11 @@ TEST_F(unloaded, a_pool_is_not_in_the_movable_zone)
 	EXPECT_GE(strtoull(start + strlen("start_pfn:"), NULL, 10) * PAGE, pool_end());
 }
 
-TEST_F_TIMEOUT(unloaded, a_pool_is_not_in_a_cma_area, 120)
+TEST_F(unloaded, a_pool_is_not_in_a_cma_area)
 {
-	if (!strstr(file_text("/proc/meminfo"), "CmaTotal:"))
+	if (!strstr(text_at("/proc/meminfo"), "CmaTotal:"))
 		SKIP(return, "the kernel has no CMA");
-	if (!strstr(file_text("/proc/cmdline"), "cma=64M@1536M"))
+	if (!strstr(text_at("/proc/cmdline"), "cma=64M@1536M"))
 		SKIP(return, "the kernel was not booted with cma=64M@1536M");
 	ASSERT_LOADS("size=16M below=1600M");
 	EXPECT_GE(CMA_START, pool_end());

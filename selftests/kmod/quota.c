@@ -2,9 +2,6 @@
 /* Per-user quotas. */
 #include "kmod_test.h"
 
-#define ALICE	1000
-#define BOB	1001
-
 TEST_F(pool, a_quota_spans_all_of_a_users_opens)
 {
 	struct client first = client_open_as(ALICE), second = client_open_as(ALICE);

@@ -42,14 +42,13 @@ static void *keep_moving(void *argument)
 	return NULL;
 }
 
+/* Like is_mapped(), but quicker, so that it sees an entry before the other thread removes it. */
 static bool is_resident(const char *address)
 {
 	static int pagemap;
-	uint64_t entry = 0;
 
-	pagemap = pagemap ?: open("/proc/self/pagemap", O_RDONLY);
-	return pread64(pagemap, &entry, 8, (uint64_t)(uintptr_t)address / PAGE * 8) != 8 ||
-	       entry >> 63;
+	pagemap = pagemap ?: open_pagemap();
+	return table_entry(pagemap, (uintptr_t)address / PAGE) & PAGEMAP_PRESENT;
 }
 
 static void run_race(struct __test_metadata *_metadata, struct race *race, void *(*rival)(void *))
@@ -124,7 +123,7 @@ static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, at
 	int64_t deadline = race_deadline();
 	uint64_t seed = mark;
 
-	while (now_ms() < deadline || (*lost < 20 && now_ms() < deadline + 10 * PATIENCE_MS)) {
+	while (now_ms() < deadline || (*lost < 20 && now_ms() < deadline + 4 * PATIENCE_MS)) {
 		int64_t offset = grant(&c, GRANULE);
 		uint64_t bit;
 		bool mine;

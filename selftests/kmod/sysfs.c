@@ -4,7 +4,7 @@
 
 #include "kmod_test.h"
 
-#define pool_text(name) text_at("/sys/class/tdma/tdma0/" name)
+#define pool_text(name) text_at(POOL_SYSFS name)
 
 TEST_F(pool, the_bytes_add_up)
 {
@@ -85,8 +85,8 @@ TEST_F(pool, a_quota_is_written_as_any_size_is)
 TEST(every_file_is_documented)
 {
 	const char *manual = text_at("Documentation/ABI/sysfs-class-tdma");
-	DIR *folder = opendir("/sys/class/tdma/tdma0");
-	size_t files = 0, entries = 0;
+	DIR *folder = opendir(POOL_SYSFS);
+	size_t files = 0;
 	struct dirent *file;
 	char line[512];
 
@@ -101,9 +101,7 @@ TEST(every_file_is_documented)
 		files++;
 	}
 	closedir(folder);
-	for (const char *at = manual; (at = strstr(at, "What:")); at++)
-		entries++;
-	EXPECT_EQ(entries, files);
+	EXPECT_EQ(occurrences(manual, "What:"), files);
 }
 
 int main(int argc, char **argv)

@@ -68,7 +68,7 @@ TEST_F(pool, a_free_an_idle_bit_or_a_dropped_pin_ends_a_wait)
 
 TEST_F(pool, a_raised_quota_ends_a_wait)
 {
-	struct client user = client_open_as(1000);
+	struct client user = client_open_as(ALICE);
 	pid_t waiter;
 
 	ASSERT_TRUE(set_pool_file("quota_bytes", "2M"));
@@ -94,7 +94,7 @@ TEST_F(pool, a_signal_ends_a_wait)
 
 TEST_F(pool, what_can_never_fit_does_not_wait)
 {
-	struct client user = client_open_as(1000);
+	struct client user = client_open_as(ALICE);
 
 	EXPECT_EQ(-ENOMEM, GRANT(&user, .length = user.info.out_length + GRANULE,
 				 .timeout_ms = TDMA_WAIT_FOREVER));

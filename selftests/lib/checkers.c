@@ -70,10 +70,10 @@ static void expect_verdict(struct __test_metadata *_metadata, const char *mistak
 {
 	char *program = realpath("/proc/self/exe", NULL);
 	int output = memfd_create("output", 0);
-	pid_t child = fork();
+	pid_t child;
 	int status;
 
-	if (!child) {
+	IN_CHILD(child) {
 		dup2(output, STDERR_FILENO);
 		execlp(CHECKER, CHECKER, OPTIONS, program, "--mistake", mistake, size, NULL);
 		_exit(NO_CHECKER);

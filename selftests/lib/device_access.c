@@ -1,23 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The library on the module: addresses, dma-bufs, permissions and quotas. It needs root. */
-#include <grp.h>
 #include <sys/stat.h>
 
 #include "lib_test.h"
-
-#define SOMEBODY 54321
-
-static uint64_t phys_from_pagemap(const char *address)
-{
-	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-	uintptr_t page_size = getpagesize();
-	uint64_t entry = 0;
-
-	if (pread(fd, &entry, sizeof(entry), (uintptr_t)address / page_size * sizeof(entry)) < 0)
-		entry = 0;
-	close(fd);
-	return (entry & ((1ULL << 55) - 1)) * page_size + (uintptr_t)address % page_size;
-}
+#include "pages.h"
+#include "users.h"
 
 TEST_F(lib, physical_addresses_agree_with_pagemap)
 {
@@ -32,7 +19,7 @@ TEST_F(lib, physical_addresses_agree_with_pagemap)
 
 			ASSERT_EQ(0, tdma_phys_addr(buffer + offset, &phys, &len));
 			EXPECT_EQ(first + offset, phys);
-			EXPECT_EQ(phys_from_pagemap(buffer + offset), phys);
+			EXPECT_EQ(pagemap_phys(buffer + offset), phys);
 			EXPECT_EQ(size - offset, len);
 		}
 		EXPECT_EQ(0, tdma_free(buffer));
@@ -59,9 +46,9 @@ TEST_F(lib, zeroing_touches_no_fresh_memory)
 {
 	char *buffer = tdma_calloc(self->a, 8, MIB);
 
-	EXPECT_EQ(0, phys_from_pagemap(buffer + 4 * MIB));
+	EXPECT_FALSE(is_mapped(buffer + 4 * MIB));
 	EXPECT_TRUE(all_bytes(buffer, 8 * MIB, 0));
-	EXPECT_NE(0, phys_from_pagemap(buffer + 4 * MIB));
+	EXPECT_TRUE(is_mapped(buffer + 4 * MIB));
 	EXPECT_EQ(0, tdma_free(buffer));
 }
 
@@ -145,11 +132,9 @@ FIXTURE(user) {
 
 FIXTURE_SETUP(user)
 {
-	int fd = open_pool_file("quota_bytes", O_RDONLY);
 	struct stat device;
 
-	snprintf(self->quota, sizeof(self->quota), "%.30s", text_of(fd));
-	close(fd);
+	snprintf(self->quota, sizeof(self->quota), "%.30s", text_at(POOL_SYSFS "quota_bytes"));
 	ASSERT_EQ(0, stat("/dev/tdma0", &device));
 	self->group = device.st_gid;
 }
@@ -159,16 +144,11 @@ FIXTURE_TEARDOWN_PARENT(user)
 	EXPECT_TRUE(set_pool_file("quota_bytes", self->quota));
 }
 
-static bool become(uid_t user, gid_t group)
-{
-	return !setgroups(0, NULL) && !setgid(group) && !setuid(user);
-}
-
 TEST_F(user, a_visible_but_denied_device_never_falls_back)
 {
 	struct tdma_pool_info info = { .size = sizeof(info) };
 
-	ASSERT_TRUE(become(SOMEBODY, SOMEBODY));
+	become_user(ALICE);
 	setenv("TDMA_HOST_SIZE", "64M", 1);
 	EXPECT_EQ(0, tdma_get_pool(0, &info));
 	EXPECT_FAILS(tdma_open(NULL), EACCES, "/dev/tdma0");
@@ -183,7 +163,7 @@ TEST_F(user, a_member_of_the_group_gets_memory_but_no_physical_address)
 	uint64_t phys = 1;
 	void *buffer;
 
-	ASSERT_TRUE(become(SOMEBODY, self->group));
+	become_user_in_group(ALICE, self->group);
 	buffer = alloc_filled(tdma_open(NULL), MIB, 1);
 	ASSERT_NE(NULL, buffer);
 	EXPECT_EQ(-EPERM, tdma_phys_addr(buffer, &phys, NULL));
@@ -196,7 +176,7 @@ TEST_F(user, the_quota_spans_a_users_allocators)
 	void *buffer;
 
 	ASSERT_TRUE(set_pool_file("quota_bytes", "8M"));
-	ASSERT_TRUE(become(SOMEBODY, self->group));
+	become_user_in_group(ALICE, self->group);
 	first = tdma_open(NULL);
 	second = tdma_open(NULL);
 	buffer = tdma_alloc(first, 8 * MIB, 0);
@@ -217,7 +197,7 @@ TEST_F(user, an_allocators_own_cache_does_not_use_up_the_quota)
 	struct tdma_allocator *a;
 
 	ASSERT_TRUE(set_pool_file("quota_bytes", "8M"));
-	ASSERT_TRUE(become(SOMEBODY, self->group));
+	become_user_in_group(ALICE, self->group);
 	a = tdma_open(NULL);
 	EXPECT_EQ(0, tdma_free(tdma_alloc(a, 100, 0)));
 	EXPECT_EQ(0, tdma_free(tdma_alloc(a, 5 * MIB, 0)));

@@ -40,17 +40,16 @@ static bool cover(const char *folder)
 	       !mount("none", folder, "tmpfs", 0, NULL);
 }
 
-static bool put(const char *path, const char *text)
+static bool create_file(const char *path, const char *text)
 {
-	FILE *file = fopen(path, "we");
-
-	return file && (fputs(text, file) >= 0) + !fclose(file) == 2;
+	close(open(path, O_CREAT | O_WRONLY | O_CLOEXEC, 0644));
+	return !write_file(path, "%s", text);
 }
 
 static bool give_device_node(const char *node)
 {
 	return cover("/sys/bus/pci/devices/" AHCI) &&
-	       put("/sys/bus/pci/devices/" AHCI "/numa_node", node);
+	       create_file("/sys/bus/pci/devices/" AHCI "/numa_node", node);
 }
 
 TEST(the_pools_are_listed)
@@ -106,9 +105,9 @@ TEST(distance_decides_for_a_node_without_a_pool)
 	ASSERT_FALSE(mkdir(NODES "/node0", 0755) || mkdir(NODES "/node1", 0755) ||
 		     mkdir(NODES "/node8", 0755));
 
-	ASSERT_TRUE(run_on(0) && put(NODES "/node8/distance", "32 21 10\n"));
+	ASSERT_TRUE(run_on(0) && create_file(NODES "/node8/distance", "32 21 10\n"));
 	EXPECT_EQ(1, node_of(OPEN_WITH(.near = AHCI)));
-	ASSERT_TRUE(run_on(1) && put(NODES "/node8/distance", "21 32 10\n"));
+	ASSERT_TRUE(run_on(1) && create_file(NODES "/node8/distance", "21 32 10\n"));
 	EXPECT_EQ(0, node_of(OPEN_WITH(.near = AHCI)));
 }
 

@@ -141,12 +141,11 @@ TEST_F(forking, a_grandchild_has_the_buffers_of_both)
 
 static int descriptors_of_the_pool(void)
 {
-	char path[32], target[32];
+	char target[32];
 	int count = 0;
 
 	for (int fd = 0; fd < 64; fd++) {
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-		if (readlink(path, target, sizeof(target)) > 9)
+		if (readlink(path_of_fd(fd), target, sizeof(target)) > 9)
 			count += !memcmp(target, "/dev/tdma", 9);
 	}
 	return count;

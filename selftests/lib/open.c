@@ -149,15 +149,9 @@ TEST(the_list_of_pools_ends)
 	EXPECT_EQ(-EINVAL, tdma_get_pool(0, &info));
 }
 
-static int count_lines(const char *path)
+static size_t count_mappings(void)
 {
-	FILE *file = fopen(path, "re");
-	int lines = 0;
-
-	for (int c = getc(file); c != EOF; c = getc(file))
-		lines += c == '\n';
-	fclose(file);
-	return lines;
+	return occurrences(text_at("/proc/self/maps"), "\n");
 }
 
 /* Counts this process's descriptors that have none of @flags. */
@@ -173,7 +167,7 @@ static int count_descriptors(int flags)
 TEST_F(lib, opening_and_closing_leaves_nothing_behind)
 {
 	int inheritable = count_descriptors(FD_CLOEXEC), descriptors = count_descriptors(0);
-	int mappings = count_lines("/proc/self/maps");
+	size_t mappings = count_mappings();
 
 	for (int round = 0; round < 100; round++) {
 		struct tdma_allocator *a = tdma_open(NULL);
@@ -189,7 +183,7 @@ TEST_F(lib, opening_and_closing_leaves_nothing_behind)
 	}
 	EXPECT_EQ(descriptors, count_descriptors(0));
 	/* malloc may have made a few, but not one for each round. */
-	EXPECT_GT(mappings + 50, count_lines("/proc/self/maps"));
+	EXPECT_GT(mappings + 50, count_mappings());
 }
 
 TEST_HARNESS_MAIN

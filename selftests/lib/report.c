@@ -72,15 +72,6 @@ TEST_F(lib, a_resize_is_one_free_and_one_allocation)
 	EXPECT_EQ(0, tdma_free(after.ptr));
 }
 
-static size_t occurrences(const char *text, const char *words)
-{
-	size_t count = 0;
-
-	for (text = strstr(text, words); text; text = strstr(text + 1, words))
-		count++;
-	return count;
-}
-
 TEST_F(lib, the_leak_report_lists_exactly_the_live_buffers)
 {
 	int fd = memfd_create("leaks", 0);
@@ -123,14 +114,6 @@ struct lifetime {
 	uint64_t id, lower, upper, size;
 };
 
-static int start_recording(struct tdma_allocator *a, int fd)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	return tdma_record(a, path);
-}
-
 /* Returns a lifetime of zeroes if the trace has no row with @size. */
 static struct lifetime find_row(const char *trace, uint64_t size)
 {
@@ -149,8 +132,8 @@ TEST_F(lib, the_recorder_keeps_the_order_of_lifetimes)
 	struct lifetime a, b, c;
 	int fd = memfd_create("trace", 0);
 
-	ASSERT_EQ(0, start_recording(self->a, fd));
-	EXPECT_EQ(-EBUSY, start_recording(self->a, fd));
+	ASSERT_EQ(0, tdma_record(self->a, path_of_fd(fd)));
+	EXPECT_EQ(-EBUSY, tdma_record(self->a, path_of_fd(fd)));
 	first = tdma_alloc(self->a, 100, 0);
 	second = tdma_alloc(self->a, 3 * MIB, 0);
 	EXPECT_EQ(0, tdma_free(earlier));
@@ -176,7 +159,7 @@ TEST_F(lib, the_recorder_and_the_reporter_work_together)
 	int fd = memfd_create("trace", 0);
 
 	EXPECT_EQ(0, tdma_set_reporter(self->a, note, &journal));
-	ASSERT_EQ(0, start_recording(self->a, fd));
+	ASSERT_EQ(0, tdma_record(self->a, path_of_fd(fd)));
 	for (int i = 0; i < 500; i++) {
 		if (i == 300)
 			tdma_set_reporter(self->a, NULL, NULL);
@@ -193,7 +176,7 @@ TEST_F(lib, a_child_does_not_write_to_its_parents_trace)
 	int fd = memfd_create("trace", 0);
 	pid_t child;
 
-	ASSERT_EQ(0, start_recording(self->a, fd));
+	ASSERT_EQ(0, tdma_record(self->a, path_of_fd(fd)));
 	EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, 100, 0)));
 	fflush(stdout);
 	IN_CHILD(child) {
@@ -210,11 +193,9 @@ TEST_F(lib, a_child_does_not_write_to_its_parents_trace)
 TEST(the_environment_records_a_program_that_never_closes)
 {
 	int fd = memfd_create("trace", 0);
-	char path[32];
 	pid_t child;
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	setenv("TDMA_RECORD", path, 1);
+	setenv("TDMA_RECORD", path_of_fd(fd), 1);
 	fflush(stdout);
 	IN_CHILD(child) {
 		struct tdma_allocator *a = tdma_open(NULL);
@@ -231,10 +212,8 @@ TEST(the_environment_records_a_program_that_never_closes)
 
 static const char *take_file(const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	const char *text = text_of(fd);
+	const char *text = text_at(path);
 
-	close(fd);
 	unlink(path);
 	return text;
 }

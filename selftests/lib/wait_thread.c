@@ -73,7 +73,7 @@ TEST_F(lib, the_time_runs_out)
 
 	EXPECT_FAILS(tdma_alloc_wait(self->a, 40 * MIB, 0, 0, DELAY_MS), ETIMEDOUT, "40 MiB");
 	EXPECT_LE(start + DELAY_MS, now_ms());
-	EXPECT_GT(start + PATIENCE_MS, now_ms());
+	EXPECT_GT(start + PROMPT_MS, now_ms());
 	EXPECT_EQ(0, tdma_free(buffer));
 }
 

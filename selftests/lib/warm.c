@@ -2,7 +2,6 @@
 /* What a warm allocator and its memory cost. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "lib_test.h"
@@ -70,16 +69,14 @@ TEST_F(lib, the_filter_catches_a_cold_one)
 	expect_under_filter(_metadata, self->a, 0, KILLED_BY_FILTER);
 }
 
+/* Returns the lower of @best_ns and the time of one copy. */
 static int64_t time_copy(void *to, const void *from, size_t size, int64_t best_ns)
 {
-	struct timespec start, end;
-	int64_t ns;
+	int64_t start = clock_ns(CLOCK_MONOTONIC), ns;
 
-	clock_gettime(CLOCK_MONOTONIC, &start);
 	memcpy(to, from, size);
 	__asm__ volatile("" : : "r"(to) : "memory");
-	clock_gettime(CLOCK_MONOTONIC, &end);
-	ns = (end.tv_sec - start.tv_sec) * 1000000000LL + end.tv_nsec - start.tv_nsec;
+	ns = clock_ns(CLOCK_MONOTONIC) - start;
 	return ns < best_ns ? ns : best_ns;
 }
 

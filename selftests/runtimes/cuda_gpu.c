@@ -141,10 +141,7 @@ TEST_F(gpu, a_fence_on_a_slice_holds_the_whole_buffer)
 
 static double now_us(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1e6 + now.tv_nsec / 1e3;
+	return (double)clock_ns(CLOCK_MONOTONIC) / 1e3;
 }
 
 /* Lowers @best to the time that @call takes, which must give 0. */

@@ -225,15 +225,6 @@ struct residue {
 	long mapped_bytes;
 };
 
-static long mapped_bytes(void)
-{
-	int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-	long pages = strtol(text_of(fd), NULL, 10);
-
-	close(fd);
-	return pages * getpagesize();
-}
-
 /* Once with failures, and then once without, which must work as if there had been none. */
 static void run_trial(struct tdma_options options, struct cue planned, struct residue *residue)
 {
@@ -249,7 +240,7 @@ static void run_trial(struct tdma_options options, struct cue planned, struct re
 	CHECK(!hooked_bytes);
 	residue->blocks = live_blocks;
 	residue->lowest_free_fd = dup(0);
-	residue->mapped_bytes = mapped_bytes();
+	residue->mapped_bytes = number_in("/proc/self/statm", "") * getpagesize();
 }
 
 TEST_F_TIMEOUT(calls, each_fails_cleanly, 900)

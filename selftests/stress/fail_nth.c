@@ -6,8 +6,8 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "genl.h"
 #include "kmod_load.h"
-#include "stress.h"
 
 #define DEBUGFS "/sys/kernel/debug/"
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <tdma/tdma.h>
 
-#include "stress.h"
+#include "kmod_load.h"
 
 #define KEPT		(8 * MIB)
 #define CGROUP		"/sys/fs/cgroup/hostile"
@@ -20,7 +20,7 @@ FIXTURE(day) {
 
 FIXTURE_SETUP(day)
 {
-	ASSERT_TRUE(EVENTUALLY(small_pool_is_whole()));
+	ASSERT_TRUE(EVENTUALLY(small_pool_is_free()));
 	self->bystander = client_open();
 	ASSERT_EQ(0, grant_at(&self->bystander, 0, KEPT));
 	memset(self->bystander.window, 0xb5, KEPT);
@@ -34,7 +34,7 @@ FIXTURE_TEARDOWN(day)
 	EXPECT_TRUE(is_contiguous(self->bystander.window, KEPT));
 	EXPECT_EQ(KEPT, huge_mapped_bytes(self->bystander.window));
 	client_close(&self->bystander);
-	EXPECT_TRUE(EVENTUALLY(small_pool_is_whole()));
+	EXPECT_TRUE(EVENTUALLY(small_pool_is_free()));
 
 	write_file(THP, "always");
 	write_file(SECOND_CPU, "1");
@@ -124,7 +124,7 @@ static bool enter_cgroup(const char *limit)
 	       !write_file(CGROUP "/cgroup.procs", "0");
 }
 
-TEST_F_TIMEOUT(day, an_oom_kill_gives_back_all_that_the_victim_held, 120)
+TEST_F(day, an_oom_kill_gives_back_all_that_the_victim_held)
 {
 	bool *outgrew_limit = shared_memory(sizeof(*outgrew_limit));
 	pid_t victim;
@@ -147,7 +147,7 @@ TEST_F_TIMEOUT(day, an_oom_kill_gives_back_all_that_the_victim_held, 120)
 }
 
 /* Each has a page of bitmap at least, so 4 MiB cannot pay for more than 1024. */
-TEST_F_TIMEOUT(day, clients_are_charged_to_the_openers_cgroup, 120)
+TEST_F(day, clients_are_charged_to_the_openers_cgroup)
 {
 	int *opened = shared_memory(sizeof(*opened));
 	pid_t victim;
@@ -199,7 +199,7 @@ TEST_F_TIMEOUT(day, the_workers_go_on_while_a_processor_comes_and_goes, 300)
 	EXPECT_TRUE(EVENTUALLY(!sysfs_counter("dirty_bytes")));
 }
 
-TEST_F_TIMEOUT(day, mlockall_takes_no_granule_and_keeps_none, 120)
+TEST_F(day, mlockall_takes_no_granule_and_keeps_none)
 {
 	uint64_t used = sysfs_counter("used_bytes");
 	struct tdma_allocator *a;
@@ -244,7 +244,7 @@ TEST_F(day, a_piece_moved_to_an_odd_address_is_still_the_same_memory)
 }
 
 /* Even for a process that asks to have everything dumped. */
-TEST_F_TIMEOUT(day, a_core_dump_leaves_the_window_out, 120)
+TEST_F(day, a_core_dump_leaves_the_window_out)
 {
 	const struct rlimit unlimited = { RLIM_INFINITY, RLIM_INFINITY };
 	struct stat core;

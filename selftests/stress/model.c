@@ -6,13 +6,12 @@
  * model (see model/model.h). This process kills one now and then, and stops them all to audit the
  * kernel's figures. A seed fixes every worker's random choices, but not how they interleave.
  */
-#include <sys/prctl.h>
 #include <sys/random.h>
 
 #include "model/audit.h"
 #include "model/life.h"
 
-_Static_assert(GRANULES == SMALL_GRANULES, "hold_ballast() leaves what the model describes");
+_Static_assert(GRANULES == SMALL_GRANULES, "occupy_rest_of_pool() leaves what the model describes");
 
 /* For each of these, there is one kill or one audit. */
 #define OPERATIONS_A_ROUND 1500
@@ -31,8 +30,7 @@ static void start_worker(unsigned int index)
 		worker->holdings[g] = (struct holding){ .owner = NOBODY, .grantee = NOBODY };
 	worker->life++;
 	fflush(stdout);
-	pid = fork();
-	if (!pid) {
+	IN_CHILD(pid) {
 		setpgid(0, 0);
 		close_range(3, ~0U, 0);
 		run_worker(index);
@@ -66,7 +64,7 @@ static unsigned long operations_done(void)
 /* A worker that has crashed or hung shows as a lack of progress, or at the next audit. */
 static bool wait_for_progress(unsigned long goal)
 {
-	int64_t deadline = now_ms() + 30LL * PATIENCE_MS;
+	int64_t deadline = now_ms() + 10LL * PATIENCE_MS;
 
 	while (operations_done() < goal && !model->failed && now_ms() < deadline)
 		usleep(10000);
@@ -138,11 +136,11 @@ int main(int argc, char **argv)
 		ksft_exit_fail_msg("there can be 1 to %d workers\n", MAX_WORKERS);
 
 	ksft_print_header();
-	hold_ballast();
+	occupy_rest_of_pool();
 	ksft_set_plan(3);
 	ksft_print_msg("replay: selftests/vm/run -- %s %lu %llu %u\n", argv[0], operations,
 		       (unsigned long long)model->seed, model->nr_workers);
-	write_file("/sys/class/tdma/tdma0/quota_bytes", "%zu", QUOTA_GRANULES * GRANULE);
+	write_file(POOL_SYSFS "quota_bytes", "%zu", QUOTA_GRANULES * GRANULE);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 
 	for (unsigned int i = 0; i < model->nr_workers; i++)
@@ -153,7 +151,7 @@ int main(int argc, char **argv)
 	set_pool_file("quota_bytes", "max");
 
 	ksft_test_result(good && !model->failed, "the_module_does_what_the_model_says\n");
-	ksft_test_result(EVENTUALLY(small_pool_is_whole()), "the_pool_is_whole_afterwards\n");
+	ksft_test_result(EVENTUALLY(small_pool_is_free()), "the_pool_is_whole_afterwards\n");
 	if (model->nr_workers < USERS)
 		ksft_test_result_skip("every_outcome_came_up: too few workers to fill the pool\n");
 	else

@@ -4,7 +4,6 @@
  * With TDMA_SET_ASIDE naming a range that memmap= set aside, a pool there is tested too.
  */
 #include "kmod_load.h"
-#include "stress.h"
 
 #define SIZE	(16 * MIB)
 #define BAD	(3 * GRANULE)
@@ -30,15 +29,15 @@ FIXTURE_SETUP(poison)
 	if (!base)
 		SKIP(return, "TDMA_SET_ASIDE is not set");
 	snprintf(parameters, sizeof(parameters), "size=16M base=%s", base);
-	ASSERT_TRUE(EVENTUALLY(is_gone()));
+	ASSERT_TRUE(EVENTUALLY(try_unload()));
 	ASSERT_LOADS(parameters);
-	self->c = own_pool(0);
+	self->c = take_whole_pool(0);
 	self->phys = phys_at(&self->c, 0);
 }
 
 FIXTURE_TEARDOWN_PARENT(poison)
 {
-	EXPECT_TRUE(EVENTUALLY(is_gone()));
+	EXPECT_TRUE(EVENTUALLY(try_unload()));
 }
 
 /* The kernel marks the page, and then reports that it could not take it from its driver. */

@@ -7,7 +7,8 @@
 #include <sys/resource.h>
 #include <tdma/tdma.h>
 
-#include "stress.h"
+#include "genl.h"
+#include "kmod_test.h"
 
 #define GIB		(1024 * MIB)
 #define MOST_GROWTH	3.0
@@ -15,10 +16,7 @@
 
 static double processor_ns(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1e9 + now.tv_nsec;
+	return (double)clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 struct cost {
@@ -56,7 +54,7 @@ static bool is_clean(void)
 /* So that no measurement includes zeroing what the last one freed. */
 static void wait_until_clean(void)
 {
-	for (int round = 0; round < 60 && !EVENTUALLY(usleep(100000) || is_clean()); round++)
+	for (int round = 0; round < 20 && !EVENTUALLY(usleep(100000) || is_clean()); round++)
 		;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Unloading the module while others are trying each way into it. */
+#include "genl.h"
 #include "kmod_load.h"
-#include "stress.h"
 
 #define ROUNDS 10
 
@@ -34,11 +34,7 @@ static bool visit_device(int turn)
 
 static bool visit_sysfs(int turn)
 {
-	int fd = open_pool_file("free_blocks", O_RDONLY);
-	bool answered = *text_of(fd);
-
-	close(fd);
-	return answered;
+	return *text_at(POOL_SYSFS "free_blocks");
 }
 
 static bool visit_netlink(int turn)
@@ -98,7 +94,7 @@ TEST_F(unloaded, an_unfinished_dump_keeps_the_module_loaded)
 	for (size_t i = 0; i < ARRAY_SIZE(opened); i++)
 		opened[i] = open("/dev/tdma0", O_RDWR);
 	request = genl_request(genl_family(sock), TDMA_CMD_GET_CLIENTS, NLM_F_DUMP);
-	ASSERT_LT(0, send(sock, &request, request.header.nlmsg_len, 0));
+	ASSERT_EQ(0, genl_send(sock, &request));
 	for (size_t i = 0; i < ARRAY_SIZE(opened); i++)
 		close(opened[i]);
 

@@ -39,7 +39,7 @@ TEST_F(fresh, a_failure_says_who_what_and_why)
 	EXPECT_EQ(ENOSPC, GOT(1, ERROR));
 	EXPECT_EQ(4 * MIB, GOT(1, ALIGN));
 	EXPECT_EQ(8 * MIB, GOT(1, LARGEST_FREE_BYTES));
-	EXPECT_TRUE(GOT(1, WAITED_MS) >= 30 && GOT(1, WAITED_MS) < PATIENCE_MS);
+	EXPECT_TRUE(GOT(1, WAITED_MS) >= 30 && GOT(1, WAITED_MS) < PROMPT_MS);
 	EXPECT_EQ(EBUSY, GOT(2, ERROR));
 	EXPECT_EQ(GRANULE, GOT(2, OFFSET));
 	EXPECT_EQ(EDQUOT, GOT(3, ERROR));
@@ -110,7 +110,7 @@ TEST_F(fresh, a_listener_in_any_namespace_hears_only_that_there_is_news)
 static int low_events_of_first_pool(void)
 {
 	int before = DUMP(EVENTS, U32(POOL, 1));
-	struct client second = own_pool(1);
+	struct client second = take_whole_pool(1);
 
 	if (!EVENTUALLY(DUMP(EVENTS, U32(POOL, 1)) > before))
 		return -1;
@@ -186,15 +186,6 @@ TEST_F(fresh, fdinfo_shows_a_clients_usage)
 	EXPECT_TRUE(EVENTUALLY(strstr(text_at(path), "tdma-quarantined-bytes:\t0\n")));
 }
 
-static bool write_file(const char *path, const char *text)
-{
-	int fd = open(path, O_WRONLY);
-	bool written = write(fd, text, strlen(text)) > 0;
-
-	close(fd);
-	return written;
-}
-
 TEST_F(fresh, tracepoints_follow_a_granule)
 {
 	struct client first = client_open(), second = client_open();
@@ -202,8 +193,8 @@ TEST_F(fresh, tracepoints_follow_a_granule)
 
 	ASSERT_EQ(0, mkdir(TRACING, 0700));
 	/* Recording names would patch the scheduler, which can crash an emulated guest. */
-	EXPECT_TRUE(write_file(TRACING "/trace_options", "norecord-cmd"));
-	EXPECT_TRUE(write_file(TRACING "/events/tdma/enable", "1"));
+	EXPECT_EQ(0, write_file(TRACING "/trace_options", "norecord-cmd"));
+	EXPECT_EQ(0, write_file(TRACING "/events/tdma/enable", "1"));
 	EXPECT_EQ(0, grant_at(&first, 0, 2 * GRANULE));
 	*first.idle = 2;
 	EXPECT_EQ(GRANULE, grant_at(&second, GRANULE, GRANULE));

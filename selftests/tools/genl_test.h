@@ -1,17 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The netlink family without libnl, so that a test can stop in mid-dump, or ask wrongly. */
+/* Requests to tdma's netlink family, whose replies are kept in a table for the test to check. */
 #ifndef SELFTESTS_GENL_TEST_H
 #define SELFTESTS_GENL_TEST_H
 
-#include <linux/genetlink.h>
-#include <sys/socket.h>
+#include "genl.h"
 
-#include <tdma/netlink.h>
-
-#include "kmod_test.h"
-
-#define ALICE		61000
-#define BOB		61001
+/* What GOT() gives for an attribute that the reply lacks. */
 #define ABSENT		(~0ULL - 1)
 #define MAX_REPLIES	2048
 
@@ -23,7 +17,7 @@ struct attr {
 
 #define U32(name, value)	{ TDMA_A_##name, 4, value }
 #define U64(name, value)	{ TDMA_A_##name, 8, value }
-/* The entries that are left over end the list. */
+/* At most three. An entry of zeroes ends the list. */
 #define ATTRS(...)		((const struct attr[4]) { __VA_ARGS__ })
 
 struct reply {
@@ -39,67 +33,36 @@ static unsigned int family_id, events_group;
 
 static inline void send_request(int fd, int family, int command, int flags, const struct attr *attr)
 {
-	struct {
-		struct nlmsghdr header;
-		struct genlmsghdr genl;
-		char attrs[128];
-	} message = { { NLMSG_LENGTH(GENL_HDRLEN), family, NLM_F_REQUEST | flags, 0, 0 },
-		      { .cmd = command }, {} };
+	struct genl_request request = genl_request(family, command, flags);
 
-	for (char *at = message.attrs; attr->type; attr++) {
-		struct nlattr head = { NLA_HDRLEN + attr->length, attr->type };
-
-		memcpy(at, &head, sizeof(head));
-		memcpy(at + NLA_HDRLEN, &attr->value, attr->length);
-		at += NLA_ALIGN(head.nla_len);
-		message.header.nlmsg_len += NLA_ALIGN(head.nla_len);
-	}
-	if (send(fd, &message, message.header.nlmsg_len, 0) < 0)
+	for (; attr->type; attr++)
+		genl_put(&request, attr->type, &attr->value, attr->length);
+	if (genl_send(fd, &request))
 		ksft_exit_fail_msg("cannot send a request (errno %d)\n", errno);
 	reply_count = 0;
 }
 
-static inline const struct nlattr *after(const struct nlattr *attr)
+static inline void store_reply(const struct nlmsghdr *message, void *unused)
 {
-	return (const void *)((const char *)attr + NLA_ALIGN(attr->nla_len));
-}
-
-static inline void read_reply(const struct nlmsghdr *header)
-{
-	const struct nlattr *attr = (const void *)((const char *)NLMSG_DATA(header) + GENL_HDRLEN);
-	struct reply *reply = &replies[reply_count++ % MAX_REPLIES];
+	struct reply *reply = &replies[reply_count % MAX_REPLIES];
 
 	*reply = (struct reply){};
-	for (int i = 0; i <= TDMA_A_MAX; i++)
-		reply->value[i] = ABSENT;
-	for (; (const char *)attr < (const char *)header + header->nlmsg_len; attr = after(attr)) {
-		size_t length = attr->nla_len - NLA_HDRLEN;
-		uint64_t *value = &reply->value[attr->nla_type];
+	for (int type = 0; type <= TDMA_A_MAX; type++) {
+		const struct nlattr *attr = genl_attribute(message, type);
 
-		*value = 0;
-		if (header->nlmsg_type != GENL_ID_CTRL)
-			memcpy(attr->nla_type == TDMA_A_NAME ? (void *)reply->name : value,
-			       attr + 1, length);
-		else if (attr->nla_type == CTRL_ATTR_FAMILY_ID)
-			family_id = *(const uint16_t *)(attr + 1);
-		else if (attr->nla_type == CTRL_ATTR_MCAST_GROUPS)
-			events_group = *(const uint32_t *)(attr + 3);	/* the first id */
+		if (!attr)
+			reply->value[type] = ABSENT;
+		else if (type == TDMA_A_NAME)
+			memcpy(reply->name, attr + 1, attr->nla_len - NLA_HDRLEN);
+		else
+			reply->value[type] = genl_number(message, type);
 	}
 }
 
-/* Add one buffer's messages to replies[]. Return 1 if more follow, or else 0 or the errno. */
+/* Add one buffer's messages to replies[]. Returns as genl_receive() does. */
 static inline int receive_part(int fd)
 {
-	static uint32_t buffer[2048];
-	int length = recv(fd, buffer, sizeof(buffer), 0);
-	struct nlmsghdr *at = (void *)buffer;
-
-	for (; NLMSG_OK(at, length); at = NLMSG_NEXT(at, length)) {
-		if (at->nlmsg_type == NLMSG_DONE || at->nlmsg_type == NLMSG_ERROR)
-			return *(int *)NLMSG_DATA(at);
-		read_reply(at);
-	}
-	return length < 0 ? -errno : 1;
+	return genl_receive(fd, &reply_count, store_reply, NULL);
 }
 
 /* Return how many replies there were, or the errno. */
@@ -112,14 +75,21 @@ static inline int receive_rest(int fd)
 	return result ?: reply_count;
 }
 
+static inline void store_family(const struct nlmsghdr *reply, void *unused)
+{
+	const struct nlattr *groups = genl_attribute(reply, CTRL_ATTR_MCAST_GROUPS);
+
+	family_id = genl_number(reply, CTRL_ATTR_FAMILY_ID);
+	/* The first group's id follows three headers: the list's, the group's and its own. */
+	events_group = *(const uint32_t *)(groups + 3);
+}
+
+/* Open a socket, and set family_id and events_group. */
 static inline int family_socket(void)
 {
-	struct attr name = { CTRL_ATTR_FAMILY_NAME, sizeof(TDMA_GENL_NAME), 0 };
-	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_GENERIC);
+	int fd = genl_socket();
 
-	memcpy(&name.value, TDMA_GENL_NAME, sizeof(TDMA_GENL_NAME));
-	send_request(fd, GENL_ID_CTRL, CTRL_CMD_GETFAMILY, NLM_F_ACK, ATTRS(name));
-	if (receive_rest(fd) != 1)
+	if (genl_find_family(fd, store_family, NULL) != 1)
 		ksft_exit_fail_msg("the kernel has no tdma family\n");
 	return fd;
 }

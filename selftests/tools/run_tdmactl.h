@@ -32,10 +32,10 @@ static inline _Noreturn void become_tdmactl(const char *words)
 static inline const char *tdmactl(const char *words)
 {
 	int fd = memfd_create("output", MFD_CLOEXEC);
-	pid_t child = fork();
 	ssize_t length;
+	pid_t child;
 
-	if (!child) {
+	IN_CHILD(child) {
 		dup2(fd, STDOUT_FILENO);
 		dup2(fd, STDERR_FILENO);
 		become_tdmactl(words);

@@ -3,16 +3,11 @@
 #ifndef SELFTESTS_SCENE_H
 #define SELFTESTS_SCENE_H
 
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "genl_test.h"
 #include "kmod_load.h"
-
-/* Loading a module and starting programs take long in a guest on a busy machine. */
-#undef TEST_TIMEOUT_DEFAULT
-#define TEST_TIMEOUT_DEFAULT 240
 
 /* Each test loads the module anew, so that it starts with no events, and client ids from 1. */
 FIXTURE(fresh) {};
@@ -21,13 +16,13 @@ FIXTURE_SETUP(fresh)
 {
 	if (!getenv("TDMA_KO"))
 		SKIP(return, "TDMA_KO does not name a module to load");
-	ASSERT_TRUE(EVENTUALLY(is_gone()));
+	ASSERT_TRUE(EVENTUALLY(try_unload()));
 	ASSERT_LOADS("size=32M,4M");
 }
 
 FIXTURE_TEARDOWN_PARENT(fresh)
 {
-	EXPECT_TRUE(!getenv("TDMA_KO") || EVENTUALLY(is_gone()));
+	EXPECT_TRUE(!getenv("TDMA_KO") || EVENTUALLY(try_unload()));
 }
 
 static inline struct client named_client(const char *name, uid_t uid)

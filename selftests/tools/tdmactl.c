@@ -5,7 +5,7 @@
 
 #include "run_tdmactl.h"
 
-#define SLOW_START_MS	(10 * PATIENCE_MS)
+#define SLOW_START_MS	(4 * PATIENCE_MS)
 
 TEST_F(fresh, people_get_a_bar_a_table_and_a_picture)
 {
@@ -77,24 +77,23 @@ static int64_t time_to_list(void)
 TEST_F(fresh, a_thousand_clients_are_listed_whole_and_promptly)
 {
 	int64_t none = time_to_list(), thousand;
-	int lines = 0;
 
 	open_crowd(1000);
 	thousand = time_to_list();
 	TH_LOG("no client took %d ms, and 1,000 took %d", (int)none, (int)thousand);
-	EXPECT_GT(10 * none + PATIENCE_MS, thousand);
-	for (const char *at = output; *at; at++)
-		lines += *at == '\n';
-	EXPECT_EQ(1 + 1000, lines);
+	EXPECT_GT(10 * none + PROMPT_MS, thousand);
+	EXPECT_EQ(1 + 1000, occurrences(output, "\n"));
 }
 
 static pid_t start_on_terminal(int *terminal, const char *words)
 {
 	struct winsize screen = { .ws_row = 16, .ws_col = 80 };
-	pid_t child = forkpty(terminal, NULL, NULL, &screen);
+	pid_t parent = getpid(), child = forkpty(terminal, NULL, NULL, &screen);
 
-	if (!child)
+	if (!child) {
+		die_with_parent(parent);
 		become_tdmactl(words);
+	}
 	return child;
 }
 
@@ -142,11 +141,11 @@ TEST_F(fresh, events_shows_the_past_then_follows_until_an_unload)
 	events = start_on_terminal(&terminal, "NO_COLOR=1 events");
 	ASSERT_TRUE(shows(terminal, "was refused 64 MiB; out of memory: 32 MiB of 32 MiB"));
 	EXPECT_FALSE(strchr(output, '\033'));
-	client = own_pool(1);
+	client = take_whole_pool(1);
 	EXPECT_TRUE(shows(terminal, "tdma1: memory is low: 0 of 4 MiB was free"));
 	EXPECT_FALSE(strstr(output, "refused"));
 	client_close(&client);
-	ASSERT_TRUE(EVENTUALLY(is_gone()));
+	ASSERT_TRUE(EVENTUALLY(try_unload()));
 	EXPECT_TRUE(shows(terminal, "tdmactl: the tdma module was unloaded"));
 	EXPECT_EQ(1, wait_for(events));
 }

@@ -57,14 +57,6 @@ static std::vector<float> usual_numbers(const Ort::Env &env, int64_t rows)
 	return numbers(y);
 }
 
-static tdma_options limited_to(size_t limit)
-{
-	tdma_options options{};
-
-	options.limit = limit;
-	return options;
-}
-
 TEST(prepacked_weights_give_the_same_numbers_and_everything_returns)
 {
 	tdma::OnnxAllocator allocator;

@@ -9,14 +9,6 @@
 /* Freed by a static destructor. */
 static std::optional<tensorflow::Tensor> survivor;
 
-static tdma_options limited_to(size_t limit)
-{
-	tdma_options options{};
-
-	options.limit = limit;
-	return options;
-}
-
 TEST(the_manual)
 {
 	tdma::TensorFlowAllocator &allocator = tdma::tensorflow_allocator();

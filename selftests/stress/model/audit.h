@@ -3,7 +3,8 @@
 #ifndef SELFTESTS_MODEL_AUDIT_H
 #define SELFTESTS_MODEL_AUDIT_H
 
-#include "../stress.h"
+#include "genl.h"
+#include "kmod_test.h"
 #include "model.h"
 
 /* What a pool looks like when everybody stands still. */

@@ -4,7 +4,6 @@
 #define SELFTESTS_MODEL_LIFE_H
 
 #include <linux/securebits.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -29,15 +28,16 @@ static const struct operation {
 static void change_user(void)
 {
 	uid_t uid = uid_of(self_index);
+	pid_t parent = getppid();
 	struct stat device;
 
 	privileged = !self_index;
 	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 	if (stat("/dev/tdma0", &device) || setgid(device.st_gid) ||
 	    (privileged && prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP)) ||
-	    setresuid(uid, uid, uid) || prctl(PR_SET_DUMPABLE, 1) ||
-	    prctl(PR_SET_PDEATHSIG, SIGKILL))
+	    setresuid(uid, uid, uid) || prctl(PR_SET_DUMPABLE, 1))
 		fail("cannot become user %u (errno %d)", uid, errno);
+	die_with_parent(parent);
 }
 
 static void stand_still(unsigned int audit)

@@ -8,10 +8,6 @@
 
 #include "worker.h"
 
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25
-#endif
-
 /* Where a granule is stamped: both ends, and pages between. */
 static const size_t spots[] = { 0, 97 * PAGE + 8, 256 * PAGE, 443 * PAGE + 2048, GRANULE - 8 };
 

@@ -122,7 +122,7 @@ static void op_alloc(int client)
 		alloc.align = GRANULE << pick(4);
 	}
 
-	offset = request(&clients[client], alloc);
+	offset = alloc_ioctl(&clients[client], alloc);
 	if (offset < 0) {
 		accept_refusal(&alloc, offset);
 		return;

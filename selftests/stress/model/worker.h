@@ -3,7 +3,7 @@
 #ifndef SELFTESTS_MODEL_WORKER_H
 #define SELFTESTS_MODEL_WORKER_H
 
-#include "../stress.h"
+#include "kmod_test.h"
 #include "model.h"
 
 #define WINDOW		(GRANULES * GRANULE)
