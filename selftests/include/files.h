@@ -67,7 +67,7 @@ __attribute__((format(printf, 2, 3)))
 static inline int write_file(const char *path, const char *format, ...)
 {
 	int fd = open(path, O_WRONLY | O_CLOEXEC), err;
-	char text[128];
+	char text[256];
 	va_list args;
 
 	if (fd < 0)

@@ -95,6 +95,30 @@ static inline bool try_unload(void)
 	return !err || err == -ENOENT;
 }
 
+#define MODPROBE_PATH "/proc/sys/kernel/modprobe"
+
+/*
+ * For tests that open the device or look up the netlink family while the module may be gone. The
+ * kernel would make the caller wait for modprobe, which can take many seconds, or load the module.
+ */
+static inline int run_without_modprobe(int argc, char **argv)
+{
+	char path[256];
+	pid_t harness;
+	int status;
+
+	if (!getenv("TDMA_KO"))
+		return test_harness_run(argc, argv);
+	snprintf(path, sizeof(path), "%.255s", text_at(MODPROBE_PATH));
+	if (write_file(MODPROBE_PATH, "\n"))
+		ksft_exit_fail_msg("cannot write " MODPROBE_PATH "\n");
+	/* In a child, because the harness exits when it is done. */
+	IN_CHILD(harness)
+		exit(test_harness_run(argc, argv));
+	status = wait_for(harness);
+	return write_file(MODPROBE_PATH, "%s", path) ? KSFT_FAIL : status;
+}
+
 /* Each test starts and ends without the module. */
 FIXTURE(unloaded) {};
 

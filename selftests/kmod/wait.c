@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Allocations that wait for memory. */
+#include <sys/syscall.h>
+
 #include "kmod_test.h"
 
 static bool sleeps_in_ioctl(pid_t pid)
 {
 	char path[32];
 
+	snprintf(path, sizeof(path), "/proc/%d/syscall", pid);
+	if (number_in(path, "") != SYS_ioctl)
+		return false;
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
 	return strstr(text_at(path), ") S ");
 }

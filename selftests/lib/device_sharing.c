@@ -140,9 +140,21 @@ TEST_F(lib, one_failed_allocation_counts_once_however_often_it_asked)
 	EXPECT_EQ(0, tdma_free(most));
 }
 
+#define RACERS		3
+#define MIN_LOSSES	10
+
 struct racer {
-	uint64_t buffers, losses;
+	uint64_t buffers;
+	atomic_uint losses;	/* how often another racer took idle granules from this one */
 };
+
+static bool all_have_lost_enough(const struct racer *racers)
+{
+	for (size_t i = 0; i < RACERS; i++)
+		if (racers[i].losses < MIN_LOSSES)
+			return false;
+	return true;
+}
 
 /* One word in each half granule, since zeroing and theft go by the granule. */
 static bool replace_marks(char *buffer, size_t size, uint64_t old, bool check, uint64_t new)
@@ -156,16 +168,21 @@ static bool replace_marks(char *buffer, size_t size, uint64_t old, bool check, u
 	return intact;
 }
 
-/* Each racer wants up to the whole of what is left, so each lives on the others' idle granules. */
-static void race(struct __test_metadata *_metadata, struct tdma_allocator *a, struct racer *racer,
-		 uint64_t seed)
+/*
+ * The pool is too small for all the racers, so they keep taking each other's idle granules. None
+ * stops until all have lost enough, or the last would have nobody to lose to.
+ */
+static void race(struct __test_metadata *_metadata, struct tdma_allocator *a, struct racer *racers,
+		 size_t index)
 {
+	struct racer *racer = &racers[index];
+	uint64_t seed = index + 1;
 	const uint64_t mark = seed << 32;
 	void *buffers[3] = { 0 };
 	int64_t end = now_ms() + 2000;
 	uint64_t reserved = 0;
 
-	while (now_ms() < end || (racer->losses < 10 && now_ms() < end + PATIENCE_MS)) {
+	while (now_ms() < end || (!all_have_lost_enough(racers) && now_ms() < end + PATIENCE_MS)) {
 		size_t slot = next_random(&seed) % ARRAY_SIZE(buffers);
 		size_t size = next_random(&seed) % (slot ? 5 * MIB : 100 * KIB) + 8;
 		bool zero = size < 256 * KIB;
@@ -194,18 +211,18 @@ static void race(struct __test_metadata *_metadata, struct tdma_allocator *a, st
 TEST_F(lib, reuse_races_with_taking_and_no_byte_is_lost)
 {
 	void *ballast = tdma_alloc(self->a, SMALL_POOL - 16 * MIB, 0);
-	struct racer *racers = shared_memory(3 * sizeof(*racers));
-	pid_t pids[3];
+	struct racer *racers = shared_memory(RACERS * sizeof(*racers));
+	pid_t pids[RACERS];
 
 	ASSERT_NE(NULL, ballast);
 	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
 		IN_CHILD(pids[i])
-			race(_metadata, tdma_open(NULL), &racers[i], i + 1);
+			race(_metadata, tdma_open(NULL), racers, i);
 	for (size_t i = 0; i < ARRAY_SIZE(pids); i++) {
 		EXPECT_EQ(0, wait_for(pids[i]));
 		TH_LOG("%ju buffers, %ju losses", (uintmax_t)racers[i].buffers,
 		       (uintmax_t)racers[i].losses);
-		EXPECT_LE(10, racers[i].losses);
+		EXPECT_LE(MIN_LOSSES, atomic_load(&racers[i].losses));
 	}
 	EXPECT_EQ(0, tdma_free(ballast));
 }

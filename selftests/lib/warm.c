@@ -80,16 +80,20 @@ static int64_t time_copy(void *to, const void *from, size_t size, int64_t best_n
 	return ns < best_ns ? ns : best_ns;
 }
 
-/* An uncached mapping is at least ten times slower; the margin is for a busy machine. */
+/*
+ * An uncached mapping is at least ten times slower. Other work on the machine can only slow a copy
+ * down, so the best times count, and while they differ the test takes more samples.
+ */
 TEST_F(lib, reading_a_buffer_is_as_fast_as_reading_malloc_memory)
 {
 	const size_t size = 2 * MIB;
 	char *buffer = alloc_filled(self->a, size, 1), *ordinary = aligned_alloc(4 * KIB, 2 * size);
-	int64_t tdma_ns = INT64_MAX, malloc_ns = INT64_MAX;
+	int64_t tdma_ns = INT64_MAX, malloc_ns = INT64_MAX, deadline = now_ms() + PATIENCE_MS;
 
 	ASSERT_TRUE(buffer && ordinary);
 	memset(ordinary, 2, 2 * size);
-	for (int round = 0; round < 30; round++) {
+	for (int round = 0; round < 30 || (tdma_ns > malloc_ns * 3 / 2 && now_ms() < deadline);
+	     round++) {
 		malloc_ns = time_copy(ordinary + size, ordinary, size, malloc_ns);
 		tdma_ns = time_copy(ordinary + size, buffer, size, tdma_ns);
 	}

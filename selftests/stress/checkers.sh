@@ -8,6 +8,15 @@
 KMEMLEAK=/sys/kernel/debug/kmemleak
 GCOV=/sys/kernel/debug/gcov
 
+# What the last program freed may be in quarantine for a moment, which keeps the module in use.
+unloads() {
+	for _ in $(seq 30); do
+		rmmod tdma && return
+		sleep 1
+	done
+	return 1
+}
+
 # lockdep turns itself off after a report, or when it runs out of room.
 lockdep_is_on() {
 	grep 'debug_locks: *1' /proc/lockdep_stats
@@ -29,7 +38,7 @@ print_counts() {
 }
 
 [ -e "$KMEMLEAK" ] || tap_skip_all "this kernel has no kmemleak; use --kernel debug"
-[ ! -d /sys/module/tdma ] || tap_test "the module unloads" rmmod tdma
+[ ! -d /sys/module/tdma ] || tap_test "the module unloads" unloads
 tap_test "lockdep has watched throughout" lockdep_is_on
 tap_test "kmemleak finds nothing" nothing_leaked
 [ -z "${TDMA_COVERAGE-}" ] || print_counts

@@ -225,10 +225,26 @@ struct residue {
 	long mapped_bytes;
 };
 
-/* Once with failures, and then once without, which must work as if there had been none. */
+/*
+ * The library keeps a lookup table for each 4 GiB of address space that it has ever used. So
+ * start its mappings on such a boundary: placed at random, they would need a second table in some
+ * trials and not in others, which would look like a leak.
+ */
+static void start_mappings_on_a_boundary(void)
+{
+	const size_t span = (size_t)1 << (sizeof(void *) < 8 ? 28 : 32);
+	char *space = mmap(NULL, 3 * span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+			   -1, 0);
+
+	CHECK(space != MAP_FAILED && !munmap(space, 3 * span));
+	next_address = space + -(uintptr_t)space % span;
+}
+
+/* Run once with failures, and then once without, which must work as if there had been none. */
 static void run_trial(struct tdma_options options, struct cue planned, struct residue *residue)
 {
 	options.size = sizeof(options);
+	start_mappings_on_a_boundary();
 	cue = planned;
 	use_library(&options);
 	residue->reached = cue.failed;

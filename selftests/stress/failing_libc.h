@@ -40,6 +40,20 @@ static void *counted(void *block)
 	return block;
 }
 
+/* Where the next mapping goes whose caller names no address. NULL leaves that to the kernel. */
+static char *next_address;
+
+static void *address_for(void *requested, size_t size)
+{
+	const size_t step = 2 << 20;
+	char *address = next_address;
+
+	if (requested || !address)
+		return requested;
+	next_address += (size + step - 1) / step * step;
+	return address;
+}
+
 #define FALLIBLE(name, type, failure, err, parameters, call)	\
 	type __real_##name parameters;				\
 	type __wrap_##name parameters				\
@@ -57,10 +71,10 @@ FALLIBLE(tsearch, void *, NULL, ENOMEM, (const void *key, void **root, __compar_
 	 __real_tsearch(key, root, compare))
 FALLIBLE(mmap, void *, MAP_FAILED, ENOMEM,
 	 (void *at, size_t size, int protection, int flags, int fd, off_t offset),
-	 __real_mmap(at, size, protection, flags, fd, offset))
+	 __real_mmap(address_for(at, size), size, protection, flags, fd, offset))
 FALLIBLE(mmap64, void *, MAP_FAILED, ENOMEM,
 	 (void *at, size_t size, int protection, int flags, int fd, off64_t offset),
-	 __real_mmap64(at, size, protection, flags, fd, offset))
+	 __real_mmap64(address_for(at, size), size, protection, flags, fd, offset))
 FALLIBLE(mremap, void *, MAP_FAILED, ENOMEM,
 	 (void *at, size_t was, size_t size, int flags, void *to),
 	 __real_mremap(at, was, size, flags, to))

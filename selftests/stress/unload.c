@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Unloading the module while others are trying each way into it. */
+/*
+ * Unloading the module while three processes, the visitors, use its device, its sysfs files and its
+ * netlink family. Each visit_ function returns whether the module was there to serve it.
+ */
 #include "genl.h"
 #include "kmod_load.h"
 
-#define ROUNDS 10
+#define ROUNDS		10
+#define MAX_ROUNDS	300
 
-struct race {
-	atomic_bool over;
-	atomic_int visits[3];
-};
-
-/* Leave by a pin or an export, so that the last reference is dropped from each place in turn. */
+/* A pin or an export outlives the client, so that each gets to drop the module's last reference. */
 static bool visit_device(int turn)
 {
 	int fd = open("/dev/tdma0", O_RDWR | O_CLOEXEC), hold;
@@ -42,48 +41,89 @@ static bool visit_netlink(int turn)
 	return genl_dump(turn % 2 ? TDMA_CMD_GET_MAP : TDMA_CMD_GET_CLIENTS, NULL, NULL) > 0;
 }
 
-static bool all_visited(struct race *race)
+static bool (*const visit[])(int turn) = { visit_device, visit_sysfs, visit_netlink };
+
+#define VISITORS ARRAY_SIZE(visit)
+
+/* The arrays count each visitor's visits. */
+struct race {
+	atomic_bool over, unloading;
+	atomic_int served[VISITORS];
+	atomic_int refused[VISITORS];
+	atomic_int raced[VISITORS];	/* those that overlapped an unload */
+};
+
+static void keep_visiting(struct race *race, size_t visitor)
 {
-	return race->visits[0] && race->visits[1] && race->visits[2];
+	uint64_t state = visitor;
+
+	while (!race->over) {
+		bool began_in_unload = race->unloading;
+		bool served = visit[visitor](next_random(&state));
+
+		race->raced[visitor] += began_in_unload || race->unloading;
+		race->served[visitor] += served;
+		race->refused[visitor] += !served;
+		/* A visit that is served holds the module, so leave rmmod a gap. */
+		usleep(next_random(&state) % (served ? 30000 : 3000));
+	}
 }
 
-/* No pause between tries, so as to come as close as can be behind the last reference. */
-static bool unload_at_first_chance(void)
+static bool all_at_least(const atomic_int *counts, int least)
 {
-	int64_t deadline = now_ms() + 6LL * PATIENCE_MS;
+	for (size_t i = 0; i < VISITORS; i++)
+		if (counts[i] < least)
+			return false;
+	return true;
+}
+
+/* Wait until each visitor has counted another visit in @counts. */
+static bool each_counts_again(atomic_int *counts)
+{
+	for (size_t i = 0; i < VISITORS; i++)
+		counts[i] = 0;
+	return EVENTUALLY(all_at_least(counts, 1));
+}
+
+/* Retry without a pause, so as to unload right after the last reference is dropped. */
+static bool unload_at_first_chance(struct race *race)
+{
+	int64_t deadline = now_ms() + 2LL * PATIENCE_MS;
 	int err;
 
+	race->unloading = true;
 	do {
 		err = unload();
 	} while (err == -EAGAIN && now_ms() < deadline);
+	race->unloading = false;
 	return !err;
 }
 
 TEST_F_TIMEOUT(unloaded, rmmod_races_with_open_sysfs_and_netlink, 900)
 {
-	static bool (*const visit[])(int turn) = { visit_device, visit_sysfs, visit_netlink };
 	struct race *race = shared_memory(sizeof(*race));
-	pid_t visitors[ARRAY_SIZE(visit)];
+	pid_t visitors[VISITORS];
+	int round;
 
-	for (size_t i = 0; i < ARRAY_SIZE(visit); i++) {
-		IN_CHILD(visitors[i]) {
-			for (uint64_t state = i; !race->over; usleep(next_random(&state) % 30000))
-				race->visits[i] += visit[i](next_random(&state));
-		}
-	}
-	for (int round = 0; round < ROUNDS; round++) {
+	for (size_t i = 0; i < VISITORS; i++)
+		IN_CHILD(visitors[i])
+			keep_visiting(race, i);
+	/* A visitor that seldom met an unload has tested little, so go on until each often has. */
+	for (round = 0; round < ROUNDS || !all_at_least(race->raced, ROUNDS); round++) {
+		ASSERT_GT(MAX_ROUNDS, round);
 		ASSERT_LOADS("size=8M");
-		for (size_t i = 0; i < ARRAY_SIZE(visit); i++)
-			race->visits[i] = 0;
-		ASSERT_TRUE(EVENTUALLY(all_visited(race)));
-		ASSERT_TRUE(unload_at_first_chance());
+		ASSERT_TRUE(each_counts_again(race->served));
+		ASSERT_TRUE(unload_at_first_chance(race));
+		ASSERT_TRUE(each_counts_again(race->refused));
 	}
 	race->over = true;
-	for (size_t i = 0; i < ARRAY_SIZE(visit); i++)
+	for (size_t i = 0; i < VISITORS; i++)
 		EXPECT_EQ(0, wait_for(visitors[i]));
+	TH_LOG("%d unloads overlapped %d opens, %d reads of sysfs and %d dumps", round,
+	       race->raced[0], race->raced[1], race->raced[2]);
 }
 
-/* The family's code runs again each time that the reader makes room. */
+/* A dump calls into the module again each time that the reader empties the socket's buffer. */
 TEST_F(unloaded, an_unfinished_dump_keeps_the_module_loaded)
 {
 	int sock = genl_socket(), opened[200];
@@ -103,4 +143,7 @@ TEST_F(unloaded, an_unfinished_dump_keeps_the_module_loaded)
 	close(sock);
 }
 
-TEST_HARNESS_MAIN
+int main(int argc, char **argv)
+{
+	return run_without_modprobe(argc, argv);
+}

@@ -7,6 +7,11 @@
 [ -n "${TDMA_KO-}" ] || tap_skip_all "TDMA_KO does not name a module to load"
 [ "${1-}" = private ] || exec unshare --mount "$0" private
 
+# Or the kernel would run modprobe whenever tdmactl looks for a module that is not loaded.
+modprobe=$(cat /proc/sys/kernel/modprobe)
+trap 'echo "$modprobe" >/proc/sys/kernel/modprobe' EXIT
+echo >/proc/sys/kernel/modprobe
+
 release=$(uname -r)
 modules=/lib/modules/$release
 scratch=$(mktemp -d -p /run)

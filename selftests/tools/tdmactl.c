@@ -150,4 +150,7 @@ TEST_F(fresh, events_shows_the_past_then_follows_until_an_unload)
 	EXPECT_EQ(1, wait_for(events));
 }
 
-TEST_HARNESS_MAIN
+int main(int argc, char **argv)
+{
+	return run_without_modprobe(argc, argv);
+}

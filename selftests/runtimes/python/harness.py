@@ -6,6 +6,7 @@ and importing a runtime again would take a guest over a minute.
 """
 
 import os
+import signal
 import sys
 import traceback
 import warnings
@@ -36,7 +37,11 @@ def passes(test, title):
     sys.stdout.flush()
     child = os.fork()
     if not child:
+        os.setpgid(0, 0)
         run_in_child(test, title)
+    # Kill any process that the test left. Until it is reaped, its group's id cannot be reused.
+    os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+    os.killpg(child, signal.SIGKILL)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if status == SKIPPED:
         return True
