@@ -6,19 +6,23 @@
 
 #include <sys/utsname.h>
 
-#include "check.h"
+#include "check_module.h"
+#include "escape.h"
+#include "file.h"
+#include "finding.h"
 #include "netlink.h"
+#include "text.h"
 
 #define REBUILD \
 	"sudo apt install linux-headers-$(uname -r) && sudo dpkg-reconfigure tdma-dkms"
 #define ENROL_KEY	"sudo mokutil --import /var/lib/dkms/mok.pub"
 
-/* The first word of a field of the module that modprobe would load; empty if there is none. */
-static struct words module_field(const char *field)
+/* The first word of a modinfo field of the installed module; empty if there is none. */
+static struct strbuf module_field(const char *field)
 {
-	FILE *modinfo = popen(words("PATH=/usr/sbin:/sbin:$PATH modinfo -F %s tdma 2>/dev/null",
-				    field).text, "re");
-	struct words value = {};
+	FILE *modinfo = popen(strfmt("PATH=/usr/sbin:/sbin:$PATH modinfo -F %s tdma 2>/dev/null",
+				     field).text, "re");
+	struct strbuf value = {};
 
 	if (!modinfo)
 		return value;
@@ -28,10 +32,10 @@ static struct words module_field(const char *field)
 	return value;
 }
 
-/* A kernel that it is installed for, or nothing. */
-static struct words find_other_kernel(void)
+/* The release of some kernel that the module is installed for; empty if there is none. */
+static struct strbuf find_other_kernel(void)
 {
-	struct words release = {};
+	struct strbuf release = {};
 	glob_t found = {};
 
 	if (!glob("/lib/modules/*/{updates/dkms,updates,extra}/tdma.ko*", GLOB_BRACE, NULL, &found))
@@ -42,15 +46,15 @@ static struct words find_other_kernel(void)
 
 static bool signatures_enforced(void)
 {
-	struct words lockdown = first_line("/sys/kernel/security/lockdown");
+	struct strbuf lockdown = first_line("/sys/kernel/security/lockdown");
 
 	return first_line("/sys/module/module/parameters/sig_enforce").text[0] == 'Y' ||
 	       (lockdown.text[0] && !strstr(lockdown.text, "[none]"));
 }
 
-static void explain_absence(const char *running)
+static void explain_not_loaded(const char *running)
 {
-	struct words built_for = module_field("vermagic");
+	struct strbuf built_for = module_field("vermagic");
 	bool known_to_modprobe = built_for.text[0];
 
 	if (!known_to_modprobe)
@@ -81,15 +85,13 @@ static void explain_absence(const char *running)
 			     "signed, but not loaded; this kernel may not trust its key");
 }
 
-bool check_module(void)
+void check_module(void)
 {
 	struct utsname system;
 
 	uname(&system);
-	if (netlink_connect()) {
-		explain_absence(system.release);
-		return false;
-	}
-	report_check(VERDICT_OK, "module", NULL, "loaded in %s", system.release);
-	return true;
+	if (module_is_loaded())
+		report_check(VERDICT_OK, "module", NULL, "loaded in %s", system.release);
+	else
+		explain_not_loaded(system.release);
 }

@@ -1,14 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl clients: who holds the memory. */
+/* tdmactl clients: list the clients and the memory that each holds. */
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "export.h"
+#include "clients.h"
+#include "escape.h"
+#include "netlink.h"
+#include "options.h"
+#include "output.h"
+#include "record.h"
+#include "serialize.h"
 #include "text.h"
+#include "user.h"
 
-/* The name is last, since its width is the user's to choose. */
+/* The name is last, since its width varies. */
 #define ROW	"%-6s %7s %-10s %9s %9s %9s %11s  %s"
 
-static uint64_t holding(const struct record *client)
+static uint64_t held_bytes(const struct record *client)
 {
 	return get(client, USED_BYTES) + get(client, EXPORTED_BYTES) +
 	       get(client, QUARANTINED_BYTES);
@@ -18,14 +26,14 @@ static int largest_first(const void *a, const void *b)
 {
 	const struct record *x = a, *y = b;
 
-	if (holding(x) != holding(y))
-		return holding(x) > holding(y) ? -1 : 1;
+	if (held_bytes(x) != held_bytes(y))
+		return held_bytes(x) > held_bytes(y) ? -1 : 1;
 	if (get(x, POOL) != get(y, POOL))
 		return get(x, POOL) < get(y, POOL) ? -1 : 1;
 	return (get(x, CLIENT) > get(y, CLIENT)) - (get(x, CLIENT) < get(y, CLIENT));
 }
 
-void sort_by_holding(struct records *clients)
+void sort_by_held_bytes(struct records *clients)
 {
 	if (clients->count)
 		qsort(clients->at, clients->count, sizeof(*clients->at), largest_first);
@@ -33,16 +41,16 @@ void sort_by_holding(struct records *clients)
 
 static void show_client(const struct record *client)
 {
-	printf(ROW "\n", words("tdma%" PRIu64, get(client, POOL)).text,
-	       has(client, PID) ? words("%" PRIu64, get(client, PID)).text : "-",
-	       printable(user_name(get(client, UID))).text, size(get(client, USED_BYTES)).text,
-	       size(get(client, IDLE_BYTES)).text, size(get(client, EXPORTED_BYTES)).text,
-	       size(get(client, QUARANTINED_BYTES)).text,
+	printf(ROW "\n", strfmt("tdma%" PRIu64, get(client, POOL)).text,
+	       has(client, PID) ? strfmt("%" PRIu64, get(client, PID)).text : "-",
+	       printable(user_name(get(client, UID))).text,
+	       human_size(get(client, USED_BYTES)).text, human_size(get(client, IDLE_BYTES)).text,
+	       human_size(get(client, EXPORTED_BYTES)).text,
+	       human_size(get(client, QUARANTINED_BYTES)).text,
 	       has(client, NAME) ? printable(client->name).text : "-");
 }
 
-/* A heading, @most rows, and a line for any others. */
-void show_clients(const struct records *clients, uint64_t most)
+void show_clients(const struct records *clients, uint64_t max_rows)
 {
 	uint64_t rest = 0;
 
@@ -50,35 +58,34 @@ void show_clients(const struct records *clients, uint64_t most)
 		 "NAME");
 	putchar('\n');
 	for (size_t i = 0; i < clients->count; i++) {
-		if (i < most)
+		if (i < max_rows)
 			show_client(&clients->at[i]);
 		else
-			rest += holding(&clients->at[i]);
+			rest += held_bytes(&clients->at[i]);
 	}
-	if (clients->count > most)
-		printf("and %s, holding %s\n", counted(clients->count - most, "other").text,
-		       size(rest).text);
+	if (clients->count > max_rows)
+		printf("and %s, holding %s\n", plural(clients->count - max_rows, "other").text,
+		       human_size(rest).text);
 }
 
-/* Account for the memory that the list does not. */
 void show_unlisted(const struct records *clients)
 {
 	struct records pools = dump(TDMA_CMD_GET_POOLS);
-	int64_t used = 0, lingering = 0;
+	int64_t used = 0, freed_but_held = 0;
 
 	for_each_record(pool, &pools) {
 		used += get(pool, USED_BYTES);
-		lingering += holding(pool) - get(pool, USED_BYTES);
+		freed_but_held += held_bytes(pool) - get(pool, USED_BYTES);
 	}
 	for_each_record(client, clients) {
 		used -= get(client, USED_BYTES);
-		lingering -= holding(client) - get(client, USED_BYTES);
+		freed_but_held -= held_bytes(client) - get(client, USED_BYTES);
 	}
 	if (used > 0 && !sees_every_user())
-		printf("Other users' clients use %s; root can list them.\n", size(used).text);
-	if (lingering > 0)
-		printf("Another %s is exported or quarantined; 'tdmactl quota' says who pays.\n",
-		       size(lingering).text);
+		printf("Other users' clients use %s; root can list them.\n", human_size(used).text);
+	if (freed_but_held > 0)
+		printf("Another %s is exported or quarantined; 'tdmactl quota' shows whose.\n",
+		       human_size(freed_but_held).text);
 	free(pools.at);
 }
 
@@ -86,10 +93,12 @@ int run_clients(char **args)
 {
 	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
 
-	sort_by_holding(&clients);
-	if (!exported(&clients, client_fields)) {
+	sort_by_held_bytes(&clients);
+	if (options.format == FORMAT_HUMAN) {
 		show_clients(&clients, clients.count);
 		show_unlisted(&clients);
+	} else {
+		serialize_document(&clients, client_fields);
 	}
 	free(clients.at);
 	return EXIT_SUCCESS;

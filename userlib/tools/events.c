@@ -1,25 +1,32 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl events: what has happened lately, and what happens next. */
+/* tdmactl events: print the recent events, then new ones as they occur. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include <tdma/ioctl.h>
 
-#include "export.h"
+#include "events.h"
+#include "netlink.h"
+#include "options.h"
+#include "output.h"
+#include "record.h"
+#include "serialize.h"
 #include "text.h"
+#include "user.h"
 
 #define NS_PER_SECOND	1000000000
 
 static void show_shortage(const struct record *event)
 {
-	printf("%s of %s was free", size(get(event, FREE_BYTES)).text,
-	       size(get(event, TOTAL_BYTES)).text);
+	printf("%s of %s was free", human_size(get(event, FREE_BYTES)).text,
+	       human_size(get(event, TOTAL_BYTES)).text);
 	if (get(event, IDLE_BYTES))
-		printf(", %s idle", size(get(event, IDLE_BYTES)).text);
+		printf(", %s idle", human_size(get(event, IDLE_BYTES)).text);
 	if (get(event, EXPORTED_BYTES))
-		printf(", %s exported", size(get(event, EXPORTED_BYTES)).text);
+		printf(", %s exported", human_size(get(event, EXPORTED_BYTES)).text);
 	if (get(event, QUARANTINED_BYTES))
-		printf(", %s quarantined", size(get(event, QUARANTINED_BYTES)).text);
+		printf(", %s quarantined", human_size(get(event, QUARANTINED_BYTES)).text);
 }
 
 void show_cause(const struct record *failure)
@@ -31,16 +38,16 @@ void show_cause(const struct record *failure)
 		break;
 	case ENOSPC:
 		printf("fragmented: %s was free, but in no suitable run; the longest was %s",
-		       size(get(failure, FREE_BYTES)).text,
-		       size(get(failure, LARGEST_FREE_BYTES)).text);
+		       human_size(get(failure, FREE_BYTES)).text,
+		       human_size(get(failure, LARGEST_FREE_BYTES)).text);
 		break;
 	case EDQUOT:
 		printf("over quota: the user held %s, and may hold %s",
-		       size(get(failure, CHARGED_BYTES)).text,
-		       size(get(failure, QUOTA_BYTES)).text);
+		       human_size(get(failure, CHARGED_BYTES)).text,
+		       human_size(get(failure, QUOTA_BYTES)).text);
 		break;
 	case EBUSY:
-		printf("range busy: part of it was not free");
+		printf("range busy: part of the requested range was not free");
 		break;
 	default:
 		printf("error %" PRIu64, get(failure, ERROR));
@@ -49,20 +56,19 @@ void show_cause(const struct record *failure)
 
 static void show_request(const struct record *failure)
 {
-	printf("%s ", holder(failure).text);
-	print_in(RED, "was refused %s", size(get(failure, LENGTH)).text);
+	printf("%s ", describe_holder(failure).text);
+	print_in(RED, "was refused %s", human_size(get(failure, LENGTH)).text);
 	if (get(failure, ALIGN) > TDMA_GRANULE_SIZE)
-		printf(" aligned to %s", size(get(failure, ALIGN)).text);
+		printf(" aligned to %s", human_size(get(failure, ALIGN)).text);
 	if (has(failure, OFFSET))
-		printf(" at offset %s", size(get(failure, OFFSET)).text);
+		printf(" at offset %s", human_size(get(failure, OFFSET)).text);
 	if (has(failure, WAITED_MS))
 		printf(" after %" PRIu64 " ms", get(failure, WAITED_MS));
 }
 
-/* Without a failure's cause, or a newline. */
 void show_event(const struct record *event)
 {
-	print_in(FAINT, "%s", clock_time(get(event, TIME_NS) / NS_PER_SECOND).text);
+	print_in(FAINT, "%s", local_time(get(event, TIME_NS) / NS_PER_SECOND).text);
 	printf(" tdma%" PRIu64 ": ", get(event, POOL));
 	switch (get(event, EVENT)) {
 	case TDMA_EVENT_ALLOC_FAILED:
@@ -73,12 +79,13 @@ void show_event(const struct record *event)
 		show_shortage(event);
 		break;
 	case TDMA_EVENT_QUARANTINE:
-		print_in(YELLOW, "a quarantine lasts: ");
-		printf("%s freed %s at offset %s, which is still pinned", holder(event).text,
-		       size(get(event, LENGTH)).text, size(get(event, OFFSET)).text);
+		print_in(YELLOW, "long quarantine: ");
+		printf("%s freed %s at offset %s, which is still pinned",
+		       describe_holder(event).text, human_size(get(event, LENGTH)).text,
+		       human_size(get(event, OFFSET)).text);
 		break;
 	default:
-		printf("an event of kind %" PRIu64 ", which a newer tdmactl knows",
+		printf("unknown event type %" PRIu64 "; a newer tdmactl can show it",
 		       get(event, EVENT));
 	}
 }
@@ -86,10 +93,11 @@ void show_event(const struct record *event)
 static void report(const struct record *event)
 {
 	if (options.format != FORMAT_HUMAN) {
-		export_record(event, event_fields);
+		serialize_record(event, event_fields);
 	} else {
 		if (get(event, LOST))
-			printf("(%s no longer kept)\n", counted(get(event, LOST), "event").text);
+			printf("(%s dropped from the log)\n",
+			       plural(get(event, LOST), "event").text);
 		show_event(event);
 		if (has(event, ERROR)) {
 			printf("; ");
@@ -100,7 +108,7 @@ static void report(const struct record *event)
 		putchar('\n');
 }
 
-/* Return the last one's sequence. */
+/* Returns the sequence number of the last event printed, or @sequence if there was none. */
 static uint64_t report_events_after(uint64_t sequence)
 {
 	struct records events = dump_events_after(sequence);
@@ -118,7 +126,7 @@ int run_events(char **args)
 {
 	uint64_t sequence;
 
-	/* Listen first, so that nothing falls between the dump and the wait. */
+	/* Subscribe first, so that an event between the dump and the wait is not missed. */
 	if (!options.once)
 		listen_for_events();
 	sequence = report_events_after(0);

@@ -1,13 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl map: a picture of who holds what, and of the gaps between. */
+/* tdmactl map: draw a pool, with each client's memory and the free gaps. */
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include <sys/param.h>
 #include <tdma/ioctl.h>
 
-#include "export.h"
+#include "clients.h"
+#include "map.h"
+#include "netlink.h"
+#include "options.h"
+#include "output.h"
+#include "record.h"
+#include "serialize.h"
 #include "text.h"
+#include "user.h"
+#include "util.h"
 
 #define COLUMNS		64
 #define MAX_ROWS	16
@@ -15,10 +24,10 @@
 
 struct picture {
 	struct records extents;			/* of one pool */
-	const struct record *lettered[LETTERS];	/* its largest clients */
+	const struct record *lettered[LETTERS];	/* its largest clients, drawn as A to Z */
 	int letters;
 	uint64_t total;
-	uint64_t cell;
+	uint64_t cell;				/* bytes per character */
 };
 
 struct mark {
@@ -27,7 +36,7 @@ struct mark {
 	const char *meaning;
 };
 
-/* A state that a newer module knows is drawn as used. */
+/* An unknown state, from a newer module, is drawn as used. */
 static const struct mark state_marks[] = {
 	[TDMA_EXTENT_FREE] = { '.', FAINT, "free" },
 	[TDMA_EXTENT_USED] = { '#', PLAIN, "used by others" },
@@ -61,9 +70,12 @@ static uint64_t end_of(const struct record *extent)
 	return get(extent, OFFSET) + get(extent, LENGTH);
 }
 
-/* Whatever holds most of the cell. It is free only if all of it is, or gaps would look larger. */
-static const struct record *fills_cell(const struct picture *picture, const struct record *first,
-				       uint64_t start)
+/*
+ * The extent to draw in a cell: the one that covers most of it. A cell is drawn
+ * as free only if all of it is, or the gaps would look larger than they are.
+ */
+static const struct record *cell_extent(const struct picture *picture, const struct record *first,
+					uint64_t start)
 {
 	const struct record *end = records_end(&picture->extents), *best = first;
 	uint64_t stop = start + picture->cell, most = 0;
@@ -90,8 +102,8 @@ static void draw_cells(const struct picture *picture)
 		while (end_of(extent) <= start)
 			extent++;
 		if (start % row == 0)
-			printf("\n%10s  ", size(start).text);
-		mark = mark_of(picture, fills_cell(picture, extent, start));
+			printf("\n%10s  ", human_size(start).text);
+		mark = mark_of(picture, cell_extent(picture, extent, start));
 		print_in(mark.colour, "%c", mark.symbol);
 	}
 	printf("\n\n");
@@ -104,9 +116,10 @@ static void explain_letters(const struct picture *picture)
 		struct mark mark = letter_mark(i, false);
 
 		print_in(mark.colour, "  %c", mark.symbol);
-		printf(" %9s  %s", size(get(client, USED_BYTES)).text, holder(client).text);
+		printf(" %9s  %s", human_size(get(client, USED_BYTES)).text,
+		       describe_holder(client).text);
 		if (get(client, IDLE_BYTES))
-			printf("; %s idle, as %c", size(get(client, IDLE_BYTES)).text,
+			printf("; %s idle, as %c", human_size(get(client, IDLE_BYTES)).text,
 			       tolower(mark.symbol));
 		putchar('\n');
 	}
@@ -126,10 +139,10 @@ static void explain_symbol(const struct picture *picture, const struct mark *mar
 	if (!bytes)
 		return;
 	print_in(mark->colour, "  %c", mark->symbol);
-	printf(" %9s  %s", size(bytes).text, mark->meaning);
+	printf(" %9s  %s", human_size(bytes).text, mark->meaning);
 	if (mark == &state_marks[TDMA_EXTENT_FREE])
-		printf(", in %s; the longest is %s (%.0f%% fragmented)", counted(runs, "run").text,
-		       size(longest).text, 100.0 * (double)(bytes - longest) / (double)bytes);
+		printf(", in %s; the longest is %s (%.0f%% fragmented)", plural(runs, "run").text,
+		       human_size(longest).text, 100.0 * (double)(bytes - longest) / (double)bytes);
 	putchar('\n');
 }
 
@@ -147,7 +160,8 @@ static void show_map(struct records extents, const struct records *clients)
 			picture.lettered[picture.letters++] = client;
 
 	print_in(BOLD, "tdma%" PRIu64, pool);
-	printf(": %s, %s to a character", size(picture.total).text, size(picture.cell).text);
+	printf(": %s, %s per character", human_size(picture.total).text,
+	       human_size(picture.cell).text);
 	draw_cells(&picture);
 	explain_letters(&picture);
 	for (size_t i = 1; i <= ARRAY_SIZE(state_marks); i++)
@@ -159,7 +173,7 @@ static void show_maps(const struct records *extents)
 	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
 	size_t first = 0;
 
-	sort_by_holding(&clients);
+	sort_by_held_bytes(&clients);
 	for (size_t i = 1; i <= extents->count; i++) {
 		if (i < extents->count && get(&extents->at[i], OFFSET))
 			continue;
@@ -175,8 +189,10 @@ int run_map(char **args)
 {
 	struct records extents = dump(TDMA_CMD_GET_MAP);
 
-	if (!exported(&extents, extent_fields))
+	if (options.format == FORMAT_HUMAN)
 		show_maps(&extents);
+	else
+		serialize_document(&extents, extent_fields);
 	free(extents.at);
 	return EXIT_SUCCESS;
 }

@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* tdmactl metrics: Prometheus's text format, for node_exporter's textfile collector. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <tdma/ioctl.h>
 
-#include "export.h"
+#include "escape.h"
+#include "metrics.h"
+#include "netlink.h"
+#include "options.h"
+#include "record.h"
 #include "text.h"
+#include "user.h"
 
 struct metric {
 	enum tdma_attr attr;
@@ -16,10 +22,10 @@ struct metric {
 
 static const struct metric pool_metrics[] = {
 	{ TDMA_A_TOTAL_BYTES, "pool_size_bytes", "The pool's size." },
-	{ TDMA_A_FREE_BYTES, "pool_free_bytes", "Memory that nobody holds." },
+	{ TDMA_A_FREE_BYTES, "pool_free_bytes", "Free memory." },
 	{ TDMA_A_DIRTY_BYTES, "pool_dirty_bytes", "Free memory that is yet to be zeroed." },
 	{ TDMA_A_USED_BYTES, "pool_used_bytes", "Memory that clients own." },
-	{ TDMA_A_IDLE_BYTES, "pool_idle_bytes", "Used memory that the kernel may take back." },
+	{ TDMA_A_IDLE_BYTES, "pool_idle_bytes", "Used memory that the kernel may reclaim." },
 	{ TDMA_A_EXPORTED_BYTES, "pool_exported_bytes", "Freed memory that a dma-buf holds." },
 	{ TDMA_A_QUARANTINED_BYTES, "pool_quarantined_bytes", "Freed memory that is pinned." },
 	{ TDMA_A_RETIRED_BYTES, "pool_retired_bytes", "Memory lost to hardware errors." },
@@ -32,25 +38,25 @@ static const struct metric pool_metrics[] = {
 };
 
 static const struct metric user_metrics[] = {
-	{ TDMA_A_CHARGED_BYTES, "user_charged_bytes", "What counts against the user's quota." },
+	{ TDMA_A_CHARGED_BYTES, "user_charged_bytes", "Memory charged to the user's quota." },
 	{ TDMA_A_QUOTA_BYTES, "user_quota_bytes", "The user's quota, if there is one." },
 	{ TDMA_A_CLIENTS, "user_clients", "The user's open clients." },
 	{}
 };
 
 static const struct metric program_metrics[] = {
-	{ TDMA_A_USED_BYTES, "program_used_bytes", "What a user's processes of one name own." },
-	{ TDMA_A_IDLE_BYTES, "program_idle_bytes", "The part that the kernel may take back." },
+	{ TDMA_A_USED_BYTES, "program_used_bytes", "Memory that a user's program owns." },
+	{ TDMA_A_IDLE_BYTES, "program_idle_bytes", "The part that the kernel may reclaim." },
 	{}
 };
 
 static void write_label(const char *name, const char *value, bool first)
 {
-	struct words shown = printable(value);
+	struct strbuf shown = printable(value);
 
 	if (options.format == FORMAT_JSON) {
 		printf("%s\"%s\":", first ? "" : ",", name);
-		json_string(shown.text);
+		print_json_string(shown.text);
 		return;
 	}
 	printf("%s%s=\"", first ? "" : ",", name);
@@ -65,9 +71,9 @@ static void write_label(const char *name, const char *value, bool first)
 static void write_labels(const struct record *record)
 {
 	putchar('{');
-	write_label("pool", words("%" PRIu64, get(record, POOL)).text, true);
+	write_label("pool", strfmt("%" PRIu64, get(record, POOL)).text, true);
 	if (has(record, UID)) {
-		write_label("uid", words("%" PRIu64, get(record, UID)).text, false);
+		write_label("uid", strfmt("%" PRIu64, get(record, UID)).text, false);
 		write_label("user", user_name(get(record, UID)), false);
 	}
 	if (has(record, CLIENT))
@@ -92,22 +98,20 @@ static void write_sample(const struct metric *metric, const struct record *recor
 	}
 }
 
-/* Frees the records. */
-static void write_metrics(const struct metric *metric, struct records records)
+static void write_metrics(const struct metric *metric, const struct records *records)
 {
 	for (; metric->name; metric++) {
 		if (options.format == FORMAT_HUMAN)
 			printf("# HELP tdma_%s %s\n# TYPE tdma_%s %s\n", metric->name, metric->help,
 			       metric->name, strstr(metric->name, "_total") ? "counter" : "gauge");
-		for_each_record(record, &records)
+		for_each_record(record, records)
 			if (metric->attr != TDMA_A_QUOTA_BYTES ||
 			    get(record, QUOTA_BYTES) != TDMA_NO_QUOTA)
 				write_sample(metric, record);
 	}
-	free(records.at);
 }
 
-static int by_labels(const void *a, const void *b)
+static int compare_labels(const void *a, const void *b)
 {
 	const struct record *x = a, *y = b;
 
@@ -118,7 +122,7 @@ static int by_labels(const void *a, const void *b)
 	return strcmp(x->name, y->name);
 }
 
-/* Clients summed by name: a series for each pid would swamp a database. */
+/* Sum the clients by pool, user and process name: a series for each pid would be too many. */
 static struct records dump_programs(void)
 {
 	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
@@ -126,9 +130,9 @@ static struct records dump_programs(void)
 
 	if (!clients.count)
 		return clients;
-	qsort(clients.at, clients.count, sizeof(*clients.at), by_labels);
+	qsort(clients.at, clients.count, sizeof(*clients.at), compare_labels);
 	for (const struct record *next = sum + 1; next < records_end(&clients); next++) {
-		if (by_labels(sum, next)) {
+		if (compare_labels(sum, next)) {
 			*++sum = *next;
 		} else {
 			get(sum, USED_BYTES) += get(next, USED_BYTES);
@@ -141,15 +145,18 @@ static struct records dump_programs(void)
 
 int run_metrics(char **args)
 {
-	/* All first, so that a failure leaves no half of a file. */
+	/* Fetch everything before printing, so that a failure leaves no partial output. */
 	struct records pools = dump(TDMA_CMD_GET_POOLS), users = dump(TDMA_CMD_GET_USERS);
 	struct records programs = dump_programs();
 
-	write_for_programs();
-	write_metrics(pool_metrics, pools);
-	write_metrics(user_metrics, users);
-	write_metrics(program_metrics, programs);
+	use_utf8_locale();
+	write_metrics(pool_metrics, &pools);
+	write_metrics(user_metrics, &users);
+	write_metrics(program_metrics, &programs);
 	if (options.format == FORMAT_JSON)
 		puts("]");
+	free(pools.at);
+	free(users.at);
+	free(programs.at);
 	return EXIT_SUCCESS;
 }

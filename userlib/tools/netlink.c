@@ -1,34 +1,32 @@
 // SPDX-License-Identifier: MIT
 /* Talking to the module, through libnl. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
 
+#include "error.h"
 #include "netlink.h"
-#include "text.h"
+#include "options.h"
+#include "record.h"
 
-/* The most that the kernel puts in one part of a dump. */
+/* The largest datagram that the kernel sends in a dump. */
 #define BUFFER_SIZE	32768
 
 static struct nl_sock *requests, *listener;
 static int family;
 static int kernel_error;
 
-static _Noreturn void not_loaded(void)
-{
-	fail("the tdma module is not loaded; 'tdmactl check' says what to do");
-}
-
-static int checked(int result)
+static int nl_or_fail(int result)
 {
 	if (result < 0)
 		fail("cannot talk to the kernel: %s", nl_geterror(result));
 	return result;
 }
 
-static void *allocated(void *memory)
+static void *alloc_or_fail(void *memory)
 {
 	if (!memory)
 		fail("out of memory");
@@ -37,32 +35,38 @@ static void *allocated(void *memory)
 
 static struct nl_sock *open_socket(void)
 {
-	struct nl_sock *socket = allocated(nl_socket_alloc());
+	struct nl_sock *socket = alloc_or_fail(nl_socket_alloc());
 
-	checked(genl_connect(socket));
-	checked(nl_socket_set_msg_buf_size(socket, BUFFER_SIZE));
+	nl_or_fail(genl_connect(socket));
+	nl_or_fail(nl_socket_set_msg_buf_size(socket, BUFFER_SIZE));
 	return socket;
 }
 
-/* libnl's own codes lose the difference between some errnos. */
-static int note_error(struct sockaddr_nl *from, struct nlmsgerr *message, void *unused)
+/* Keep the kernel's errno, since libnl maps several errnos to one code of its own. */
+static int save_errno(struct sockaddr_nl *from, struct nlmsgerr *message, void *unused)
 {
 	kernel_error = message->error;
 	return NL_STOP;
 }
 
-/* Return 0, or -ENOENT if the module is not there. */
-int netlink_connect(void)
+/* Connects on first use. */
+bool module_is_loaded(void)
 {
 	if (!requests) {
 		requests = open_socket();
 		family = genl_ctrl_resolve(requests, TDMA_GENL_NAME);
-		checked(nl_socket_modify_err_cb(requests, NL_CB_CUSTOM, note_error, NULL));
+		nl_or_fail(nl_socket_modify_err_cb(requests, NL_CB_CUSTOM, save_errno, NULL));
 	}
 	if (family == -NLE_OBJ_NOTFOUND)
-		return -ENOENT;
-	checked(family);
-	return 0;
+		return false;
+	nl_or_fail(family);
+	return true;
+}
+
+static void require_module(void)
+{
+	if (!module_is_loaded())
+		fail("the tdma module is not loaded; 'tdmactl check' says what to do");
 }
 
 static void read_attribute(struct record *record, const struct nlattr *attr)
@@ -88,10 +92,10 @@ static int add_record(struct nl_msg *message, void *result)
 	struct nlattr *attr;
 	int left;
 
-	/* Double the room each time the count reaches a power of two. */
+	/* Double the array each time the count reaches a power of two. */
 	if (!(records->count & (records->count - 1)))
-		records->at = allocated(reallocarray(records->at, records->count * 2 + 1,
-						     sizeof(*record)));
+		records->at = alloc_or_fail(reallocarray(records->at, records->count * 2 + 1,
+							 sizeof(*record)));
 	record = &records->at[records->count++];
 	*record = (struct record){};
 	nla_for_each_attr(attr, genlmsg_attrdata(header, 0), genlmsg_attrlen(header, 0), left)
@@ -101,95 +105,92 @@ static int add_record(struct nl_msg *message, void *result)
 
 static struct nl_msg *new_request(enum tdma_cmd command, int flags)
 {
-	struct nl_msg *request = allocated(nlmsg_alloc());
+	struct nl_msg *request = alloc_or_fail(nlmsg_alloc());
 
-	if (netlink_connect())
-		not_loaded();
-	allocated(genlmsg_put(request, NL_AUTO_PORT, NL_AUTO_SEQ, family, 0, flags, command,
-			      TDMA_GENL_VERSION));
+	require_module();
+	alloc_or_fail(genlmsg_put(request, NL_AUTO_PORT, NL_AUTO_SEQ, family, 0, flags, command,
+				  TDMA_GENL_VERSION));
 	return request;
 }
 
-/* Send @request, free it, and return the kernel's errno. */
-static int exchange(struct nl_msg *request, struct records *replies)
+/* Appends the answers to @replies. Returns 0 or the kernel's negative errno. */
+static int send_and_free(struct nl_msg *request, struct records *replies)
 {
 	int result;
 
 	kernel_error = 0;
-	checked(nl_socket_modify_cb(requests, NL_CB_VALID, NL_CB_CUSTOM, add_record, replies));
-	checked(nl_send_auto(requests, request));
+	nl_or_fail(nl_socket_modify_cb(requests, NL_CB_VALID, NL_CB_CUSTOM, add_record, replies));
+	nl_or_fail(nl_send_auto(requests, request));
 	nlmsg_free(request);
 	result = nl_recvmsgs_default(requests);
 	if (kernel_error == -ENOENT)
 		fail("the tdma module was unloaded");
 	if (!kernel_error)
-		checked(result);
+		nl_or_fail(result);
 	return kernel_error;
 }
 
-static struct records finish_dump(struct nl_msg *request)
+static struct records send_dump_and_free(struct nl_msg *request)
 {
 	struct records replies = {};
 	int err;
 
 	if (options.pool != ALL_POOLS)
-		checked(nla_put_u32(request, TDMA_A_POOL, options.pool));
-	err = exchange(request, &replies);
+		nl_or_fail(nla_put_u32(request, TDMA_A_POOL, options.pool));
+	err = send_and_free(request, &replies);
 	if (err == -ENODEV)
 		fail("there is no pool tdma%" PRId64 "; 'tdmactl' lists the pools", options.pool);
 	if (err)
-		fail("the kernel refused to answer: %s", strerror(-err));
+		fail("the kernel refused the request: %s", strerror(-err));
 	return replies;
 }
 
 struct records dump(enum tdma_cmd command)
 {
-	return finish_dump(new_request(command, NLM_F_DUMP));
+	return send_dump_and_free(new_request(command, NLM_F_DUMP));
 }
 
 struct records dump_events_after(uint64_t sequence)
 {
 	struct nl_msg *request = new_request(TDMA_CMD_GET_EVENTS, NLM_F_DUMP);
 
-	checked(nla_put_u64(request, TDMA_A_SEQUENCE, sequence));
-	return finish_dump(request);
+	nl_or_fail(nla_put_u64(request, TDMA_A_SEQUENCE, sequence));
+	return send_dump_and_free(request);
 }
 
-/* With NULL for @bytes, the pool's default applies again. */
 int set_quota(uint32_t pool, uint32_t uid, const uint64_t *bytes)
 {
 	struct nl_msg *request = new_request(TDMA_CMD_SET_QUOTA, 0);
 	struct records none = {};
 
-	checked(nla_put_u32(request, TDMA_A_POOL, pool));
-	checked(nla_put_u32(request, TDMA_A_UID, uid));
+	nl_or_fail(nla_put_u32(request, TDMA_A_POOL, pool));
+	nl_or_fail(nla_put_u32(request, TDMA_A_UID, uid));
 	if (bytes)
-		checked(nla_put_u64(request, TDMA_A_QUOTA_BYTES, *bytes));
-	return exchange(request, &none);
+		nl_or_fail(nla_put_u64(request, TDMA_A_QUOTA_BYTES, *bytes));
+	return send_and_free(request, &none);
 }
 
-/* Privilege is checked before anything else, so a request that says nothing can ask. */
+/* An empty SET_QUOTA changes nothing, but the kernel checks privilege before rejecting it. */
 bool sees_every_user(void)
 {
 	struct records none = {};
 
-	return exchange(new_request(TDMA_CMD_SET_QUOTA, 0), &none) != -EPERM;
+	return send_and_free(new_request(TDMA_CMD_SET_QUOTA, 0), &none) != -EPERM;
 }
 
-/* Also for the news that a family has gone, or an unload would leave us waiting for ever. */
+/* Also subscribe to family removals, or unloading the module would leave us waiting for ever. */
 void listen_for_events(void)
 {
 	int events, families;
 
-	if (netlink_connect())
-		not_loaded();
+	require_module();
 	listener = open_socket();
-	events = checked(genl_ctrl_resolve_grp(listener, TDMA_GENL_NAME, TDMA_GENL_EVENTS));
-	families = checked(genl_ctrl_resolve_grp(listener, "nlctrl", "notify"));
-	checked(nl_socket_add_memberships(listener, events, families, 0));
+	events = nl_or_fail(genl_ctrl_resolve_grp(listener, TDMA_GENL_NAME, TDMA_GENL_EVENTS));
+	families = nl_or_fail(genl_ctrl_resolve_grp(listener, "nlctrl", "notify"));
+	nl_or_fail(nl_socket_add_memberships(listener, events, families, 0));
 }
 
-/* A message only says to look, and so does the loss of one. */
+/* Messages are only wake-ups, and are discarded. ENOBUFS, for lost ones, is a wake-up too. */
 void wait_for_events(void)
 {
 	int fd = nl_socket_get_fd(listener);

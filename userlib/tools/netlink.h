@@ -1,47 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-/* Talking to the module. Unless a call returns an errno, it exits when it fails. */
+/* Requests to the module, and its events. A function that returns no errno exits on failure. */
 #ifndef TDMACTL_NETLINK_H
 #define TDMACTL_NETLINK_H
 
-#include <inttypes.h>
-#include <stdbool.h>
-#include <stddef.h>
+#include "record.h"
 
-#include <tdma/netlink.h>
+bool module_is_loaded(void);
 
-/* One message, by attribute. What is absent is 0 or empty. */
-struct record {
-	bool present[TDMA_A_MAX + 1];
-	uint64_t value[TDMA_A_MAX + 1];
-	char name[64];
-};
-
-#define has(record, attr)	((record)->present[TDMA_A_##attr])
-#define get(record, attr)	((record)->value[TDMA_A_##attr])
-
-/* The caller frees @at. */
-struct records {
-	struct record *at;
-	size_t count;
-};
-
-static inline struct record *records_end(const struct records *records)
-{
-	return records->count ? records->at + records->count : records->at;
-}
-
-#define for_each_record(each, records) \
-	for (struct record *(each) = (records)->at; (each) < records_end(records); (each)++)
-
-int netlink_connect(void);
+/* Whether the caller is privileged to see other users' clients and events. */
 bool sees_every_user(void);
 
-/* Of the pool that the options name, or of all. */
+/* Fetch the records of the pool that the options name, or of all pools. */
 struct records dump(enum tdma_cmd command);
 struct records dump_events_after(uint64_t sequence);
 
+/* A NULL @bytes puts the user back on the default. Returns 0 or the kernel's negative errno. */
 int set_quota(uint32_t pool, uint32_t uid, const uint64_t *bytes);
 
+/* Subscribe once. Each wait then returns when there may be new events to dump. */
 void listen_for_events(void);
 void wait_for_events(void);
 

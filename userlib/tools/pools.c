@@ -1,11 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl pools: each pool at a glance. */
+/* tdmactl pools: a summary of each pool. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include <tdma/ioctl.h>
 
-#include "export.h"
+#include "netlink.h"
+#include "options.h"
+#include "output.h"
+#include "pools.h"
+#include "record.h"
+#include "serialize.h"
 #include "text.h"
+#include "util.h"
 
 #define BAR_WIDTH	32
 
@@ -29,10 +36,10 @@ static void show_bar(const struct record *pool)
 	putchar('[');
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		so_far += parts[i].bytes;
-		paint(parts[i].colour);
+		set_colour(parts[i].colour);
 		for (; drawn * get(pool, TOTAL_BYTES) < so_far * BAR_WIDTH; drawn++)
 			putchar(parts[i].symbol);
-		paint(PLAIN);
+		set_colour(PLAIN);
 	}
 	putchar(']');
 }
@@ -42,35 +49,34 @@ static void show_if_any(const char *label, uint64_t bytes, const char *colour)
 	if (!bytes)
 		return;
 	printf(", ");
-	print_in(colour, "%s %s", label, size(bytes).text);
+	print_in(colour, "%s %s", label, human_size(bytes).text);
 }
 
-/* Return how many lines it took. */
 int show_pool(const struct record *pool)
 {
 	uint64_t total = get(pool, TOTAL_BYTES), held = total - get(pool, FREE_BYTES);
 
 	print_in(BOLD, "tdma%-2" PRIu64 " ", get(pool, POOL));
 	show_bar(pool);
-	printf(" %s of %s (%.0f%%), node %" PRIu64 "\n", size(held).text, size(total).text,
-	       100.0 * (double)held / (double)total, get(pool, NODE));
+	printf(" %s of %s (%.0f%%), node %" PRIu64 "\n", human_size(held).text,
+	       human_size(total).text, 100.0 * (double)held / (double)total, get(pool, NODE));
 
-	printf("       used %s", size(get(pool, USED_BYTES)).text);
+	printf("       used %s", human_size(get(pool, USED_BYTES)).text);
 	show_if_any("of which idle", get(pool, IDLE_BYTES), CYAN);
 	show_if_any("exported", get(pool, EXPORTED_BYTES), BLUE);
 	show_if_any("quarantined", get(pool, QUARANTINED_BYTES), YELLOW);
 	show_if_any("retired", get(pool, RETIRED_BYTES), RED);
 
-	printf("\n       free %s, longest run %s", size(get(pool, FREE_BYTES)).text,
-	       size(get(pool, LARGEST_FREE_BYTES)).text);
+	printf("\n       free %s, longest run %s", human_size(get(pool, FREE_BYTES)).text,
+	       human_size(get(pool, LARGEST_FREE_BYTES)).text);
 	if (get(pool, QUOTA_BYTES) != TDMA_NO_QUOTA)
-		printf(", default quota %s", size(get(pool, QUOTA_BYTES)).text);
+		printf(", default quota %s", human_size(get(pool, QUOTA_BYTES)).text);
 
-	printf("\n       %s, peak %s, %s, ", counted(get(pool, CLIENTS), "client").text,
-	       size(get(pool, PEAK_USED_BYTES)).text,
-	       counted(get(pool, ALLOCATIONS), "allocation").text);
+	printf("\n       %s, peak %s, %s, ", plural(get(pool, CLIENTS), "client").text,
+	       human_size(get(pool, PEAK_USED_BYTES)).text,
+	       plural(get(pool, ALLOCATIONS), "allocation").text);
 	print_in(get(pool, FAILURES) ? RED : PLAIN, "%s",
-		 counted(get(pool, FAILURES), "failure").text);
+		 plural(get(pool, FAILURES), "failure").text);
 	puts(get(pool, FAILURES) ? " (tdmactl why)" : "");
 	return 4;
 }
@@ -79,9 +85,11 @@ int run_pools(char **args)
 {
 	struct records pools = dump(TDMA_CMD_GET_POOLS);
 
-	if (!exported(&pools, pool_fields)) {
+	if (options.format == FORMAT_HUMAN) {
 		for_each_record(pool, &pools)
 			show_pool(pool);
+	} else {
+		serialize_document(&pools, pool_fields);
 	}
 	free(pools.at);
 	return EXIT_SUCCESS;

@@ -1,21 +1,31 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl quota: what each user holds, and may hold. */
+/* tdmactl quota: list and set the users' quotas. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <tdma/ioctl.h>
 #include <tdma/size.h>
 
-#include "export.h"
+#include "error.h"
+#include "escape.h"
+#include "netlink.h"
+#include "options.h"
+#include "output.h"
+#include "quota.h"
+#include "record.h"
+#include "serialize.h"
 #include "text.h"
+#include "user.h"
+#include "util.h"
 
 #define ROW	"%-6s %-12s %7s %9s %9s%s"
 
-/* As sysfs reads it. */
+/* Accepts the same text as quota_bytes in sysfs. */
 static uint64_t parse_quota(const char *text)
 {
 	__u64 bytes = 0;
@@ -37,14 +47,14 @@ static uint32_t parse_user(const char *text)
 
 	if (user)
 		return user->pw_uid;
-	if (!parse_u32(text, &uid) || uid == UINT32_MAX)
+	if (parse_u32(text, &uid) || uid == UINT32_MAX)
 		usage_error("'%s' is not a user; give a login name or a uid", printable(text).text);
 	return uid;
 }
 
 static int set_default_quota(uint64_t pool, uint64_t bytes)
 {
-	int fd = open(words(SYSFS_POOLS "/tdma%" PRIu64 "/quota_bytes", pool).text, O_WRONLY);
+	int fd = open(strfmt(SYSFS_POOLS "/tdma%" PRIu64 "/quota_bytes", pool).text, O_WRONLY);
 	int err;
 
 	if (fd < 0)
@@ -54,8 +64,8 @@ static int set_default_quota(uint64_t pool, uint64_t bytes)
 	return err;
 }
 
-/* With no @uid, the default; with no @bytes, back to the default. */
-static int change(const uint32_t *uid, const uint64_t *bytes)
+/* A NULL @uid sets the default quota. A NULL @bytes puts that user back on the default. */
+static int change_quota(const uint32_t *uid, const uint64_t *bytes)
 {
 	struct records pools = dump(TDMA_CMD_GET_POOLS);
 
@@ -74,15 +84,15 @@ static int change(const uint32_t *uid, const uint64_t *bytes)
 /* A record with no uid stands for the pool's default. */
 static void show_quota(const struct record *user)
 {
-	struct words pool = words("tdma%" PRIu64, get(user, POOL));
-	struct words quota = quota_size(get(user, QUOTA_BYTES));
+	struct strbuf pool = strfmt("tdma%" PRIu64, get(user, POOL));
+	struct strbuf quota = human_quota(get(user, QUOTA_BYTES));
 
 	if (!has(user, UID))
 		printf(ROW "\n", pool.text, "(default)", "", "", quota.text, "");
 	else
 		printf(ROW "\n", pool.text, printable(user_name(get(user, UID))).text,
-		       words("%" PRIu64, get(user, CLIENTS)).text,
-		       size(get(user, CHARGED_BYTES)).text, quota.text,
+		       strfmt("%" PRIu64, get(user, CLIENTS)).text,
+		       human_size(get(user, CHARGED_BYTES)).text, quota.text,
 		       has(user, OWN_QUOTA) ? "" : " (default)");
 }
 
@@ -101,12 +111,14 @@ static void show_quotas(const struct records *users)
 	free(pools.at);
 }
 
-static int list(void)
+static int list_quotas(void)
 {
 	struct records users = dump(TDMA_CMD_GET_USERS);
 
-	if (!exported(&users, user_fields))
+	if (options.format == FORMAT_HUMAN)
 		show_quotas(&users);
+	else
+		serialize_document(&users, user_fields);
 	free(users.at);
 	return EXIT_SUCCESS;
 }
@@ -117,20 +129,20 @@ int run_quota(char **args)
 	uint32_t uid;
 
 	if (!args[0])
-		return list();
+		return list_quotas();
 	if (!strcmp(args[0], "set") && args[1] && args[2]) {
 		uid = parse_user(args[1]);
 		bytes = parse_quota(args[2]);
-		return change(&uid, &bytes);
+		return change_quota(&uid, &bytes);
 	}
 	if (!strcmp(args[0], "clear") && args[1] && !args[2]) {
 		uid = parse_user(args[1]);
-		return change(&uid, NULL);
+		return change_quota(&uid, NULL);
 	}
 	if (!strcmp(args[0], "default") && args[1] && !args[2]) {
 		bytes = parse_quota(args[1]);
-		return change(NULL, &bytes);
+		return change_quota(NULL, &bytes);
 	}
-	usage_error("cannot read 'quota %s ...'; use set USER SIZE, clear USER or default SIZE",
+	usage_error("cannot parse 'quota %s ...'; use set USER SIZE, clear USER or default SIZE",
 		    printable(args[0]).text);
 }

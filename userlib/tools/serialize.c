@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* Records for programs to read: as JSON, or as tab-separated columns. */
+/* Printing records as JSON or as tab-separated columns. */
 #include <errno.h>
 #include <stdio.h>
 
 #include <tdma/ioctl.h>
 
-#include "export.h"
-#include "text.h"
-
-#define REPLACEMENT_CHARACTER	0xfffd
+#include "escape.h"
+#include "options.h"
+#include "record.h"
+#include "serialize.h"
+#include "user.h"
+#include "util.h"
 
 const enum tdma_attr pool_fields[] = {
 	TDMA_A_POOL, TDMA_A_NODE, TDMA_A_TOTAL_BYTES, TDMA_A_FREE_BYTES, TDMA_A_USED_BYTES,
@@ -95,34 +97,12 @@ static const struct {
 	{ TDMA_A_ERROR, EBUSY, "range_busy" },
 };
 
-static const char *symbol(enum tdma_attr attr, uint64_t value)
+static const char *value_name(enum tdma_attr attr, uint64_t value)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)
 		if (symbols[i].attr == attr && symbols[i].value == value)
 			return symbols[i].word;
 	return "unknown";
-}
-
-/* All in ASCII, since JSON lands on terminals too. */
-void json_string(const char *text)
-{
-	putchar('"');
-	while (*text) {
-		wint_t character = next_character(&text);
-
-		if (character == WEOF)
-			character = REPLACEMENT_CHARACTER;
-		if (character == '"' || character == '\\')
-			printf("\\%c", (int)character);
-		else if (character >= ' ' && character <= '~')
-			putchar((int)character);
-		else if (character <= 0xffff)
-			printf("\\u%04x", character);
-		else
-			printf("\\u%04x\\u%04x", 0xd800 + ((character - 0x10000) >> 10),
-			       0xdc00 + (character & 0x3ff));
-	}
-	putchar('"');
 }
 
 static void begin_field(const char *key, bool first)
@@ -134,46 +114,46 @@ static void begin_field(const char *key, bool first)
 }
 
 /* NULL for a field that has no value. */
-static void export_text(const char *text)
+static void serialize_text(const char *text)
 {
 	if (options.format != FORMAT_JSON)
 		fputs(text ? printable(text).text : "-", stdout);
 	else if (text)
-		json_string(text);
+		print_json_string(text);
 	else
 		fputs("null", stdout);
 }
 
-static void export_value(const struct record *record, enum tdma_attr attr)
+static void serialize_value(const struct record *record, enum tdma_attr attr)
 {
 	uint64_t value = record->value[attr];
 
 	if (attr == TDMA_A_OWN_QUOTA)
 		fputs(record->present[attr] ? "true" : "false", stdout);
 	else if (!record->present[attr] || (attr == TDMA_A_QUOTA_BYTES && value == TDMA_NO_QUOTA))
-		export_text(NULL);
+		serialize_text(NULL);
 	else if (attr == TDMA_A_NAME)
-		export_text(record->name);
+		serialize_text(record->name);
 	else if (attr == TDMA_A_STATE || attr == TDMA_A_EVENT || attr == TDMA_A_ERROR)
-		export_text(symbol(attr, value));
+		serialize_text(value_name(attr, value));
 	else
 		printf("%" PRIu64, value);
 }
 
-void export_record(const struct record *record, const enum tdma_attr *fields)
+void serialize_record(const struct record *record, const enum tdma_attr *fields)
 {
 	for (const enum tdma_attr *field = fields; *field; field++) {
 		begin_field(keys[*field], field == fields);
-		export_value(record, *field);
+		serialize_value(record, *field);
 		if (*field == TDMA_A_UID) {
 			begin_field("user", false);
-			export_text(has(record, UID) ? user_name(get(record, UID)) : NULL);
+			serialize_text(has(record, UID) ? user_name(get(record, UID)) : NULL);
 		}
 	}
 	putchar(options.format == FORMAT_JSON ? '}' : '\n');
 }
 
-void export_records(const struct records *records, const enum tdma_attr *fields)
+void serialize_records(const struct records *records, const enum tdma_attr *fields)
 {
 	bool json = options.format == FORMAT_JSON;
 
@@ -182,18 +162,15 @@ void export_records(const struct records *records, const enum tdma_attr *fields)
 	for_each_record(record, records) {
 		if (json && record != records->at)
 			putchar(',');
-		export_record(record, fields);
+		serialize_record(record, fields);
 	}
 	if (json)
 		putchar(']');
 }
 
-bool exported(const struct records *records, const enum tdma_attr *fields)
+void serialize_document(const struct records *records, const enum tdma_attr *fields)
 {
-	if (options.format == FORMAT_HUMAN)
-		return false;
-	export_records(records, fields);
+	serialize_records(records, fields);
 	if (options.format == FORMAT_JSON)
 		putchar('\n');
-	return true;
 }

@@ -1,54 +1,63 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl top: pools and clients, live. */
+/* tdmactl top: a live view of the pools and their clients. */
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <termios.h>
 #include <time.h>
 #include <unistd.h>
 
 #include <sys/ioctl.h>
 
-#include "export.h"
+#include "clients.h"
+#include "netlink.h"
+#include "options.h"
+#include "output.h"
+#include "pools.h"
+#include "record.h"
+#include "serialize.h"
 #include "text.h"
+#include "top.h"
 
 #define CLEAR_SCREEN	"\033[H\033[J"
 #define WRAP_OFF	"\033[?7l"
 #define WRAP_ON		"\033[?7h"
 
-/* The title, a blank line, the clients' heading and last line, and the cursor's. */
+/* Besides pools and clients: the title, a blank, the heading, "and N others" and the cursor's. */
 #define OTHER_LINES	5
 
-static struct termios usual_mode;
+static struct termios saved_termios;
 static volatile sig_atomic_t stopping;
 
-static void stop(int signal_number)
+static void request_stop(int signal_number)
 {
 	stopping = true;
 }
 
 static void restore_keyboard(void)
 {
-	tcsetattr(STDIN_FILENO, TCSANOW, &usual_mode);
+	tcsetattr(STDIN_FILENO, TCSANOW, &saved_termios);
 }
 
-/* Say whether keys can be read. A job in the background would be stopped for trying. */
-static bool take_keyboard(void)
+/* Returns 0 or -ENOTTY. A background job must not read keys: it would get SIGTTIN. */
+static int take_keyboard(void)
 {
-	if (tcgetpgrp(STDIN_FILENO) != getpgrp() || tcgetattr(STDIN_FILENO, &usual_mode))
-		return false;
+	if (tcgetpgrp(STDIN_FILENO) != getpgrp() || tcgetattr(STDIN_FILENO, &saved_termios))
+		return -ENOTTY;
 	atexit(restore_keyboard);
-	signal(SIGINT, stop);
-	signal(SIGQUIT, stop);
-	signal(SIGTERM, stop);
-	return true;
+	signal(SIGINT, request_stop);
+	signal(SIGQUIT, request_stop);
+	signal(SIGTERM, request_stop);
+	return 0;
 }
 
 /* The mode is set each time, since a shell resets it when the job is suspended. */
 static void wait_for_key(void)
 {
 	struct pollfd keyboard = { .fd = STDIN_FILENO, .events = POLLIN };
-	struct termios mode = usual_mode;
+	struct termios mode = saved_termios;
 	char key;
 
 	mode.c_lflag &= ~(ICANON | ECHO);
@@ -75,7 +84,7 @@ static void show_frame(const struct records *pools, const struct records *client
 
 	if (redraw)
 		fputs(CLEAR_SCREEN WRAP_OFF, stdout);
-	printf("%s%s\n", clock_time(now).text, redraw ? "  (q quits)" : "");
+	printf("%s%s\n", local_time(now).text, redraw ? "  (q quits)" : "");
 	for_each_record(pool, pools)
 		lines += show_pool(pool);
 	putchar('\n');
@@ -83,12 +92,12 @@ static void show_frame(const struct records *pools, const struct records *client
 	fputs(redraw ? WRAP_ON : "\n", stdout);
 }
 
-static void export_frame(const struct records *pools, const struct records *clients)
+static void serialize_frame(const struct records *pools, const struct records *clients)
 {
 	printf("{\"pools\":");
-	export_records(pools, pool_fields);
+	serialize_records(pools, pool_fields);
 	printf(",\"clients\":");
-	export_records(clients, client_fields);
+	serialize_records(clients, client_fields);
 	puts("}");
 }
 
@@ -96,11 +105,11 @@ static void update(bool redraw)
 {
 	struct records pools = dump(TDMA_CMD_GET_POOLS), clients = dump(TDMA_CMD_GET_CLIENTS);
 
-	sort_by_holding(&clients);
+	sort_by_held_bytes(&clients);
 	if (options.format == FORMAT_JSON) {
-		export_frame(&pools, &clients);
+		serialize_frame(&pools, &clients);
 	} else if (options.format == FORMAT_TSV) {
-		export_records(&clients, client_fields);
+		serialize_records(&clients, client_fields);
 		putchar('\n');
 	} else {
 		show_frame(&pools, &clients, redraw);
@@ -113,7 +122,7 @@ static void update(bool redraw)
 int run_top(char **args)
 {
 	bool redraw = options.format == FORMAT_HUMAN && !options.once && on_capable_terminal();
-	bool keyboard = redraw && take_keyboard();
+	bool keyboard = redraw && !take_keyboard();
 
 	for (update(redraw); !options.once; update(redraw)) {
 		if (keyboard)

@@ -1,32 +1,41 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl why: the cause of a failed allocation, what to do, and who holds the memory. */
+/* tdmactl why: explain failed allocations, suggest a fix, and list the largest clients. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "export.h"
+#include "clients.h"
+#include "error.h"
+#include "escape.h"
+#include "events.h"
+#include "netlink.h"
+#include "options.h"
+#include "record.h"
+#include "serialize.h"
 #include "text.h"
+#include "why.h"
 
-#define MOST_FAILURES	10
-#define MOST_HOLDERS	5
+#define MAX_FAILURES	10
+#define MAX_HOLDERS	5
 #define MIB		(1U << 20)
 #define ENLARGE		"raise size= in /etc/modprobe.d/tdma.conf"
 
-/* The kernel keeps this much of a process's name. */
+/* The kernel truncates a process's name to this length. */
 #define NAME_LENGTH	15
 
-static bool is_about(const struct record *event, const char *process)
+static bool matches_process(const struct record *event, const char *process)
 {
 	uint32_t pid;
 
 	if (!process)
 		return true;
-	if (parse_u32(process, &pid))
+	if (!parse_u32(process, &pid))
 		return has(event, PID) && get(event, PID) == pid;
 	return has(event, NAME) && !strncmp(event->name, process, NAME_LENGTH);
 }
 
-static bool fails_again(const struct record *failure, const struct records *events)
+static bool has_later_failure(const struct record *failure, const struct records *events)
 {
 	for (const struct record *later = failure + 1; later < records_end(events); later++)
 		if (has(later, ERROR) && get(later, POOL) == get(failure, POOL) &&
@@ -35,14 +44,15 @@ static bool fails_again(const struct record *failure, const struct records *even
 	return false;
 }
 
-/* Each client's last one. */
+/* The last failure of each client, limited to @process unless that is NULL. */
 static struct records find_failures(const char *process)
 {
 	struct records events = dump_events_after(0);
 	size_t kept = 0;
 
 	for_each_record(event, &events)
-		if (has(event, ERROR) && is_about(event, process) && !fails_again(event, &events))
+		if (has(event, ERROR) && matches_process(event, process) &&
+		    !has_later_failure(event, &events))
 			events.at[kept++] = *event;
 	events.count = kept;
 	return events;
@@ -59,9 +69,9 @@ static void show_remedy(const struct record *failure)
 		printf("sudo tdmactl -p %" PRIu64 " quota set %" PRIu64 " %" PRIu64 "M", pool,
 		       get(failure, UID), (get(failure, CHARGED_BYTES) + length) / MIB);
 	else if (get(failure, ERROR) == ENOMEM && length > available)
-		printf("free at least %s more, or " ENLARGE, size(length - available).text);
+		printf("free at least %s more, or " ENLARGE, human_size(length - available).text);
 	else
-		printf("'tdmactl map %" PRIu64 "' shows who is in the way", pool);
+		printf("'tdmactl map %" PRIu64 "' shows who holds the other ranges", pool);
 }
 
 static void show_failure(const struct record *failure)
@@ -76,15 +86,15 @@ static void show_failure(const struct record *failure)
 
 static void show_failures(const struct records *failures, const struct records *clients)
 {
-	size_t first = failures->count > MOST_FAILURES ? failures->count - MOST_FAILURES : 0;
+	size_t first = failures->count > MAX_FAILURES ? failures->count - MAX_FAILURES : 0;
 
 	if (first)
 		printf("(%s failed earlier; name a pid, or see 'tdmactl events')\n\n",
-		       counted(first, "more client").text);
+		       plural(first, "more client").text);
 	for (size_t i = first; i < failures->count; i++)
 		show_failure(&failures->at[i]);
 	puts("Holding memory now:");
-	show_clients(clients, MOST_HOLDERS);
+	show_clients(clients, MAX_HOLDERS);
 	show_unlisted(clients);
 }
 
@@ -92,15 +102,15 @@ static void explain(const struct records *failures)
 {
 	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
 
-	sort_by_holding(&clients);
+	sort_by_held_bytes(&clients);
 	if (options.format == FORMAT_JSON) {
 		printf("{\"failures\":");
-		export_records(failures, event_fields);
+		serialize_records(failures, event_fields);
 		printf(",\"clients\":");
-		export_records(&clients, client_fields);
+		serialize_records(&clients, client_fields);
 		puts("}");
 	} else if (options.format == FORMAT_TSV) {
-		export_records(failures, event_fields);
+		serialize_records(failures, event_fields);
 	} else if (failures->count) {
 		show_failures(failures, &clients);
 	} else {

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+/* Parsing the command line's options. */
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cmdline.h"
+#include "error.h"
+#include "escape.h"
+#include "options.h"
+#include "output.h"
+#include "text.h"
+
+#define MIN_INTERVAL	0.1
+#define MAX_INTERVAL	3600.0
+
+static const char *skip_prefix(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);
+}
+
+void set_pool(const char *text)
+{
+	uint32_t id;
+
+	if (parse_u32(skip_prefix(skip_prefix(text, "/dev/"), "tdma"), &id))
+		usage_error("'%s' is not a pool; name one as in 0, tdma0 or /dev/tdma0",
+			    printable(text).text);
+	if (options.pool != ALL_POOLS && options.pool != id)
+		usage_error("'%s' is a second pool; name one, or none for all",
+			    printable(text).text);
+	options.pool = id;
+}
+
+static void set_interval(const char *text)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (*end || !(seconds >= MIN_INTERVAL && seconds <= MAX_INTERVAL))
+		usage_error("'%s' is not an interval; give seconds, from %g to %g",
+			    printable(text).text, MIN_INTERVAL, MAX_INTERVAL);
+	options.interval_ms = (int)(seconds * 1000);
+}
+
+static bool wants_colour(const char *when)
+{
+	const char *no_color = getenv("NO_COLOR");
+
+	if (!strcmp(when, "auto"))
+		return on_capable_terminal() && !(no_color && *no_color);
+	if (strcmp(when, "always") != 0 && strcmp(when, "never") != 0)
+		usage_error("'%s' is not a time for colour; --color takes auto, always or never",
+			    printable(when).text);
+	return !strcmp(when, "always");
+}
+
+static _Noreturn void refuse_option(int result, const char *word)
+{
+	char letter[] = { '-', (char)optopt, 0 };
+
+	if (result == ':')
+		usage_error("'%s' needs a value; see 'tdmactl help'", printable(word).text);
+	usage_error("'%s' is not an option; see 'tdmactl help'",
+		    printable(!strncmp(word, "--", 2) || !optopt ? word : letter).text);
+}
+
+enum action parse_options(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "pool", required_argument, NULL, 'p' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "tsv", no_argument, NULL, 't' },
+		{ "once", no_argument, NULL, '1' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "color", required_argument, NULL, 'c' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{}
+	};
+	int option;
+
+	options.colour = wants_colour("auto");
+	while ((option = getopt_long(argc, argv, ":p:jt1i:hV", known, NULL)) != -1) {
+		switch (option) {
+		case 'p':
+			set_pool(optarg);
+			break;
+		case 'j':
+			options.format = FORMAT_JSON;
+			break;
+		case 't':
+			options.format = FORMAT_TSV;
+			break;
+		case '1':
+			options.once = true;
+			break;
+		case 'i':
+			set_interval(optarg);
+			break;
+		case 'c':
+			options.colour = wants_colour(optarg);
+			break;
+		case 'h':
+			return ACTION_HELP;
+		case 'V':
+			return ACTION_VERSION;
+		default:
+			refuse_option(option, argv[optind - 1]);
+		}
+	}
+	return ACTION_COMMAND;
+}
+
+void prepare_output_format(void)
+{
+	if (options.format == FORMAT_HUMAN)
+		return;
+	options.colour = false;
+	use_utf8_locale();
+}

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+/* The table of commands, and the help that is made from it. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "check.h"
+#include "clients.h"
+#include "commands.h"
+#include "error.h"
+#include "escape.h"
+#include "events.h"
+#include "map.h"
+#include "metrics.h"
+#include "pools.h"
+#include "quota.h"
+#include "top.h"
+#include "util.h"
+#include "why.h"
+
+static const struct command commands[] = {
+	{ "pools", run_pools, 0, "[POOL]", "a summary of each pool (the default)" },
+	{ "clients", run_clients, 0, "[POOL]", "each client and its memory, largest first" },
+	{ "map", run_map, 0, "[POOL]", "a picture of the clients' memory and the gaps" },
+	{ "top", run_top, 0, "[POOL]", "a live view of the pools and clients" },
+	{ "events", run_events, 0, "[POOL]", "recent events, then new ones as they come" },
+	{ "why", run_why, 1, "[PID|NAME]", "why an allocation failed, and what to do" },
+	{ "quota", run_quota, 3, "", "each user's usage and quota" },
+	{ "quota", run_quota, 3, "set USER SIZE", "limit a user; SIZE is as in 512M, 2G or max" },
+	{ "quota", run_quota, 3, "clear USER", "put a user back on the default quota" },
+	{ "quota", run_quota, 3, "default SIZE", "limit each user who has no quota of their own" },
+	{ "metrics", run_metrics, 0, "[POOL]", "metrics in Prometheus's text format" },
+	{ "check", run_check, 0, "[POOL]", "diagnose this machine's set-up, and print fixes" },
+	{ "help", run_help, 1, "", "this text" },
+};
+
+int run_help(char **args)
+{
+	puts("Usage: tdmactl [OPTION...] [COMMAND]\n\nCommands:");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		printf("  %s %-*s %s\n", commands[i].name, 21 - (int)strlen(commands[i].name),
+		       commands[i].synopsis, commands[i].summary);
+	puts("\nOptions:\n"
+	     "  -p, --pool POOL        only this pool, as in 0, tdma0 or /dev/tdma0\n"
+	     "  -j, --json             JSON, with sizes in bytes\n"
+	     "  -t, --tsv              tab-separated columns, with sizes in bytes\n"
+	     "  -1, --once             top and events: print once and exit\n"
+	     "  -i, --interval SECONDS top: the time between updates (default: 1)\n"
+	     "      --color WHEN       auto (default), always or never\n"
+	     "  -h, --help             this text\n"
+	     "  -V, --version          the version\n"
+	     "\nWithout CAP_SYS_ADMIN you see only your own clients and events. See tdmactl(8).");
+	return EXIT_SUCCESS;
+}
+
+const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(name, commands[i].name))
+			return &commands[i];
+	usage_error("'%s' is not a command; see 'tdmactl help'", printable(name).text);
+}

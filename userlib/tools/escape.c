@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+/* Escaping text for terminals and for JSON. */
+#include <limits.h>
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "escape.h"
+#include "text.h"
+
+#define REPLACEMENT_CHARACTER	0xfffd
+
+void use_utf8_locale(void)
+{
+	if (!setlocale(LC_CTYPE, "C.UTF-8"))
+		setlocale(LC_CTYPE, "C");
+}
+
+/* Decode one character and advance *@text. For an invalid byte, skip it and return WEOF. */
+static wint_t next_character(const char **text)
+{
+	mbstate_t state = {};
+	wchar_t character = 0;
+	size_t length = mbrtowc(&character, *text, strnlen(*text, MB_LEN_MAX), &state);
+	bool valid = length <= MB_LEN_MAX && character <= 0x10ffff &&
+		     (character < 0xd800 || character > 0xdfff);
+
+	*text += valid ? length : 1;
+	return valid ? (wint_t)character : WEOF;
+}
+
+struct strbuf printable(const char *text)
+{
+	struct strbuf result = {};
+	char *out = result.text, *limit = out + sizeof(result.text) - 4 * MB_LEN_MAX - 4;
+
+	while (*text && out < limit) {
+		const char *start = text;
+		wint_t character = next_character(&text);
+		bool plain = character != WEOF && character != '\\' && wcwidth(character) > 0;
+
+		for (; start < text; start++)
+			out += sprintf(out, plain ? "%c" : "\\x%02x", (unsigned char)*start);
+	}
+	if (*text)
+		memcpy(out, "...", 4);
+	return result;
+}
+
+void print_json_string(const char *text)
+{
+	putchar('"');
+	while (*text) {
+		wint_t character = next_character(&text);
+
+		if (character == WEOF)
+			character = REPLACEMENT_CHARACTER;
+		if (character == '"' || character == '\\')
+			printf("\\%c", (int)character);
+		else if (character >= ' ' && character <= '~')
+			putchar((int)character);
+		else if (character <= 0xffff)
+			printf("\\u%04x", character);
+		else
+			printf("\\u%04x\\u%04x", 0xd800 + ((character - 0x10000) >> 10),
+			       0xdc00 + (character & 0x3ff));
+	}
+	putchar('"');
+}

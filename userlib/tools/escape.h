@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Escaping. All text that a user chose, such as a process name, is printed through here. */
+#ifndef TDMACTL_ESCAPE_H
+#define TDMACTL_ESCAPE_H
+
+#include "text.h"
+
+/* Decode text as UTF-8 from now on, whatever the environment's locale is. */
+void use_utf8_locale(void);
+
+/*
+ * Return @text with \xNN in place of invalid bytes and of characters that have
+ * no width, such as control and bidirectional ones. Backslashes are escaped too,
+ * so that the result is unambiguous. Text that does not fit ends in "...".
+ */
+struct strbuf printable(const char *text);
+
+/* Print a quoted JSON string. It is pure ASCII, as JSON may end up on a terminal. */
+void print_json_string(const char *text);
+
+#endif /* TDMACTL_ESCAPE_H */

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The findings of tdmactl check: printing each, and remembering the worst. */
+#ifndef TDMACTL_FINDING_H
+#define TDMACTL_FINDING_H
+
+#include <stdbool.h>
+
+enum verdict {
+	VERDICT_OK,
+	VERDICT_WARNING,	/* some uses of tdma will fail or be slow */
+	VERDICT_PROBLEM,	/* tdma cannot be used at all */
+};
+
+/* Print a finding and count it for found_problem(). @fix is a shell command, or NULL. */
+void report_check(enum verdict verdict, const char *check, const char *fix, const char *format,
+		  ...) __attribute__((format(printf, 4, 5)));
+
+/* Call after the last finding, to complete the output. */
+void end_report(void);
+
+bool found_problem(void);
+
+#endif /* TDMACTL_FINDING_H */
