@@ -3,10 +3,10 @@
 #
 #   build.mk     lib, examples, tools, cuda, tensorflow, man, kmod
 #   install.mk   install, uninstall, deb
-#   test.mk      test, test-all, test-host, demo, fuzz, coverage, and the test programs
+#   test.mk      test, test-all, test-host, demo, kselftest-install, fuzz, coverage, test programs
 #   runtimes.mk  the test programs that need PyTorch, TensorFlow, ONNX Runtime, NumPy or CUDA
 #   bench.mk     bench, bench-page
-#   check.mk     lint, abi-check, abi-baseline
+#   check.mk     lint (and its parts, such as lint-layers), abi-check, abi-baseline
 #
 # "make help" lists each target whose line ends in a comment with two hashes.
 

@@ -26,10 +26,10 @@ demo: ## Boot a guest and have real devices use tdma's buffers (KERNEL=6.1 for t
 
 .PHONY: test-deps cross-deps guest-modules
 # Before any test runs.
-test-deps: lib examples $(CXX_EXAMPLES) tools cuda man build/promtool
+test-deps: lib examples $(CXX_EXAMPLES) tools cuda man build/promtool build/testrun/reap
 
 # The same for the arm64 and i386 guests: the part that a cross compiler can build.
-cross-deps: lib examples $(CXX_EXAMPLES) tools
+cross-deps: lib examples $(CXX_EXAMPLES) tools build/testrun/reap
 
 # needs/FOLDER/NAME is built only if that program is going to run. Most need nothing.
 needs/%: ;
@@ -38,7 +38,7 @@ needs/%: ;
 guest-modules: kmod
 	+@$(foreach kbuild,$(wildcard selftests/*/Kbuild),$(call build_module,$(kbuild:/Kbuild=)) &&) :
 
-build/vm/%: selftests/vm/%.c
+build/testrun/reap build/vm/count-pages: build/%: selftests/%.c
 	$(call step,CC) $(COMPILE_C) $(LDFLAGS) $< -o $@
 
 build/promtool:
@@ -64,9 +64,6 @@ $(1)/selftests/unit/%: selftests/unit/%.c | $(HARNESS)
 	$$(call step,CC) $$(COMPILE_C) $(TEST_FLAGS) $(UNIT_FLAGS) \
 		$$(if $$(filter $(SHIM_TESTS),$$<),$(SHIM_FLAGS)) $$(LDFLAGS) $$< -o $$@ \
 		$$(filter %.o %.a,$$^) $$(LDLIBS)
-
-$(1)/selftests/kmod/%: selftests/kmod/%.c | $(HARNESS)
-	$$(call step,CC) $$(COMPILE_C) $(QUICK_FLAGS) $$(LDFLAGS) $$< -o $$@ $$(LDLIBS)
 
 $(1)/selftests/%: selftests/%.c $(1)/lib/libtdma.so | $(HARNESS)
 	$$(call step,CC) $$(COMPILE_C) $(QUICK_FLAGS) $$(LDFLAGS) $$< -o $$@ \
@@ -103,6 +100,49 @@ $(VARIANTS:=/selftests/stress/fail_calls): %/selftests/stress/fail_calls: \
 	$(call step,CC) $(COMPILE_C) $(TEST_FLAGS) $(LDFLAGS) $< $*/lib/libtdma.a -o $@ \
 		$(WRAPPED:%=-Wl,--wrap=%)
 
+# --- The kselftests: selftests/kmod and selftests/lib, each built by its own Makefile ---
+
+KSELFTEST_SUITES := kmod lib
+KSELFTEST_STAGE := build/kselftest
+
+# $(call kselftests,VARIANT,SUITE): that suite's programs.
+kselftests = $(addprefix $(1)/,$(basename $(wildcard selftests/$(2)/*.c selftests/$(2)/*.cpp)))
+
+# $(call from_suite,PATH): PATH as a suite's Makefile must name it. lib.mk cannot handle spaces,
+# which an absolute path may have.
+from_suite = $(shell realpath -m --relative-to=selftests/kmod $(1))
+
+# $(call make_suite,FOLDER): run the Makefile of the suite whose programs go to FOLDER.
+make_suite = $(MAKE) $(if $(filter 1,$(V)),,-s) -C selftests/$(notdir $(1)) \
+	     OUTPUT=$(call from_suite,$(1)) \
+	     CC='$(CC)' CXX='$(CXX)' USERCFLAGS='$(WARNINGS) $(SANITIZE)'
+
+KSELFTESTS := $(foreach variant,$(VARIANTS), \
+		$(foreach suite,$(KSELFTEST_SUITES),$(call kselftests,$(variant),$(suite))))
+
+# A CFLAGS from our command line must not replace the flags that a suite's Makefile adds.
+$(KSELFTESTS) $(KSELFTEST_STAGE): private MAKEOVERRIDES :=
+
+# Only the suite's Makefile knows whether a program is up to date.
+$(KSELFTESTS): FORCE
+	+@$(call make_suite,$(@D)) $(call from_suite,$@)
+$(foreach variant,$(VARIANTS),$(eval $(call kselftests,$(variant),lib): $(variant)/lib/libtdma.so))
+
+.PHONY: FORCE kselftest-install
+kselftest-install: $(KSELFTEST_STAGE) ## Install the kselftests in build/kselftest, and in INSTALL_PATH if set
+	$(if $(INSTALL_PATH),mkdir -p "$(INSTALL_PATH)" && cp -R $</. "$(INSTALL_PATH)")
+
+# The same layout as the kernel's own "make kselftest-install" writes.
+$(KSELFTEST_STAGE): $(foreach suite,$(KSELFTEST_SUITES),$(call kselftests,build,$(suite))) FORCE \
+		    | packages-test
+	$(call step,INSTALL) rm -rf $@; mkdir $@; tools=$$(scripts/fetch-tool kernel-tools) && \
+		cp -R "$$tools/run_kselftest.sh" "$$tools/kselftest" $@
+	+@$(foreach suite,$(KSELFTEST_SUITES),$(call make_suite,build/selftests/$(suite)) \
+		-s install emit_tests INSTALL_PATH=$(call from_suite,$@/$(suite)) COLLECTION=$(suite) \
+		>>$@/kselftest-list.txt &&) :
+
+needs/kselftest/install needs/kselftest/run: $(KSELFTEST_STAGE)
+
 # --- Fuzzers ---
 
 FUZZ_CC ?= clang
@@ -121,7 +161,7 @@ $(FUZZ_TARGETS): build/fuzz/%: build/fuzz/obj/selftests/fuzz/%.o
 
 build/fuzz/heap build/fuzz/options: $(LIB_SOURCES:%.c=build/fuzz/obj/%.o)
 build/fuzz/trace: $(patsubst %,build/fuzz/obj/selftests/bench/%.o,csv trace)
-build/fuzz/text: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,export text)
+build/fuzz/text: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,escape text)
 
 # The module's parameter parser gets empty files for the kernel headers that it includes.
 FUZZ_PARAMS := build/fuzz/obj/selftests/fuzz/params.o tidy/selftests/fuzz/params.c
