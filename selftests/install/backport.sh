@@ -33,7 +33,7 @@ old_kernel_with_a_new_call() {
 			vma->vm_flags |= flags;
 		}
 	END
-	build 6.1 kmod/window.o && grep TDMA_HAVE_VM_FLAGS_SET "$work/6.1/features.h"
+	build 6.1 kmod/abi/window.o && grep TDMA_HAVE_VM_FLAGS_SET "$work/6.1/features.h"
 }
 
 new_kernel_with_an_old_number() {

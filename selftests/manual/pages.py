@@ -113,7 +113,8 @@ def messages():
     """What the module logs and the library reports, and whether it only names a bad argument."""
     callers = r"pr_err|pr_warn\w*|tdma_refuse|tdma_fail|tdma_note_damage"
     call = rf"\b({callers})\(((?:{STRING}|[^;])*);"
-    for function, arguments, _ in re.findall(call, read("kmod/**/*.[ch]", "userlib/src/*/*.[ch]")):
+    sources = read("kmod/**/*.[ch]", "userlib/src/**/*.[ch]")
+    for function, arguments, _ in re.findall(call, sources):
         mistake = re.match("EINVAL|EOPNOTSUPP|E2BIG|EOVERFLOW", arguments)
         if re.search("[a-z] [a-z]", formats(arguments)) and "const char" not in arguments:
             yield formats(arguments), function == "tdma_fail" and bool(mistake)
