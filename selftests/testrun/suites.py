@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Turn the table of suites, which describes its own format, into jobs."""
+"""Turn selftests/suites into jobs. The head of that file describes its format."""
 
 import re
 import shlex
@@ -54,13 +54,11 @@ def sources(root: Path, pattern: str) -> list[Path]:
     return found
 
 
-def find_programs(root: Path, word: str, place: str, reserved: set[Path]) -> list[Program]:
-    pattern, *arguments = shlex.split(word.removeprefix("only:"))
+def find_programs(root: Path, word: str, place: str) -> list[Program]:
+    pattern, *arguments = shlex.split(word)
     variant = Path("build", place if place in SANITIZED else "")
     programs = []
     for source in sources(root, pattern):
-        if source in reserved and "*" in pattern and not word.startswith("only:"):
-            continue
         name = source.relative_to(root).with_suffix("")
         compiled = source.suffix in COMPILED
         path = variant / "selftests" / name if compiled else source
@@ -69,29 +67,54 @@ def find_programs(root: Path, word: str, place: str, reserved: set[Path]) -> lis
     return programs
 
 
+def joined_lines(table: Path) -> list[tuple[str, str]]:
+    """Each line with its continuations, and its position for error messages."""
+    lines: list[tuple[str, str]] = []
+    for number, line in enumerate(table.read_text().splitlines(), 1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        if line[0].isspace() and lines:
+            position, start = lines.pop()
+            lines.append((position, start + line))
+        else:
+            lines.append((f"{table}:{number}", line))
+    return lines
+
+
+def expand(text: str, lists: dict[str, list[str]], position: str) -> list[str]:
+    words = []
+    for word in shlex.split(text):
+        if word.startswith("@") and word not in lists:
+            sys.exit(f"{position}: {word} is not defined above")
+        words += lists.get(word, [word])
+    return words
+
+
 def read_rows(table: Path) -> list[list[list[str]]]:
     rows = []
-    for number, line in enumerate(table.read_text().splitlines(), 1):
-        if line.strip() and not line.startswith("#"):
-            row = [shlex.split(column) for column in line.split("|")]
-            if len(row) != 5 or len(row[0]) != 1 or row[1] not in (["quick"], ["all"]):
-                sys.exit(f"{table}:{number}: expected name | quick or all | places | options | "
-                         "programs")
-            rows.append(row)
+    lists: dict[str, list[str]] = {}
+    for position, line in joined_lines(table):
+        if definition := re.fullmatch(r"(@[\w-]+)\s*=(.*)", line):
+            if definition[1] in lists:
+                sys.exit(f"{position}: {definition[1]} is defined twice")
+            lists[definition[1]] = expand(definition[2], lists, position)
+            continue
+        row = [expand(column, lists, position) for column in line.split("|")]
+        if len(row) != 5 or len(row[0]) != 1 or row[1] not in (["quick"], ["all"]):
+            sys.exit(f"{position}: expected name | quick or all | places | options | programs")
+        rows.append(row)
     return rows
 
 
 def read(table: Path) -> list[Job]:
-    root, rows, jobs = table.parent, read_rows(table), []
-    reserved = {source for row in rows for word in row[4] if word.startswith("only:")
-                for source in sources(root, word.removeprefix("only:").split()[0])}
-    for (suite,), (tier,), places, words, patterns in rows:
+    jobs = []
+    for (suite,), (tier,), places, words, patterns in read_rows(table):
         options = [word for word in words if not re.match(r"TDMA_\w+=", word)]
         variables = dict(word.split("=", 1) for word in words if word not in options)
         for place in places:
             debug = place == "debug"
             programs = [program for pattern in patterns + ["stress/checkers"] * debug
-                        for program in find_programs(root, pattern, place, reserved)]
+                        for program in find_programs(table.parent, pattern, place)]
             jobs.append(Job(suite, "all" if debug else tier, place, options, variables, programs))
     return jobs
 
@@ -102,7 +125,7 @@ def matches(job: Job, program: Program, patterns: list[str]) -> bool:
 
 
 def select(jobs: list[Job], long: bool, host: bool, patterns: list[str]) -> list[Job]:
-    """Guests come first, being the longest. Outside them, each program is a job of its own."""
+    """Guests come first, because they take longest. Elsewhere, each program is one job."""
     chosen = []
     for job in jobs:
         programs = [program for program in job.programs if matches(job, program, patterns)]

@@ -6,10 +6,12 @@ cd "$(dirname "$0")/.." || exit
 # shellcheck source=selftests/include/tap.sh
 . include/tap.sh
 
+real=$PWD
 # A tree of its own, with the real driver.
 tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
-mkdir -p "$tree"/selftests/{t,vm}
+mkdir -p "$tree"/selftests/{t,vm} "$tree/build"
+cp -r ../build/testrun "$tree/build"
 cp -r run-tests run-programs testrun "$tree/selftests"
 printf 'test-deps guest-modules:\nneeds/%%: ;\n' >"$tree/Makefile"
 cd "$tree/selftests" || exit
@@ -36,8 +38,11 @@ counts() {
 
 selects() {
 	cat >suites <<-'END'
-		wide | quick | native | TDMA_WORD=a | t/*
-		long | all   | native | TDMA_WORD=b | 'only:t/two argument'
+		@word = TDMA_WORD=b
+		@options = @word
+		wide | quick | native | TDMA_WORD=a | t/o*
+		long | all   | native | @options
+		                      | 't/two argument'
 	END
 	# shellcheck disable=SC2016 # for the programs to expand
 	{
@@ -55,6 +60,29 @@ in_guest() {
 	script t/two.sh 'printf "1..1\nok 1\n"'
 	script vm/run "while [ \"\$1\" != -- ]; do shift; done; shift; $3"
 	ends_with "$1" "$2" 0
+}
+
+# leaves_nothing SECONDS LAST_COMMAND STATUS: a program starts a daemon, which has a child of its
+# own. The next program must find both gone.
+leaves_nothing() {
+	local output
+	rm -f pids
+	script t/daemon 'sleep 1000 & echo $$ $! >pids.new; mv pids.new pids; wait'
+	script t/parent "setsid env -i t/daemon >/dev/null 2>&1 &
+		until [ -e pids ]; do sleep 0.1; done; $2"
+	# shellcheck disable=SC2016 # for the program to expand
+	script t/next 'read -r daemon child <pids && [ ! -e /proc/$daemon ] && [ ! -e /proc/$child ]'
+	output=$(./run-programs "$1" t/parent t/next)
+	echo "$output"
+	[[ $(awk '/^@@ end/ { printf "%s ", $3 }' <<<"$output") == "$3 0 " ]]
+}
+
+# The real table names most programs one by one, so a new one could be forgotten.
+table_has_every_program() {
+	cd "$real" && ! comm -23 \
+		<(find devices kmod lib tools unit -name '*.c' -o -name '*.cpp' -o -name '*.sh' |
+			sed 's/\.[a-z]*$//' | sort -u) \
+		<(./run-tests --all --list | tr -s "' " '\n' | sort -u) | grep .
 }
 
 refuses_table() {
@@ -81,4 +109,11 @@ tap_test "the runner's verdict counts" in_guest 2 1 '"$@"; exit 125'
 tap_test "a guest that dies fails what was left" in_guest 0 2 '"$@" | head -n 2'
 tap_test "a missing program is an error" refuses_table 'a | quick | native | | t/no' 'no test'
 tap_test "a bad row is an error" refuses_table 'a | slow | native | | t/one' 'suites:1'
+tap_test "an undefined list is an error" refuses_table 'a | quick | native | | @no' '@no is not'
+tap_test "a list defined twice is an error" refuses_table $'@a = b\n@a = c' 'suites:2: @a'
+tap_test "a failed program leaves no process" leaves_nothing 100 'exit 1' 1
+tap_test "a crashed program leaves no process" leaves_nothing 100 'kill -9 $$' 137
+tap_test "a program that times out leaves no process" leaves_nothing 3 'sleep 1000' 124
+tap_test "a passing program leaves no process" leaves_nothing 100 true 0
+tap_test "every test program is in selftests/suites" table_has_every_program
 tap_done
