@@ -24,8 +24,10 @@ LINT_MODULES = $(if $(filter kmod/% uapi/%,$(LINT_C)),.) \
 	       $(foreach dir,$(TEST_MODULES),$(if $(filter $(dir)/%,$(LINT_C)),$(dir)))
 LINT_USER = $(filter-out kmod/% $(TEST_MODULES:=/%),$(filter %.c %.cpp,$(FILES)))
 
-.PHONY: lint lint-run lint-checkpatch lint-sparse lint-tidy lint-shell lint-python
-lint: ## Run checkpatch, sparse, clang-tidy, shellcheck, flake8 and mypy (FILES=... for some files)
+LAYERED_TREES := kmod userlib/src userlib/tools
+
+.PHONY: lint lint-run lint-layers lint-checkpatch lint-sparse lint-tidy lint-shell lint-python
+lint: ## Run the layer check, checkpatch, sparse, clang-tidy, shellcheck, flake8 and mypy (FILES=... for some files)
 	$(if $(strip $(FILES)),,$(error There is nothing to lint; outside a git clone, set FILES=))
 	$(foreach file,$(FILES),$(if $(wildcard $(file)),,$(error There is no file $(file))))
 	@scripts/install-packages $(LINT_PACKAGES)
@@ -35,11 +37,25 @@ lint: ## Run checkpatch, sparse, clang-tidy, shellcheck, flake8 and mypy (FILES=
 ifneq ($(filter lint-%,$(MAKECMDGOALS)),)
 FILES := $(FILES)
 lint-run: lint-shell lint-python lint-sparse lint-checkpatch lint-tidy
+lint-run: $(foreach tree,$(LAYERED_TREES),$(if $(filter $(tree)/%,$(FILES)),layers/$(tree)))
 lint-checkpatch: $(LINT_C:%=checkpatch/%)
 lint-tidy: $(LINT_USER:%=tidy/%)
 endif
 
-# Both kernels, for the two sides of the compatibility code.
+# Calls and includes must go down the LAYERS file of each tree.
+lint-layers: $(LAYERED_TREES:%=layers/%)
+
+layers/userlib/src: lib
+	@scripts/check-layers userlib/src build/obj/lib
+
+layers/userlib/tools: tools
+	@scripts/check-layers userlib/tools build/obj/tools
+
+layers/kmod:
+	+@for name in 6.1 6.12; do $(MAKE) kmod KERNEL=$$name && scripts/check-layers kmod \
+		"build/kmod/$$(cat "$$(scripts/fetch-kernel $$name)/release")/obj/_/kmod" || exit; done
+
+# Both kernels, so that both branches of compat.h are checked.
 lint-sparse:
 	+@for name in 6.1 6.12; do for folder in $(LINT_MODULES); do \
 		kernel=$$(scripts/fetch-kernel $$name) && \
@@ -58,7 +74,7 @@ lint-python:
 checkpatch/%: | $(HARNESS)
 	@build/kernel-tools/checkpatch.pl $(CHECKPATCH_FLAGS) --file $*
 
-# These rules speak of the kernel's own helpers and types, which userspace lacks.
+# These rules require the kernel's own helpers and types, which userspace lacks.
 KERNEL_ONLY_RULES := PREFER_KERNEL_TYPES BIT_MACRO PREFER_DEFINED_ATTRIBUTE_MACRO PREFER_ALIGNED \
 	PREFER_PACKED PREFER_PRINTF PREFER_FALLTHROUGH VOLATILE CAMELCASE STRCPY STRNCPY \
 	SSCANF_TO_KSTRTO NAKED_SSCANF ARRAY_SIZE ARCH_INCLUDE_LINUX USE_NEGATIVE_ERRNO ENOSYS \
@@ -69,7 +85,7 @@ checkpatch/userlib/% checkpatch/selftests/%: CHECKPATCH_FLAGS = $(KERNEL_ONLY_RU
 checkpatch/userlib/src/%: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE,ARCH_DEFINES
 # Tracepoints have a layout of their own throughout the kernel, and a loop's macro reuses its cursor.
 checkpatch/kmod/%/trace.h: CHECKPATCH_FLAGS = --ignore PARENTHESIS_ALIGNMENT,OPEN_ENDED_LINE
-checkpatch/userlib/tools/netlink.h: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE
+checkpatch/userlib/tools/record.h: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE
 # Its macro defines functions.
 checkpatch/selftests/stress/failing_libc.h: CHECKPATCH_FLAGS += \
 	--ignore MULTISTATEMENT_MACRO_USE_DO_WHILE,MACRO_ARG_REUSE
