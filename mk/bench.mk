@@ -2,7 +2,7 @@
 # The benchmarks. Documentation/performance.md describes them.
 
 BENCH_SHARED := $(addprefix build/bench/bin/,pairs pairs_worker replay scaling fresh copy)
-# These put the module's buddy under the library, so they link its internals statically.
+# These run the library on a copy of the module's buddy allocator, so they link its internals.
 BENCH_MODEL := $(addprefix build/bench/bin/,tightness scaling_worker)
 BENCH_COMMON := child csv measure player reference sources syscalls table trace
 BENCH_FLAGS := -Iuserlib/src -iquote kmod

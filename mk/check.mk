@@ -83,10 +83,10 @@ checkpatch/userlib/% checkpatch/selftests/%: CHECKPATCH_FLAGS = $(KERNEL_ONLY_RU
 
 # Loop macros use their arguments more than once, and the lock's pause depends on the processor.
 checkpatch/userlib/src/%: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE,ARCH_DEFINES
-# Tracepoints have a layout of their own throughout the kernel, and a loop's macro reuses its cursor.
+# Tracepoints have their own layout throughout the kernel, and a loop macro reuses its cursor.
 checkpatch/kmod/%/trace.h: CHECKPATCH_FLAGS = --ignore PARENTHESIS_ALIGNMENT,OPEN_ENDED_LINE
 checkpatch/userlib/tools/record.h: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE
-# Its macro defines functions.
+# A macro there defines functions.
 checkpatch/selftests/stress/failing_libc.h: CHECKPATCH_FLAGS += \
 	--ignore MULTISTATEMENT_MACRO_USE_DO_WHILE,MACRO_ARG_REUSE
 

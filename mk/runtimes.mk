@@ -16,8 +16,8 @@ PYTHON_SOURCES := pyproject.toml setup.py build/lib/libtdma.so build/lib/libtdma
 $(RUNTIME_PREFIXES): scripts/fetch-runtime
 	@mkdir -p $(@D); prefix=$$(scripts/fetch-runtime $(@F)) && ln -sfn "$$prefix" $@ && touch $@
 
-# The package, as pip installs it for Debian's Python and for PyTorch's. The two take turns,
-# since pip builds in the tree.
+# The package, as pip installs it for Debian's Python and for PyTorch's. A lock keeps the two
+# apart, because pip builds in the tree.
 PIP_INSTALL = rm -rf $(@D); MAKEFLAGS= flock $(RUNTIMES) $(1) -m pip install --quiet --no-index \
 	      --no-build-isolation --root-user-action ignore --target $(@D) . && touch $@
 
@@ -27,7 +27,7 @@ $(RUNTIMES)/debian-site/installed: $(PYTHON_SOURCES) | packages-python
 $(RUNTIMES)/pytorch-site/installed: $(PYTHON_SOURCES) $(RUNTIMES)/pytorch
 	$(call step,PIP) $(call PIP_INSTALL,$(RUNTIMES)/pytorch/bin/python)
 
-# A guest could not write to the adapters' cache, and would be slow to compile them.
+# Compile the PyTorch adapters here: a guest cannot write to their cache, and would be slow.
 $(RUNTIMES)/pytorch-site/compiled: $(RUNTIMES)/pytorch-site/installed
 	$(call step,CXX) selftests/runtimes/run-python pytorch -c 'import tdma; tdma.torch.build()' \
 		&& touch $@
@@ -47,7 +47,7 @@ $(foreach variant,$(VARIANTS),$(eval $(call cuda_test_rules,$(variant))))
 %/selftests/runtimes/cuda_mock: private EXTRA_FLAGS += $(ADAPTER_FLAGS)
 %/selftests/runtimes/cuda_mock: private LDLIBS += -ltdma-cuda $(LINK_MOCK)
 
-# The runtimes' headers take long to compile, and longer to optimize.
+# -O0, because the runtimes' headers are slow to compile with optimisation.
 $(RUNTIMES)/bin/%: selftests/runtimes/programs/%.cpp build/lib/libtdma.so | $(HARNESS)
 	$(call step,CXX) $(COMPILE_CXX) -O0 -g0 $(TEST_FLAGS) $(ADAPTER_FLAGS) $(LDFLAGS) $< -o $@ \
 		$(LDLIBS) $(call link_libtdma,../../lib)

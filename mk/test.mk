@@ -49,6 +49,7 @@ $(HARNESS):
 	@mkdir -p build; tools=$$(scripts/fetch-tool kernel-tools) && ln -sfn "$$tools" $(@D)
 
 # --- Test programs: selftests/FOLDER/NAME.c becomes VARIANT/selftests/FOLDER/NAME ---
+# Those in kmod/ and lib/ have the next section's rules instead.
 
 TEST_FLAGS := -isystem build/kernel-tools -Iselftests/include -iquote userlib/examples
 UNIT_FLAGS := -Iuserlib/src -iquote kmod
@@ -114,8 +115,8 @@ from_suite = $(shell realpath -m --relative-to=selftests/kmod $(1))
 
 # $(call make_suite,FOLDER): run the Makefile of the suite whose programs go to FOLDER.
 make_suite = $(MAKE) $(if $(filter 1,$(V)),,-s) -C selftests/$(notdir $(1)) \
-	     OUTPUT=$(call from_suite,$(1)) \
-	     CC='$(CC)' CXX='$(CXX)' USERCFLAGS='$(WARNINGS) $(SANITIZE)'
+	     OUTPUT=$(call from_suite,$(1)) CC='$(CC)' CXX='$(CXX)' \
+	     USERCFLAGS='$(WARNINGS) $(SANITIZE)'
 
 KSELFTESTS := $(foreach variant,$(VARIANTS), \
 		$(foreach suite,$(KSELFTEST_SUITES),$(call kselftests,$(variant),$(suite))))

@@ -64,7 +64,7 @@ apt_update() (
 	exec 8>"$APT_STATE/lock"
 	flock 8
 	[[ -z $(find "$APT_STATE" -maxdepth 1 -name fresh -mmin -60) ]] || exit 0
-	# One broken source of the host's need not stop us: a download that fails says so itself.
+	# Go on if one of the host's apt sources is broken. A download that fails is reported later.
 	if apt_private apt-get -qq update; then
 		touch "$APT_STATE/fresh"
 	fi
@@ -76,14 +76,14 @@ apt_refresh() {
 	apt_update
 }
 
-# From here on, see Debian 12 as a machine of architecture $1 would that has nothing installed.
+# From here on, apt sees Debian 12 for architecture $1, with nothing installed.
 apt_use_architecture() {
 	APT_STATE=$CACHE/apt-$1
 	APT_OPTIONS=(-o APT::Architecture="$1" -o APT::Architectures="$1"
 		-o Dir::State::status=/dev/null)
 }
 
-# From here on, see Debian 13 and its backports, on the mirror that this machine has Debian 12 from.
+# From here on, apt sees Debian 13 and its backports, on the mirror that this machine already uses.
 apt_use_debian_13() {
 	local mirror key='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
 	apt_update
@@ -100,8 +100,8 @@ apt_use_debian_13() {
 	mv "$APT_STATE/sources.$$" "$APT_STATE/sources.list"
 }
 
-# with_dependencies PACKAGE...: all that they need. Only after an apt_use_ call, else what the
-# host has installed is left out.
+# with_dependencies PACKAGE...: print them and all their dependencies. Call an apt_use_ function
+# first, or the packages that the host has installed are left out.
 with_dependencies() {
 	apt_private apt-get --simulate --no-install-recommends install "$@" |
 		awk '$1 == "Inst" { print $2 }'

@@ -12,7 +12,7 @@
 #include "lib_test.h"
 
 #define USER		4001
-#define GROUP		4002	/* stands for tdma */
+#define GROUP		4002	/* plays the group "tdma" */
 #define OTHER_GROUP	4003
 
 FIXTURE(container) {};
@@ -72,7 +72,7 @@ static int run_inside(struct __test_metadata *_metadata, gid_t group,
 	return wait_for(runtime);
 }
 
-/* It exits without freeing. */
+/* Exits without freeing its buffer, which the module must take back. */
 static void use_pool(struct __test_metadata *_metadata)
 {
 	struct tdma_allocator *a = tdma_open(NULL);

@@ -21,7 +21,7 @@ work=$(mktemp -d)
 trap 'rm -rf --one-file-system "$work"' EXIT
 root=$work/root
 
-# The rest would only fail in turn.
+# A test that the later ones depend on: stop if it fails.
 tap_step() {
 	tap_test "$@"
 	((!tap_failed)) || tap_done
@@ -65,7 +65,7 @@ boot() {
 	return 1
 }
 
-# The guest's results, as this program's own.
+# Report the guest's results as this program's own.
 pass_on_report() {
 	local line
 	while read -r line; do

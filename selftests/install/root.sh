@@ -29,7 +29,7 @@ without_modules() {
 	setpriv --bounding-set -sys_module -- "$@"
 }
 
-# in_root FOLDER COMMAND...: what it mounts or leaves running goes away with its namespaces.
+# in_root FOLDER COMMAND...: run it in new namespaces, so that its mounts and processes end with it.
 in_root() {
 	without_modules unshare --mount --pid --fork --root="$1" --mount-proc \
 		/usr/bin/env -i PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "${@:2}"

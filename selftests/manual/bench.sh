@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# make bench passes on the parts that it was given, and none if it was given none.
+# make bench hands exactly its PARTS to selftests/bench/run, with no default from make install.
 # shellcheck disable=SC2317 # tap_test calls the functions
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/tap.sh

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The test driver must count right, and never take a broken program for a good one.
+# The test driver must count right, and never report a broken program as passed.
 # shellcheck disable=SC2317 # tap_test calls the functions
 cd "$(dirname "$0")/.." || exit
 # shellcheck source=selftests/include/tap.sh

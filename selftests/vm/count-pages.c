@@ -21,7 +21,7 @@
 /* Without KASLR, the direct map starts at a multiple of 512 GiB. */
 #define DIRECT_MAP_MASK ((1ULL << 39) - 1)
 
-/* The physical address that it starts with. */
+/* The physical address at the start of the direct map. */
 #ifdef __aarch64__
 #define DIRECT_MAP_START (1ULL << 30)
 #else
@@ -47,7 +47,7 @@ static bool is_tail(uint64_t pfn)
 	return read_flags(pfn, &flags) && (flags & FLAG(COMPOUND_TAIL));
 }
 
-/* The module keeps such a granule from the page allocator for good. */
+/* The module never returns a granule with a poisoned page to the page allocator. */
 static bool is_poisoned(uint64_t pfn, uint64_t pages)
 {
 	uint64_t flags;
@@ -58,7 +58,10 @@ static bool is_poisoned(uint64_t pfn, uint64_t pages)
 	return false;
 }
 
-/* A smaller compound page would have ended before the middle. */
+/*
+ * Whether a driver may hold a compound page of exactly @pages at @pfn: a smaller one has no tail
+ * page in the middle, and a larger one has one past the end.
+ */
 static bool is_held(uint64_t pfn, uint64_t flags, uint64_t pages)
 {
 	return (flags & FLAG(COMPOUND_HEAD)) && !(flags & KNOWN_USES) &&

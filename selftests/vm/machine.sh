@@ -25,7 +25,7 @@ kvm_works() {
 	[[ -w /dev/kvm && -e $(cached "kvm-$(</proc/sys/kernel/random/boot_id)" try_kvm)/works ]]
 }
 
-# Each of these two begins the array qemu, and sets the kernel parameters that go with it.
+# Each start_with_ function begins the array qemu, and sets that board's kernel parameters.
 start_with_pc() {
 	qemu=("${PC[@]}")
 	if kvm_works; then
@@ -46,7 +46,7 @@ start_with_arm64() {
 }
 
 kernel_parameters() {
-	# Left in the middle of memory by KASLR, the kernel would cut the room for a pool in two.
+	# KASLR could put the kernel in the middle of memory, splitting the range that a pool needs.
 	local words="$board_parameters loglevel=5 panic=-1 oops=panic nokaslr mitigations=off"
 	words+=' cryptomgr.notests printk.devkmsg=on log_buf_len=1M'
 	# The guest starts the other processors itself; see start_processors().
@@ -68,7 +68,7 @@ add_numa_nodes() {
 	done
 }
 
-# Set the array qemu, which is to run in the folder for the guest's output.
+# Set the array qemu to the command line. Run it in the folder for the guest's output.
 qemu_command() {
 	local port board_parameters
 	if [[ $foreign == arm64 ]]; then start_with_arm64; else start_with_pc; fi

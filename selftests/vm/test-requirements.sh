@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# A build for a kernel that tdma does not support ends with one sentence that says why.
+# A build for a kernel that tdma does not support ends with one message that says why.
 # shellcheck disable=SC2317 # tap_test calls the functions
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/tap.sh
@@ -10,7 +10,7 @@ work=$(mktemp -d /tmp/tdma-requirements.XXXXXX) || exit
 trap 'rm -rf "$work"' EXIT
 kernel=$(scripts/fetch-kernel 6.1) && cp -r Kbuild kmod uapi "$work/" || exit
 
-# refused SENTENCE LINE...: build with these lines read after the kernel's configuration.
+# refused MESSAGE LINE...: build with these lines read after the kernel's configuration.
 refused() {
 	printf '%s\n' "${@:2}" >"$work/change.h"
 	! make -s -C "$kernel/build" M="$work" KCPPFLAGS="-include $work/change.h" modules \

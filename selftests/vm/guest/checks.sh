@@ -5,7 +5,7 @@
 TRACE=/sys/kernel/tracing/instances/leaks
 GRANULE=2097152
 
-# How an address in a module begins, without KASLR.
+# A pattern for the first digits of an address in a module, without KASLR.
 case $(uname -m) in
 aarch64) IN_MODULE='0xffff80000[0-7]' ;;
 *) IN_MODULE='0xffffffff[a-f]' ;;
@@ -15,7 +15,7 @@ count_pages() {
 	"$job_top/build/vm/count-pages" "$@"
 }
 
-# The slab allocator tracks what is up to 8 KiB. Trace the rest, except for 9p's many buffers.
+# slub_debug tracks allocations of up to 8 KiB. Trace larger ones, except 9p's many buffers.
 trace_large_kmallocs() {
 	local size start high filter event="$TRACE/events/kmem/kmalloc"
 	read -r _ size _ _ _ start _ <<-END
@@ -42,7 +42,7 @@ pool_is_whole() {
 		[ "$(cat "$1/clients")" = 0 ]
 }
 
-# A quarantine drains by polling, so it is given some time.
+# The module polls quarantined granules, so allow some time for them to become free.
 check_pools() {
 	local pool
 	for pool in /sys/class/tdma/tdma*; do
@@ -68,7 +68,7 @@ made_by_unloaded_code() {
 		-v in_module="$IN_MODULE" -f /run/vm/leaks.awk
 }
 
-# This finds a vmalloc too, by the objects that describe it.
+# This also finds a leaked vmalloc, through the kmalloc objects that describe it.
 leaked_objects() {
 	[ "$job_track" = 1 ] || return 0
 	/bin/grep -B 8 " $IN_MODULE" /sys/kernel/debug/slab/kmalloc-*/alloc_traces |

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# Pick the allocations that a module made which has since been unloaded. The kernel prints such a
-# caller as a bare address. It does the same for the init code of modules that are still there, so
-# what the boot and modprobe allocated is left out.
+# Find the allocations made by a module that has since been unloaded. The kernel prints such a
+# caller as a bare address. It does the same for the freed init code of modules that are still
+# loaded, so allocations made during boot or by modprobe are left out.
 #
 # Reads grep's excerpts of slab's alloc_traces files, and prints a description of each; or a trace
 # of kmalloc events with their stacks, and prints size and address of each.

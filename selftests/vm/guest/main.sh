@@ -77,7 +77,7 @@ run_shell() {
 	setsid -c /bin/bash -i <>/dev/hvc0 >&0 2>&0 3>&-
 }
 
-# Kill what the command left behind, but let the two cats pass on the last of its output.
+# Kill what the command left behind, but let the two cat processes forward its last output.
 stop_processes() {
 	local process spared
 	jobs -p >/run/vm/jobs
