@@ -123,9 +123,15 @@ $(eval $(call lint_with,tensorflow,TENSORFLOW_FLAGS))
 CHECK_ABI = CC='$(CC)' scripts/check-abi $(1) selftests/abi/baseline build/lib/libtdma.so \
 	    build/lib/libtdma-cuda.so
 
+# tdmactl cannot be compiled until its packages are there, hence the recursive make.
+.PHONY: abi-inputs
+abi-inputs:
+	@scripts/install-packages build abi tools
+	+@$(MAKE) $(PARALLEL) -s lib cuda tools
+
 .PHONY: abi-check abi-baseline
-abi-check: packages-abi lib cuda ## Fail if an interface has changed in a way that breaks its users
+abi-check: abi-inputs ## Fail if an interface has changed in a way that breaks its users
 	@$(call CHECK_ABI,check)
 
-abi-baseline: packages-abi lib cuda ## Record today's interfaces as what abi-check holds to
+abi-baseline: abi-inputs ## Record today's interfaces as what abi-check holds to
 	@$(call CHECK_ABI,refresh)

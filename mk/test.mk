@@ -16,7 +16,7 @@ test-all: ## The same, and the long runs
 	@$(RUN_TESTS) --all $(ONLY)
 
 test-host: ## Run the selftests on this machine's loaded module, as root
-	@scripts/install-packages $(TEST_PACKAGES)
+	@scripts/install-packages build test devices tools
 	@$(RUN_TESTS) --host $(ONLY)
 
 demo: ## Boot a guest and have real devices use tdma's buffers (KERNEL=6.1 for the older kernel)
@@ -143,6 +143,15 @@ $(KSELFTEST_STAGE): $(foreach suite,$(KSELFTEST_SUITES),$(call kselftests,build,
 		>>$@/kselftest-list.txt &&) :
 
 needs/kselftest/install needs/kselftest/run: $(KSELFTEST_STAGE)
+
+# --- The release's own programs, built from git, to run with today's library and module ---
+
+.PHONY: release-programs
+release-programs: lib
+	@JOBS=$(JOBS) selftests/release/build
+
+needs/release/programs needs/release/test-rules: release-programs
+needs/release/trace: release-programs build/bench/bin/replay build/bench/bin/tightness
 
 # --- Fuzzers ---
 
