@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "loan.h"
+#include "held_buffer.h"
 
 /* Past what other tests read from the disk. */
 #define DISK_OFFSET	(128 * MIB)

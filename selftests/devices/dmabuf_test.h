@@ -6,7 +6,7 @@
 #include <linux/dma-buf.h>
 
 #include "../driver/edu_importer.h"
-#include "loan.h"
+#include "held_buffer.h"
 
 #define SIZE	LOAN_SIZE
 #define COPY	EDU_MAX_COPY

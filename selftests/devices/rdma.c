@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* RDMA, over a software device whose packets never leave the guest. */
-#include "loan.h"
+#include "held_buffer.h"
 #include "rdma.h"
 
 #define COPY (64 * KIB)

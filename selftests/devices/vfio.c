@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* VFIO, with the edu device behind a translating IOMMU. */
-#include "loan.h"
+#include "held_buffer.h"
 #include "vfio.h"
 
 #define POOL_IOVA	(1ULL << 32)

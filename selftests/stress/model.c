@@ -9,7 +9,7 @@
 #include <sys/random.h>
 
 #include "model/audit.h"
-#include "model/life.h"
+#include "model/main_loop.h"
 
 _Static_assert(GRANULES == SMALL_GRANULES, "occupy_rest_of_pool() leaves what the model describes");
 

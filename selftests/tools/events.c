@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sched.h>
 
-#include "scene.h"
+#include "sample_pool.h"
 
 #define KEPT		512
 #define KEPT_PER_USER	128

@@ -2,7 +2,7 @@
 /* The netlink family's dumps and quotas, and what each reader may see of them. */
 #include <sched.h>
 
-#include "scene.h"
+#include "sample_pool.h"
 
 /* From and to are in granules. */
 #define EXPECT_EXTENT(index, from, to, state, uid) do {		\

@@ -3,7 +3,7 @@
 #ifndef SELFTESTS_RUN_TDMACTL_H
 #define SELFTESTS_RUN_TDMACTL_H
 
-#include "scene.h"
+#include "sample_pool.h"
 
 #define TDMACTL		"build/bin/tdmactl"
 
