@@ -25,7 +25,7 @@ static struct buffer touch(struct buffer buffer, size_t stride)
 	return buffer;
 }
 
-/* The peers wait too, so that tdma's zeroing never runs in their time. */
+/* Wait before the other methods too, so that tdma's zeroing never runs while they are timed. */
 static double time_fresh(const struct source *source, size_t stride)
 {
 	struct buffer buffer;
@@ -44,13 +44,13 @@ static double each_page(void *context, size_t which)
 	return time_fresh(sources[which], PAGE);
 }
 
-/* This maps all of tdma's buffer. A peer that faults by the page is let off most of its work. */
+/* This maps all of tdma's buffer, but only a part for methods that fault 4 KiB at a time. */
 static double each_huge_page(void *context, size_t which)
 {
 	return time_fresh(sources[which], HUGE_PAGE);
 }
 
-/* For tdma and hugetlb no fault is left, but an emulator fills its TLB by the small page. */
+/* tdma and hugetlb take no more faults here, but an emulator fills its TLB 4 KiB at a time. */
 static double remaining_pages(void *context, size_t which)
 {
 	struct buffer buffer;

@@ -30,7 +30,7 @@ struct summary summarize(double *samples, size_t count);
 void interleave(double (*sample)(void *context, size_t contender), void *context,
 		size_t count, size_t rounds, struct summary *results);
 
-/* The index of the lowest median after @results[0], which is tdma's. */
+/* The index of the lowest median but for @results[0], which is tdma's. The others are its peers. */
 size_t fastest_peer(const struct summary *results, size_t count);
 
 #endif /* BENCH_MEASURE_H */

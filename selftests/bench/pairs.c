@@ -76,7 +76,10 @@ static void run_band(struct race *race, const struct pattern *pattern, const str
 					band->smallest, band->largest };
 
 		child_start(&race->workers[i], argv, library);
-		/* Its first answer comes once it is warm and has left the CPUs. */
+		/*
+		 * Its first reply comes when its warm-up is over, and it has stopped using the
+		 * CPUs.
+		 */
 		run_round(race, i);
 	}
 	race->disturbed = 0;
@@ -86,7 +89,7 @@ static void run_band(struct race *race, const struct pattern *pattern, const str
 	free(program);
 }
 
-/* Return: tdma's time over the fastest peer's. */
+/* Return: tdma's time divided by that of the fastest other allocator. */
 static double add_band(struct table *table, const struct pattern *pattern, const struct band *band)
 {
 	struct summary results[CONTENDERS];

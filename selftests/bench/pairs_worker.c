@@ -53,7 +53,7 @@ static struct thread threads[2];
 static unsigned int thread_count;
 static struct tdma_allocator *allocator;
 static size_t round_steps = (size_t)BATCH * BATCHES;
-static pthread_barrier_t round_edge;
+static pthread_barrier_t round_barrier;
 
 static struct {
 	__cacheline_aligned void *batches[BATCHES][BATCH];
@@ -136,7 +136,7 @@ static void replace(struct thread *thread, size_t steps)
 		replace_with(false, thread, steps);
 }
 
-static void hand_over(struct thread *thread, size_t steps)
+static void produce_or_consume(struct thread *thread, size_t steps)
 {
 	if (thread == threads && allocator)
 		produce_with(true, thread, steps);
@@ -148,8 +148,8 @@ static void hand_over(struct thread *thread, size_t steps)
 		consume_with(false, steps);
 }
 
-/* Spins, since a sleeping thread would start late. */
-static void meet(void)
+/* A barrier that spins, since a thread that slept would start late. */
+static void spin_barrier(void)
 {
 	size_t arrival = atomic_fetch_add(&shared.arrivals, 1);
 
@@ -169,35 +169,35 @@ static long preemptions(void)
  * Times by the wall clock, as CPU time would hide the wait for a lock. The
  * untimed steps bring back the cache lines that the other contenders evicted.
  */
-static void take_part(struct thread *thread)
+static void time_round(struct thread *thread)
 {
 	double start;
 	long before;
 
-	pthread_barrier_wait(&round_edge);
-	meet();
+	pthread_barrier_wait(&round_barrier);
+	spin_barrier();
 	thread->run(thread, round_steps);
 	before = preemptions();
-	meet();
+	spin_barrier();
 	start = now_ns();
 	thread->run(thread, round_steps);
 	thread->elapsed_ns = now_ns() - start;
 	thread->preempted = preemptions() != before;
-	pthread_barrier_wait(&round_edge);
+	pthread_barrier_wait(&round_barrier);
 }
 
 static void *second_thread(void *thread)
 {
 	pin_thread(1);
 	for (;;)
-		take_part(thread);
+		time_round(thread);
 	return NULL;
 }
 
 /* Return: whether the round ran undisturbed. */
 static bool run_round(double *step_ns)
 {
-	take_part(&threads[0]);
+	time_round(&threads[0]);
 	*step_ns = fmax(threads[0].elapsed_ns, threads[1].elapsed_ns) / (double)round_steps;
 	return !threads[0].preempted && !threads[1].preempted;
 }
@@ -229,7 +229,7 @@ static void serve_rounds(void)
 	}
 }
 
-/* A library that cannot be preloaded is only a warning to the loader. */
+/* Check where malloc comes from: the loader only warns if it cannot preload a library. */
 static void choose_allocator(const char *name)
 {
 	Dl_info found;
@@ -253,7 +253,7 @@ static void plan_steps(const char *pattern, size_t low, size_t high)
 		errx(2, "sizes must be under 4G");
 
 	for (struct thread *thread = threads; thread < threads + thread_count; thread++) {
-		thread->run = remote ? hand_over : replace;
+		thread->run = remote ? produce_or_consume : replace;
 		for (size_t i = 0; i < STEPS; i++) {
 			thread->steps[i].slot = rng_below(&rng, LIVE);
 			thread->steps[i].size = rng_log_uniform(&rng, low, high);
@@ -271,7 +271,7 @@ int main(int argc, char **argv)
 	plan_steps(argv[2], size_argument(argv[3]), size_argument(argv[4]));
 
 	pin_thread(0);
-	pthread_barrier_init(&round_edge, NULL, thread_count);
+	pthread_barrier_init(&round_barrier, NULL, thread_count);
 	if (thread_count == 2 && pthread_create(&second, NULL, second_thread, &threads[1]))
 		errx(1, "cannot start a thread");
 	warm_up();

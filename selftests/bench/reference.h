@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Two allocators out of the textbooks, to compare tdma's tightness with. */
+/* Textbook best fit and buddy, to compare with the size of pool that tdma needs for a trace. */
 #ifndef BENCH_REFERENCE_H
 #define BENCH_REFERENCE_H
 

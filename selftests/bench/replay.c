@@ -16,7 +16,7 @@
 #define WARM_UP_PASSES	2
 #define WATCHED_PASSES	3
 #define TIMED_PASSES	15
-/* A trace is left out unless this share of the pool is to spare at its peak. */
+/* A trace is skipped unless 1/HEADROOM of the pool is still free at its peak. */
 #define HEADROOM	20
 
 struct replay {

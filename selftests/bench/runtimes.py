@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0-only
-"""Race PyTorch and NumPy on tdma's host backend, on their own allocators and on tcmalloc."""
+"""Time PyTorch and NumPy on tdma's host backend, on their own allocators and on tcmalloc."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ GOALS = {"default": "faster than the default", "tcmalloc": "no slower than tcmal
 
 
 class Worker:
-    """A process that stays warm between its turns."""
+    """A process that runs one step on request, and keeps its allocator warm in between."""
 
     def __init__(self, work: str, allocator: str) -> None:
         self.allocator = allocator

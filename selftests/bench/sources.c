@@ -22,7 +22,7 @@ static int must(int result, const char *what)
 	return result;
 }
 
-/* Every source has its device open beforehand, as tdma has. */
+/* Keep the device open between buffers, as tdma does. */
 static int open_once(int *fd, const char *path)
 {
 	if (!*fd)

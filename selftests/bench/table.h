@@ -31,7 +31,7 @@ void table_end_heading(struct table *table);
 /* End the heading of a table whose rows come from table_race(). */
 void table_end_race_heading(struct table *table);
 
-/* Add a row of times, tdma's first. Return: tdma's over the fastest peer's. */
+/* Add a row of times, tdma's first. Return: tdma's divided by the lowest of the others. */
 double table_race(struct table *table, const char *name, const struct summary *times, size_t count);
 
 /* Print the table under @title, and empty it. */

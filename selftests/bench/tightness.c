@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The smallest pool that runs each trace, over the trace's peak of live bytes.
+ * The smallest pool that runs each trace, divided by the trace's peak of live bytes.
  * A pool can fail where a smaller one succeeds, so there is no bisection: sizes
  * are tried in turn, from the peak upwards.
  *
@@ -18,7 +18,7 @@
 #include "util.h"
 
 #define GRANULE		TDMA_GRANULE_SIZE
-/* A pool is dependable if this many sizes in a row run the trace, from its own up. */
+/* A pool's size is dependable if it starts this many consecutive sizes that run the trace. */
 #define DEPENDABLE_RUN	16
 /* Below this peak, the rounding to granules outweighs the ratio. */
 #define SMALL_TRACE	(100 * MIB)
@@ -73,15 +73,17 @@ static uint64_t peak_bookkeeping(const struct trace *trace, uint64_t pool)
 }
 
 /*
- * Each granule is tried at first. Far above the peak, where only a poor result
- * lies, the steps grow, which can overstate that result but never flatter it.
+ * Step by one granule at first. Far above the peak the steps grow, which can make a poor result
+ * look worse, but never better.
  */
 static uint64_t next_pool(const struct trace *trace, uint64_t pool)
 {
 	return pool + (pool < trace->peak_bytes / 5 * 6 ? GRANULE : roundup(pool / 200, GRANULE));
 }
 
-/* Return: the first size, from @pool up, that starts @in_a_row sizes that run @trace. */
+/*
+ * Return: the lowest size, from @pool up, that starts @in_a_row consecutive sizes that run @trace.
+ */
 static uint64_t find_pool(bool (*runs)(const struct trace *trace, uint64_t pool),
 			  const struct trace *trace, uint64_t pool, unsigned int in_a_row)
 {

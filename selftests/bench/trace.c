@@ -106,7 +106,7 @@ static bool parse_number(struct parser *parser, struct row *row, enum column col
 	const char *name = column_names[column];
 	uint64_t value = 0;
 
-	/* How a data frame writes whole numbers. Three zeroes could mean thousands. */
+	/* Accept "8.0", as pandas writes it, but not "8.000", which could mean eight thousand. */
 	if (text_length(field) > 2 && !memcmp(field.end - 2, ".0", 2))
 		field.end -= 2;
 	for (const char *at = field.start; at < field.end; at++) {

@@ -30,7 +30,7 @@ TEST_F(physical, every_page_of_32_mib_follows_the_last)
 		ASSERT_EQ(first_pfn + i, table_entry(pagemap, first + i) & PAGEMAP_PFN);
 }
 
-/* From the buffer's start, to a range across the boundary of its last two granules. */
+/* Copy from the buffer's start to a range that straddles its last two granules. */
 TEST_F(physical, a_device_can_use_the_address_unless_an_iommu_translates)
 {
 	size_t target = SIZE - GRANULE - COPY / 2;

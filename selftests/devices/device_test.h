@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the tests with real devices share. They need the guest, and its first pool to themselves. */
+/*
+ * What the tests with real devices share. They need the guest, and exclusive use of its first pool.
+ */
 #ifndef SELFTESTS_DEVICE_TEST_H
 #define SELFTESTS_DEVICE_TEST_H
 
@@ -10,7 +12,7 @@
 #include "pages.h"
 #include "users.h"
 
-/* No stretch of the pattern is zero, and none repeats at a power of two. */
+/* The pattern has no zero byte, and its period is prime, so a copy that is off by a page shows. */
 #define PATTERN_PERIOD 251
 
 static inline void *fill_pattern(void *buffer, size_t size)
@@ -89,7 +91,7 @@ static inline int run_prepared(const char *steps, int argc, char **argv)
 	return test_harness_run(argc, argv);
 }
 
-/* Also each teardown: a test may exit with anything allocated or held, and it must come back. */
+/* Every teardown calls this: whatever a test held when it exited must return to the pool. */
 static inline void expect_pool_free(struct __test_metadata *_metadata)
 {
 	EXPECT_TRUE(EVENTUALLY(pool_counter("free_bytes") == pool_counter("total_bytes")));

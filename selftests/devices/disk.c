@@ -6,7 +6,7 @@
 
 #include "held_buffer.h"
 
-/* Past what other tests read from the disk. */
+/* Beyond the part of the disk that other tests read. */
 #define DISK_OFFSET	(128 * MIB)
 #define CGROUPS		"/sys/fs/cgroup"
 #define SLOW		CGROUPS "/tdma-slow"
@@ -64,17 +64,17 @@ static bool disk_has_pattern(FIXTURE_DATA(disk) * self, size_t size, size_t offs
 	       has_pattern(self->scratch, size, offset);
 }
 
-static int fix(FIXTURE_DATA(disk) * self, void *base, size_t size)
+static int register_fixed(FIXTURE_DATA(disk) * self, void *base, size_t size)
 {
 	return io_uring_register_buffers(&self->ring, &(struct iovec){ base, size }, 1);
 }
 
-/* Asked with a file that is not tdma's, so that a refusal of tdma's memory alone would fail. */
+/* Probe with an ordinary file, so that a kernel that refuses only tdma's memory fails the test. */
 static bool takes_file_backed_buffers(FIXTURE_DATA(disk) * self)
 {
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE,
 			  open("/proc/self/exe", O_RDONLY), 0);
-	int ret = fix(self, page, 4096);
+	int ret = register_fixed(self, page, 4096);
 
 	io_uring_unregister_buffers(&self->ring);
 	return ret != -EOPNOTSUPP;
@@ -105,40 +105,41 @@ TEST_F(disk, a_reserve_is_one_fixed_buffer_unless_the_kernel_refuses_all_files)
 
 	/* This buffer also keeps the next ones off the granules' boundaries. */
 	ASSERT_EQ(0, tdma_find_grant(tdma_alloc(a, 100 * KIB, 0), &reserve));
-	ASSERT_EQ(taken ? 0 : -EOPNOTSUPP, fix(self, reserve.base, reserve.length));
+	ASSERT_EQ(taken ? 0 : -EOPNOTSUPP, register_fixed(self, reserve.base, reserve.length));
 	if (taken)
 		round_trip(_metadata, self, a, IORING_OP_WRITE_FIXED, IORING_OP_READ_FIXED);
 }
 
-static int lend_fixed(void *self, struct loan *loan)
+static int hold_as_fixed(void *self, struct held_buffer *held)
 {
-	return fix(self, loan->address, LOAN_SIZE);
+	return register_fixed(self, held->address, HELD_SIZE);
 }
 
-static void lose_fixed(struct __test_metadata *_metadata, FIXTURE_DATA(disk) * self, enum loss loss)
+static void test_fixed(struct __test_metadata *_metadata, FIXTURE_DATA(disk) * self,
+		       enum ending ending)
 {
-	struct loan *loan;
+	struct held_buffer *held;
 
 	if (!takes_file_backed_buffers(self))
 		SKIP(return, "this kernel takes no file-backed fixed buffer");
-	loan = lend_and_lose(_metadata, loss, lend_fixed, self);
-	EXPECT_EQ(GRANULE, transfer(self, IORING_OP_WRITE_FIXED, loan->address + MIB, GRANULE));
+	held = abandon_held_buffer(_metadata, ending, hold_as_fixed, self);
+	EXPECT_EQ(GRANULE, transfer(self, IORING_OP_WRITE_FIXED, held->address + MIB, GRANULE));
 	EXPECT_TRUE(disk_has_pattern(self, GRANULE, MIB));
-	EXPECT_EQ(GRANULE, transfer(self, IORING_OP_READ_FIXED, loan->address, GRANULE));
-	expect_withheld(_metadata, loan, "quarantined_bytes");
+	EXPECT_EQ(GRANULE, transfer(self, IORING_OP_READ_FIXED, held->address, GRANULE));
+	expect_withheld(_metadata, held, "quarantined_bytes");
 
 	ASSERT_EQ(0, io_uring_unregister_buffers(&self->ring));
-	expect_returned(_metadata, loan);
+	expect_returned(_metadata, held);
 }
 
 TEST_F(disk, a_freed_fixed_buffer_is_withheld_until_it_is_unregistered)
 {
-	lose_fixed(_metadata, self, FREED);
+	test_fixed(_metadata, self, FREED);
 }
 
 TEST_F(disk, a_killed_owners_fixed_buffer_is_withheld_until_it_is_unregistered)
 {
-	lose_fixed(_metadata, self, KILLED);
+	test_fixed(_metadata, self, KILLED);
 }
 
 /* The block layer holds back a bio that is over its cgroup's limit, with its pages pinned. */
@@ -151,40 +152,40 @@ static bool limit_writes(int fd, const char *bytes_a_second)
 			   minor(disk.st_rdev), bytes_a_second);
 }
 
-static int lend_in_flight(void *self, struct loan *loan)
+static int hold_in_flight(void *self, struct held_buffer *held)
 {
 	return write_file(SLOW "/cgroup.procs", "0") ?:
-	       submit(self, IORING_OP_WRITE, loan->address + STALLED_FROM, STALLED_SIZE);
+	       submit(self, IORING_OP_WRITE, held->address + STALLED_FROM, STALLED_SIZE);
 }
 
-static void lose_in_flight(struct __test_metadata *_metadata, FIXTURE_DATA(disk) * self,
-			   enum loss loss)
+static void test_in_flight(struct __test_metadata *_metadata, FIXTURE_DATA(disk) * self,
+			   enum ending ending)
 {
-	struct loan *loan;
+	struct held_buffer *held;
 
 	if (access(CGROUPS "/io.stat", F_OK))
 		SKIP(return, "this kernel has no io controller with which to stall a write");
 	ASSERT_EQ(0, write_file(CGROUPS "/cgroup.subtree_control", "+io"));
 	ASSERT_TRUE(!mkdir(SLOW, 0755) || errno == EEXIST);
 	ASSERT_TRUE(limit_writes(self->fd, "1024"));
-	loan = lend_and_lose(_metadata, loss, lend_in_flight, self);
+	held = abandon_held_buffer(_metadata, ending, hold_in_flight, self);
 	EXPECT_FALSE(disk_has_pattern(self, 4096, STALLED_FROM));
-	expect_withheld(_metadata, loan, "quarantined_bytes");
+	expect_withheld(_metadata, held, "quarantined_bytes");
 
 	ASSERT_TRUE(limit_writes(self->fd, "max"));
 	EXPECT_EQ(STALLED_SIZE, complete(self));
 	EXPECT_TRUE(disk_has_pattern(self, STALLED_SIZE, STALLED_FROM));
-	expect_returned(_metadata, loan);
+	expect_returned(_metadata, held);
 }
 
 TEST_F(disk, a_freed_buffer_is_withheld_until_its_write_is_done)
 {
-	lose_in_flight(_metadata, self, FREED);
+	test_in_flight(_metadata, self, FREED);
 }
 
 TEST_F(disk, a_killed_owners_buffer_is_withheld_until_its_write_is_done)
 {
-	lose_in_flight(_metadata, self, KILLED);
+	test_in_flight(_metadata, self, KILLED);
 }
 
 int main(int argc, char **argv)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Exports as a driver attaches them. The tests hold with the IOMMU off or translating, and with
- * swiotlb=force, where no byte passes between CPU and device but by the sync ioctl.
+ * Exported dma-bufs, attached by a driver. The tests pass with the IOMMU off or translating, and
+ * with swiotlb=force, where only the sync ioctl moves bytes between the CPU and the device.
  */
 #include <sys/syscall.h>
 
@@ -109,15 +109,15 @@ TEST_F(dmabuf, a_device_gets_a_read_only_export_only_to_read)
 	EXPECT_EQ(-EACCES, IMPORT(self->driver, .fd = self->read_only));
 	ASSERT_EQ(0, IMPORT(self->driver, .fd = self->read_only, .read_only = true));
 
-	/* Where nothing stands between device and memory, nothing can stop a driver that lies. */
+	/* With no IOMMU and no bounce buffer, nothing stops a device that writes all the same. */
 	ASSERT_EQ(0, copy_by(self->driver, EDU_DMA_COPY, MIDDLE, 0));
 	ASSERT_EQ(0, sync_cpu(self->read_only, DMA_BUF_SYNC_START | DMA_BUF_SYNC_RW));
 	EXPECT_EQ(iommu_translates() || bounces(), has_pattern(self->buffer, SIZE, 0));
 }
 
-static int lend(void *driver, struct loan *loan)
+static int hold(void *driver, struct held_buffer *held)
 {
-	int fd, ret = tdma_export(loan->address, 0, &fd);
+	int fd, ret = tdma_export(held->address, 0, &fd);
 
 	if (ret)
 		return ret;
@@ -126,31 +126,32 @@ static int lend(void *driver, struct loan *loan)
 	return ret;
 }
 
-static void lose(struct __test_metadata *_metadata, FIXTURE_DATA(dmabuf) * self, enum loss loss)
+static void test_abandoned(struct __test_metadata *_metadata, FIXTURE_DATA(dmabuf) * self,
+			   enum ending ending)
 {
-	struct loan *loan = lend_and_lose(_metadata, loss, lend, &self->driver);
+	struct held_buffer *held = abandon_held_buffer(_metadata, ending, hold, &self->driver);
 	char *view;
 
 	EXPECT_EQ(0, copy_by(self->driver, EDU_DMA_COPY, 0, MIDDLE));
-	expect_withheld(_metadata, loan, "exported_bytes");
+	expect_withheld(_metadata, held, "exported_bytes");
 
-	/* Unmapping gives the device's bytes to the CPU, as a sync does. */
+	/* Unmapping copies the device's writes back from a bounce buffer, as a sync does. */
 	view = mmap(NULL, SIZE, PROT_READ, MAP_SHARED, self->driver, 0);
 	ASSERT_NE(MAP_FAILED, view);
 	close(self->driver);
 	EXPECT_TRUE(has_pattern(view, COPY, MIDDLE));
 	munmap(view, SIZE);
-	expect_returned(_metadata, loan);
+	expect_returned(_metadata, held);
 }
 
 TEST_F(dmabuf, a_freed_buffer_is_withheld_until_the_driver_lets_go)
 {
-	lose(_metadata, self, FREED);
+	test_abandoned(_metadata, self, FREED);
 }
 
 TEST_F(dmabuf, a_killed_exporters_buffer_is_withheld_until_the_driver_lets_go)
 {
-	lose(_metadata, self, KILLED);
+	test_abandoned(_metadata, self, KILLED);
 }
 
 static void unplug_and_replug(struct __test_metadata *_metadata, int driver)
@@ -165,11 +166,11 @@ static void unplug_and_replug(struct __test_metadata *_metadata, int driver)
 
 TEST_F(dmabuf, removing_the_device_ends_its_hold)
 {
-	struct loan *loan = lend_and_lose(_metadata, KILLED, lend, &self->driver);
+	struct held_buffer *held = abandon_held_buffer(_metadata, KILLED, hold, &self->driver);
 
-	expect_withheld(_metadata, loan, "exported_bytes");
+	expect_withheld(_metadata, held, "exported_bytes");
 	unplug_and_replug(_metadata, self->driver);
-	expect_returned(_metadata, loan);
+	expect_returned(_metadata, held);
 }
 
 /* The test exits without freeing anything. */
@@ -185,7 +186,7 @@ TEST_F(dmabuf, an_export_outlives_a_removed_device)
 	expect_dma(_metadata, self);
 }
 
-/* No buffer of its own, so that the module can go. */
+/* This fixture allocates no buffer, so that the module can be unloaded. */
 FIXTURE(unload) {
 	int driver;
 };
@@ -202,9 +203,9 @@ FIXTURE_TEARDOWN_PARENT(unload)
 
 TEST_F(unload, an_attachment_holds_the_module_until_the_device_is_removed)
 {
-	struct loan *loan = lend_and_lose(_metadata, KILLED, lend, &self->driver);
+	struct held_buffer *held = abandon_held_buffer(_metadata, KILLED, hold, &self->driver);
 
-	close(loan->rival);
+	client_close(&held->other);
 	EXPECT_EQ(-1, syscall(SYS_delete_module, "tdma", O_NONBLOCK));
 	EXPECT_EQ(EWOULDBLOCK, errno);
 

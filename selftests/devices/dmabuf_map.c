@@ -36,7 +36,7 @@ TEST_F(dmabuf, a_mapping_is_shared_and_stays_inside_the_export)
 	EXPECT_EQ(MAP_FAILED, mmap(NULL, SIZE, PROT_READ, MAP_PRIVATE, self->writable, 0));
 }
 
-/* A first touch maps many pages, and must add none to the mapping next door. */
+/* One fault maps many pages, and must map none into the neighbouring VMAs. */
 TEST_F(dmabuf, a_short_mapping_leaves_its_neighbours_alone)
 {
 	char *area = mmap(NULL, 3 * 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -53,7 +53,10 @@ static char *memory_types(void)
 	return strdup(text_at("/sys/kernel/debug/x86/pat_memtype_list"));
 }
 
-/* x86 records a whole-VMA remap_pfn_range() of a base= pool, and loses track after a split. */
+/*
+ * x86's PAT code tracks a remap_pfn_range() of a whole VMA in a base= pool, and leaks the record if
+ * the VMA is split.
+ */
 TEST_F(dmabuf, a_mapping_can_be_split_and_inherited)
 {
 	char *before = memory_types(), *view = map(self->writable, PROT_READ, 0), *after;
@@ -75,16 +78,16 @@ TEST_F(dmabuf, a_mapping_can_be_split_and_inherited)
 TEST_F(dmabuf, a_mapping_alone_holds_the_memory)
 {
 	char *view = map(self->read_only, PROT_READ, 0);
-	struct loan loan = { .phys = phys_of(self->buffer) };
+	struct held_buffer held = { .phys = phys_of(self->buffer) };
 
 	ASSERT_NE(MAP_FAILED, view);
 	ASSERT_FALSE(close(self->read_only) || close(self->writable) || tdma_free(self->buffer));
-	add_rival(_metadata, &loan);
-	expect_withheld(_metadata, &loan, "exported_bytes");
+	open_other_client(_metadata, &held);
+	expect_withheld(_metadata, &held, "exported_bytes");
 	EXPECT_TRUE(has_pattern(view, SIZE, 0));
 
 	munmap(view, SIZE);
-	expect_returned(_metadata, &loan);
+	expect_returned(_metadata, &held);
 }
 
 TEST_F(dmabuf, a_mapping_cannot_be_pinned)

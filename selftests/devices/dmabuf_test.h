@@ -8,7 +8,7 @@
 #include "../driver/edu_importer.h"
 #include "held_buffer.h"
 
-#define SIZE	LOAN_SIZE
+#define SIZE	HELD_SIZE
 #define COPY	EDU_MAX_COPY
 
 /* A range that straddles the buffer's two granules. */
@@ -59,7 +59,7 @@ static inline int sync_cpu(int fd, uint64_t flags)
 	return ioctl(fd, DMA_BUF_IOCTL_SYNC, &(struct dma_buf_sync){ flags }) ? -errno : 0;
 }
 
-/* Have the driver let go of its dma-buf, and be ready for another. */
+/* Make the driver release its dma-buf, so that it can import another. */
 static inline void reopen(int *driver)
 {
 	close(*driver);

@@ -19,8 +19,8 @@ reads_the_disk() {
 		head -c 2M "$TDMA_DISK" | cmp - /dev/shm/uring && rm /dev/shm/uring
 }
 
-# misses_the_pool EXAMPLE ARG...
-misses_the_pool() {
+# names_missing_pool EXAMPLE ARG...: it fails, and names a pool that does not exist.
+names_missing_pool() {
 	example=$1
 	shift
 	! output=$(TDMA_DEVICE=/dev/tdma999 "build/examples/$example" "$@" 2>&1) || return
@@ -37,8 +37,8 @@ tap_test "dmabuf runs" prints 'in a dma-buf of 2097152 bytes: carried by a dma-b
 tap_test "uring runs" reads_the_disk
 [ "${1-}" = long ] || tap_done
 
-tap_test "vfio explains a failure" misses_the_pool vfio "$edu"
-tap_test "rdma explains a failure" misses_the_pool rdma
-tap_test "dmabuf explains a failure" misses_the_pool dmabuf
-tap_test "uring explains a failure" misses_the_pool uring "$TDMA_DISK"
+tap_test "vfio explains a failure" names_missing_pool vfio "$edu"
+tap_test "rdma explains a failure" names_missing_pool rdma
+tap_test "dmabuf explains a failure" names_missing_pool dmabuf
+tap_test "uring explains a failure" names_missing_pool uring "$TDMA_DISK"
 tap_done

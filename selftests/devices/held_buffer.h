@@ -1,120 +1,103 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Losing a buffer that a device still holds. A test calls lend_and_lose(), shows that the device
- * still reads and writes the buffer, calls expect_withheld(), has the device let go, and calls
- * expect_returned().
+ * A buffer whose owner frees it, or is killed, while a device still holds it. A test calls
+ * abandon_held_buffer(), shows that the device still reads and writes the buffer, calls
+ * expect_withheld(), has the device release it, and calls expect_returned().
  */
-#ifndef SELFTESTS_LOAN_H
-#define SELFTESTS_LOAN_H
+#ifndef SELFTESTS_HELD_BUFFER_H
+#define SELFTESTS_HELD_BUFFER_H
 
+#include "client.h"
 #include "device_test.h"
 
-#define LOAN_SIZE (2 * GRANULE)
+#define HELD_SIZE (2 * GRANULE)
 
-enum loss { FREED, KILLED };
+/* How the owner gives the buffer up. */
+enum ending { FREED, KILLED };
 
 /**
- * struct loan - A buffer of LOAN_SIZE bytes, full of the pattern, that a device holds.
- * @address: where its owner had it
+ * struct held_buffer - HELD_SIZE bytes, filled by fill_pattern(), that a device holds.
+ * @address: its address in the owner's process
  * @phys: its physical address
  * @key: for the test's own use
- * @offset: its place in the pool
- * @rival: another client of the pool
+ * @offset: its offset in the pool
+ * @other: another client of the pool, which tries to allocate the same memory
  */
-struct loan {
+struct held_buffer {
 	char *address;
 	uint64_t phys;
 	uint64_t key;
 	uint64_t offset;
-	int rival;
+	struct client other;
 };
 
-/* Hands @loan->address to the device, maybe in a child process. Returns 0 or a negative errno. */
-typedef int (*lend_fn)(void *device, struct loan *loan);
+/* Gives @held->address to the device, maybe in a child process. Returns 0 or a negative errno. */
+typedef int (*hold_fn)(void *device, struct held_buffer *held);
 
-/* Returns the offset granted, or a negative errno. */
-static inline int64_t rival_alloc(const struct loan *loan, uint32_t flags, uint64_t offset,
-				  uint64_t length)
+/* Open @held->other, and work out @held->offset from @held->phys. */
+static inline void open_other_client(struct __test_metadata *_metadata, struct held_buffer *held)
 {
-	struct tdma_ioc_alloc alloc = {
-		.size = sizeof(alloc), .flags = flags, .offset = offset, .length = length,
-	};
+	int64_t offset, phys;
 
-	return ioctl(loan->rival, TDMA_IOC_ALLOC, &alloc) ? -errno : (int64_t)alloc.out_offset;
+	held->other = client_open();
+	offset = grant(&held->other, GRANULE);
+	phys = phys_at(&held->other, offset);
+	ASSERT_LE(0, phys);
+	ASSERT_EQ(0, give_back(&held->other, offset, GRANULE));
+	held->offset = held->phys - (phys - offset);
 }
 
-static inline int rival_free(const struct loan *loan, uint64_t offset, uint64_t length)
-{
-	struct tdma_ioc_free range = { .size = sizeof(range), .offset = offset, .length = length };
-
-	return ioctl(loan->rival, TDMA_IOC_FREE, &range);
-}
-
-static inline void add_rival(struct __test_metadata *_metadata, struct loan *loan)
-{
-	struct tdma_ioc_phys probe = { .size = sizeof(probe) };
-
-	loan->rival = open("/dev/tdma0", O_RDWR | O_CLOEXEC);
-	probe.offset = rival_alloc(loan, 0, 0, GRANULE);
-	ASSERT_EQ(0, ioctl(loan->rival, TDMA_IOC_PHYS, &probe));
-	ASSERT_EQ(0, rival_free(loan, probe.offset, GRANULE));
-	loan->offset = loan->phys - (probe.out_phys - probe.offset);
-}
-
-static inline int lend_new_buffer(struct loan *loan, lend_fn lend, void *device)
+static inline int hold_new_buffer(struct held_buffer *held, hold_fn hold, void *device)
 {
 	struct tdma_allocator *a = tdma_open(NULL);
 
-	loan->address = tdma_alloc_flags(a, LOAN_SIZE, 0, TDMA_ALLOC_EXCLUSIVE);
-	if (!loan->address)
+	held->address = tdma_alloc_flags(a, HELD_SIZE, 0, TDMA_ALLOC_EXCLUSIVE);
+	if (!held->address)
 		return -errno;
-	loan->phys = phys_of(fill_pattern(loan->address, LOAN_SIZE));
-	return lend(device, loan);
+	held->phys = phys_of(fill_pattern(held->address, HELD_SIZE));
+	return hold(device, held);
 }
 
 /* The device must be open already, so that it outlives an owner that is killed. */
-static inline struct loan *lend_and_lose(struct __test_metadata *_metadata, enum loss loss,
-					 lend_fn lend, void *device)
+static inline struct held_buffer *abandon_held_buffer(struct __test_metadata *_metadata,
+						      enum ending ending, hold_fn hold,
+						      void *device)
 {
-	struct loan *loan = shared_memory(sizeof(*loan));
+	struct held_buffer *held = shared_memory(sizeof(*held));
 	pid_t owner;
 
-	if (loss == FREED) {
-		ASSERT_EQ(0, lend_new_buffer(loan, lend, device));
-		ASSERT_EQ(0, tdma_free(loan->address));
+	if (ending == FREED) {
+		ASSERT_EQ(0, hold_new_buffer(held, hold, device));
+		ASSERT_EQ(0, tdma_free(held->address));
 	} else {
 		IN_CHILD(owner) {
-			EXPECT_EQ(0, lend_new_buffer(loan, lend, device));
+			EXPECT_EQ(0, hold_new_buffer(held, hold, device));
 			raise(SIGKILL);
 		}
 		ASSERT_EQ(128 + SIGKILL, wait_for(owner));
 		ASSERT_TRUE(__test_passed(_metadata));
 	}
-	add_rival(_metadata, loan);
-	return loan;
+	open_other_client(_metadata, held);
+	return held;
 }
 
-/* The loan counts in @counter, and the rival gets none of it, by name or by asking for all. */
-static inline void expect_withheld(struct __test_metadata *_metadata, const struct loan *loan,
-				   const char *counter)
+/* The sysfs file @counter counts the buffer, and the other client can allocate none of it. */
+static inline void expect_withheld(struct __test_metadata *_metadata,
+				   const struct held_buffer *held, const char *counter)
 {
-	EXPECT_TRUE(EVENTUALLY(pool_counter(counter) == LOAN_SIZE))
+	EXPECT_TRUE(EVENTUALLY(pool_counter(counter) == HELD_SIZE))
 		TH_LOG("%s is %llu", counter, (unsigned long long)pool_counter(counter));
-	for (uint64_t at = loan->offset; at < loan->offset + LOAN_SIZE; at += GRANULE)
-		EXPECT_EQ(-EBUSY, rival_alloc(loan, TDMA_IOC_ALLOC_AT, at, GRANULE));
-	EXPECT_EQ(-ENOMEM, rival_alloc(loan, 0, 0, pool_counter("free_bytes") + GRANULE));
+	for (uint64_t at = held->offset; at < held->offset + HELD_SIZE; at += GRANULE)
+		EXPECT_EQ(-EBUSY, grant_at(&held->other, at, GRANULE));
+	EXPECT_EQ(-ENOMEM, grant(&held->other, pool_counter("free_bytes") + GRANULE));
 }
 
-/* The rival gets the very same memory, with nothing of the owner's or the device's in it. */
-static inline void expect_returned(struct __test_metadata *_metadata, const struct loan *loan)
+/* The other client can allocate the same memory, and finds it zeroed. */
+static inline void expect_returned(struct __test_metadata *_metadata,
+				   const struct held_buffer *held)
 {
-	void *memory;
-
-	ASSERT_TRUE(EVENTUALLY(rival_alloc(loan, TDMA_IOC_ALLOC_AT, loan->offset, LOAN_SIZE) >= 0));
-	memory = mmap(NULL, LOAN_SIZE, PROT_READ, MAP_SHARED, loan->rival, loan->offset);
-	ASSERT_NE(MAP_FAILED, memory);
-	EXPECT_TRUE(all_bytes(memory, LOAN_SIZE, 0));
-	munmap(memory, LOAN_SIZE);
+	ASSERT_TRUE(EVENTUALLY(grant_at(&held->other, held->offset, HELD_SIZE) >= 0));
+	EXPECT_TRUE(all_bytes(held->other.window + held->offset, HELD_SIZE, 0));
 }
 
-#endif /* SELFTESTS_LOAN_H */
+#endif /* SELFTESTS_HELD_BUFFER_H */

@@ -10,7 +10,7 @@ FIXTURE(rdma) {
 	struct tdma_hooks hooks;
 	unsigned int registrations;
 	size_t registered_bytes;
-	struct ibv_mr *lent;
+	struct ibv_mr *held_mr;
 };
 
 static int count_and_register(void *context, struct tdma_grant *grant)
@@ -108,67 +108,70 @@ TEST_F(rdma, a_deregistered_buffer_leaves_nothing_quarantined)
 	expect_pool_free(_metadata);
 }
 
-/* The mistake that hooks prevent: the library marks the freed granules idle, still registered. */
+/*
+ * A program that registers without hooks can free a buffer that is still registered. The library
+ * then marks its granules idle.
+ */
 TEST_F(rdma, idle_granules_are_not_taken_while_registered)
 {
 	size_t size = pool_counter("total_bytes");
-	struct loan loan = { .rival = open("/dev/tdma0", O_RDWR) };
+	struct held_buffer held = { .other = client_open() };
 	char *buffer = tdma_alloc(tdma_open(NULL), size, 0);
-	struct ibv_mr *mr = ibv_reg_mr(self->rdma.pd, buffer, LOAN_SIZE, RDMA_ACCESS);
+	struct ibv_mr *mr = ibv_reg_mr(self->rdma.pd, buffer, HELD_SIZE, RDMA_ACCESS);
 
 	ASSERT_NE(NULL, mr);
-	fill_pattern(buffer, LOAN_SIZE);
+	fill_pattern(buffer, HELD_SIZE);
 	ASSERT_EQ(0, tdma_free(buffer));
-	EXPECT_EQ(LOAN_SIZE, rival_alloc(&loan, 0, 0, size - LOAN_SIZE));
-	EXPECT_EQ(-ENOMEM, rival_alloc(&loan, 0, 0, GRANULE));
+	EXPECT_EQ(HELD_SIZE, grant(&held.other, size - HELD_SIZE));
+	EXPECT_EQ(-ENOMEM, grant(&held.other, GRANULE));
 
 	EXPECT_EQ(0, ibv_dereg_mr(mr));
-	expect_returned(_metadata, &loan);
+	expect_returned(_metadata, &held);
 }
 
-static int lend(void *context, struct loan *loan)
+static int hold(void *context, struct held_buffer *held)
 {
 	FIXTURE_DATA(rdma) * self = context;
 
-	self->lent = ibv_reg_mr(self->rdma.pd, loan->address, LOAN_SIZE, RDMA_ACCESS);
-	if (!self->lent)
+	self->held_mr = ibv_reg_mr(self->rdma.pd, held->address, HELD_SIZE, RDMA_ACCESS);
+	if (!self->held_mr)
 		return -errno;
-	loan->key = (uint64_t)self->lent->rkey << 32 | self->lent->lkey;
+	held->key = (uint64_t)self->held_mr->rkey << 32 | self->held_mr->lkey;
 	return 0;
 }
 
-static struct loan *lose(struct __test_metadata *_metadata, FIXTURE_DATA(rdma) * self,
-			 enum loss loss)
+static struct held_buffer *test_abandoned(struct __test_metadata *_metadata,
+					  FIXTURE_DATA(rdma) * self, enum ending ending)
 {
-	struct loan *loan = lend_and_lose(_metadata, loss, lend, self);
-	uint32_t rkey = loan->key >> 32, lkey = loan->key;
+	struct held_buffer *held = abandon_held_buffer(_metadata, ending, hold, self);
+	uint32_t rkey = held->key >> 32, lkey = held->key;
 	void *scratch = shared_memory(COPY);
 	struct ibv_mr *mr = ibv_reg_mr(self->rdma.pd, scratch, COPY, RDMA_ACCESS);
 	size_t from = GRANULE - COPY / 2;
 
 	ASSERT_NE(NULL, mr);
-	EXPECT_EQ(0, rdma_write(&self->rdma, loan->address, rkey, loan->address + from, lkey,
+	EXPECT_EQ(0, rdma_write(&self->rdma, held->address, rkey, held->address + from, lkey,
 				COPY));
-	EXPECT_EQ(0, rdma_write(&self->rdma, scratch, mr->rkey, loan->address, lkey, COPY));
+	EXPECT_EQ(0, rdma_write(&self->rdma, scratch, mr->rkey, held->address, lkey, COPY));
 	EXPECT_TRUE(has_pattern(scratch, COPY, from));
-	expect_withheld(_metadata, loan, "quarantined_bytes");
-	return loan;
+	expect_withheld(_metadata, held, "quarantined_bytes");
+	return held;
 }
 
 TEST_F(rdma, a_freed_buffer_is_withheld_until_it_is_deregistered)
 {
-	struct loan *loan = lose(_metadata, self, FREED);
+	struct held_buffer *held = test_abandoned(_metadata, self, FREED);
 
-	ASSERT_EQ(0, ibv_dereg_mr(self->lent));
-	expect_returned(_metadata, loan);
+	ASSERT_EQ(0, ibv_dereg_mr(self->held_mr));
+	expect_returned(_metadata, held);
 }
 
 TEST_F(rdma, a_killed_owners_buffer_is_withheld_until_the_device_is_closed)
 {
-	struct loan *loan = lose(_metadata, self, KILLED);
+	struct held_buffer *held = test_abandoned(_metadata, self, KILLED);
 
 	rdma_close(&self->rdma);
-	expect_returned(_metadata, loan);
+	expect_returned(_metadata, held);
 }
 
 int main(int argc, char **argv)

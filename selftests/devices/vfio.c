@@ -4,7 +4,7 @@
 #include "vfio.h"
 
 #define POOL_IOVA	(1ULL << 32)
-#define LOAN_IOVA	(1ULL << 30)
+#define HELD_IOVA	(1ULL << 30)
 #define SCRATCH_IOVA	(1ULL << 29)
 #define COPY		2048
 
@@ -89,45 +89,44 @@ TEST_F(vfio, a_reserve_over_the_locked_memory_limit_is_refused)
 
 TEST_F(vfio, a_range_with_a_granule_of_another_client_is_not_mapped)
 {
-	struct loan loan = { .rival = open("/dev/tdma0", O_RDWR) };
-	struct loan neighbour = { .rival = open("/dev/tdma0", O_RDWR) };
-	void *window = mmap(NULL, 2 * GRANULE, PROT_READ | PROT_WRITE, MAP_SHARED, loan.rival, 0);
+	struct client own = client_open(), neighbour = client_open();
 
-	ASSERT_EQ(0, rival_alloc(&loan, TDMA_IOC_ALLOC_AT, 0, GRANULE));
-	ASSERT_EQ(GRANULE, rival_alloc(&neighbour, TDMA_IOC_ALLOC_AT, GRANULE, GRANULE));
-	EXPECT_EQ(-EFAULT, vfio_map(&self->vfio, LOAN_IOVA, window, 2 * GRANULE));
-	EXPECT_EQ(0, vfio_map(&self->vfio, LOAN_IOVA, window, GRANULE));
+	ASSERT_EQ(0, grant_at(&own, 0, GRANULE));
+	ASSERT_EQ(GRANULE, grant_at(&neighbour, GRANULE, GRANULE));
+	EXPECT_EQ(-EFAULT, vfio_map(&self->vfio, HELD_IOVA, own.window, 2 * GRANULE));
+	EXPECT_EQ(0, vfio_map(&self->vfio, HELD_IOVA, own.window, GRANULE));
 }
 
-static int lend(void *vfio, struct loan *loan)
+static int hold(void *vfio, struct held_buffer *held)
 {
-	return vfio_map(vfio, LOAN_IOVA, loan->address, LOAN_SIZE);
+	return vfio_map(vfio, HELD_IOVA, held->address, HELD_SIZE);
 }
 
-static void lose(struct __test_metadata *_metadata, FIXTURE_DATA(vfio) * self, enum loss loss)
+static void test_abandoned(struct __test_metadata *_metadata, FIXTURE_DATA(vfio) * self,
+			   enum ending ending)
 {
-	struct loan *loan = lend_and_lose(_metadata, loss, lend, &self->vfio);
+	struct held_buffer *held = abandon_held_buffer(_metadata, ending, hold, &self->vfio);
 	size_t from = GRANULE - COPY / 2;
 	void *scratch = shared_memory(4096);
 
 	ASSERT_EQ(0, vfio_map(&self->vfio, SCRATCH_IOVA, scratch, 4096));
-	EXPECT_EQ(0, edu_copy(&self->edu, LOAN_IOVA, LOAN_IOVA + from, COPY));
-	EXPECT_EQ(0, edu_copy(&self->edu, SCRATCH_IOVA, LOAN_IOVA, COPY));
+	EXPECT_EQ(0, edu_copy(&self->edu, HELD_IOVA, HELD_IOVA + from, COPY));
+	EXPECT_EQ(0, edu_copy(&self->edu, SCRATCH_IOVA, HELD_IOVA, COPY));
 	EXPECT_TRUE(has_pattern(scratch, COPY, from));
-	expect_withheld(_metadata, loan, "quarantined_bytes");
+	expect_withheld(_metadata, held, "quarantined_bytes");
 
-	ASSERT_EQ(0, vfio_unmap(&self->vfio, LOAN_IOVA, LOAN_SIZE));
-	expect_returned(_metadata, loan);
+	ASSERT_EQ(0, vfio_unmap(&self->vfio, HELD_IOVA, HELD_SIZE));
+	expect_returned(_metadata, held);
 }
 
 TEST_F(vfio, a_freed_buffer_is_withheld_until_it_is_unmapped)
 {
-	lose(_metadata, self, FREED);
+	test_abandoned(_metadata, self, FREED);
 }
 
 TEST_F(vfio, a_killed_owners_buffer_is_withheld_until_it_is_unmapped)
 {
-	lose(_metadata, self, KILLED);
+	test_abandoned(_metadata, self, KILLED);
 }
 
 int main(int argc, char **argv)

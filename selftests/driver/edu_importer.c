@@ -79,7 +79,7 @@ static int edu_import(struct file *file, const struct edu_import *import)
 	return err;
 }
 
-static void edu_let_go(void)
+static void edu_detach(void)
 {
 	struct dma_buf *dmabuf = edu.attachment->dmabuf;
 
@@ -118,7 +118,7 @@ static int edu_transfer(dma_addr_t memory, u32 buffer, u32 length, u64 direction
 				  !(command & EDU_DMA_RUN), 20 * USEC_PER_MSEC, 10 * USEC_PER_SEC);
 }
 
-/* Between the device's own buffer and @offset in the dma-buf, a segment at a time. */
+/* Copy between the device's internal buffer and @offset in the dma-buf, a segment at a time. */
 static int edu_move(u32 offset, u32 length, u64 direction)
 {
 	struct scatterlist *sg;
@@ -144,7 +144,7 @@ static int edu_dma_copy(const struct edu_copy *copy)
 	       edu_move(copy->target, copy->length, EDU_DMA_TO_MEMORY);
 }
 
-/* What a driver does whose device has no DMA of its own, such as a USB camera's. */
+/* Copy with the CPU, as the driver of a device without DMA does, such as a USB camera's. */
 static int edu_vmap_copy(const struct edu_copy *copy)
 {
 	struct dma_buf *dmabuf = edu.attachment->dmabuf;
@@ -208,7 +208,7 @@ static long edu_ioctl(struct file *file, unsigned int cmd, unsigned long address
 	return err;
 }
 
-/* As DRM's helpers do it: the access mode that has been checked is this file's. */
+/* As in DRM's helpers, mmap() has checked this file's access mode, not the dma-buf's. */
 static int edu_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	int err = -EBADFD;
@@ -224,7 +224,7 @@ static int edu_release(struct inode *inode, struct file *file)
 {
 	mutex_lock(&edu_lock);
 	if (edu.importer == file)
-		edu_let_go();
+		edu_detach();
 	mutex_unlock(&edu_lock);
 	return 0;
 }
@@ -270,7 +270,7 @@ static void edu_remove(struct pci_dev *pdev)
 	misc_deregister(&edu_misc);
 	mutex_lock(&edu_lock);
 	if (edu.importer)
-		edu_let_go();
+		edu_detach();
 	edu.dev = NULL;
 	mutex_unlock(&edu_lock);
 }

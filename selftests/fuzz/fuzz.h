@@ -17,7 +17,7 @@ struct input {
 	size_t left;
 };
 
-/* Zeroes follow the end. */
+/* Returns 0 once the input is used up. */
 static inline unsigned int next_byte(struct input *input)
 {
 	if (!input->left)
@@ -26,7 +26,9 @@ static inline unsigned int next_byte(struct input *input)
 	return *input->at++;
 }
 
-/* Up to the next NUL, in a block of just that size so that ASan sees any overrun. */
+/*
+ * Copy the input up to the next NUL, into a block of exactly that size so that ASan sees overruns.
+ */
 static inline char *next_string(struct input *input)
 {
 	size_t length = strnlen((const char *)input->at, input->left);

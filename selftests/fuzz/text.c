@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* How tdmactl reads a number, and what it makes of a name that a user chose. */
+/* tdmactl's parsing of numbers, and its escaping of names that a user chose. */
 #include <ctype.h>
 #include <stdio.h>
 

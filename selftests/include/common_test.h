@@ -20,6 +20,7 @@
 #define KIB		((size_t)1 << 10)
 #define MIB		((size_t)1 << 20)
 #define GRANULE		((size_t)TDMA_GRANULE_SIZE)
+/* The size of the pool in tests that fill it. */
 #define SMALL_POOL	(64 * MIB)
 
 #define EXPECT_HAS(text, words) expect_has(_metadata, __LINE__, text, words)

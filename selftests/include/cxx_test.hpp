@@ -11,7 +11,7 @@
 
 constexpr size_t MIB = 1 << 20;
 
-/* Each test gets an allocator, @a, and must leave it sound and empty. */
+/* Each test gets an allocator, @a, which must be empty and pass tdma_check() afterwards. */
 #define TEST(name)								\
 	static void name(const tdma::Allocator &a);				\
 	static const bool name##_is_listed = (tests.push_back({ #name, name }), true); \

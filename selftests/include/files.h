@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -51,6 +52,19 @@ static inline size_t occurrences(const char *text, const char *words)
 	for (text = strstr(text, words); text; text = strstr(text + 1, words))
 		count++;
 	return count;
+}
+
+/* The path of the file @name in this program's folder. The next call overwrites it. */
+static inline const char *path_beside_program(const char *name)
+{
+	static char path[2 * PATH_MAX];
+	char folder[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", folder))
+		return name;
+	*strrchr(folder, '/') = '\0';
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	return path;
 }
 
 /* A path that opens the same file as @fd. The next call overwrites it. */

@@ -51,7 +51,7 @@ static inline int load(const char *parameters)
 	return err;
 }
 
-/* The load must fail with @err, and with one line that holds @words, and leave nothing. */
+/* The load must fail with @err, log one line that contains @words, and leave no device. */
 #define EXPECT_REFUSED(parameters, err, words) expect_refused(_metadata, parameters, err, words)
 
 static inline void expect_refused(struct __test_metadata *_metadata, const char *parameters,
@@ -74,7 +74,7 @@ static inline void assert_loads(struct __test_metadata *_metadata, const char *p
 		TH_LOG("%s: %s", parameters, load_log);
 }
 
-/* A client that owns the whole of a pool. */
+/* Open pool @id, and allocate all of it. */
 static inline struct client take_whole_pool(unsigned int id)
 {
 	struct client client;

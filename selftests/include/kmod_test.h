@@ -18,8 +18,8 @@ static inline bool small_pool_is_free(void)
 }
 
 /*
- * Each test gets a client, and the pool's first SMALL_POOL bytes. Whatever it leaves, its
- * process's exit must bring back.
+ * Each test gets a client, and the pool's first SMALL_POOL bytes. The teardown checks that whatever
+ * the test left allocated came back when its process exited.
  */
 FIXTURE(pool) {
 	struct client c;

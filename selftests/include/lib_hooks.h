@@ -6,10 +6,10 @@
 #include "lib_test.h"
 
 struct registry {
-	struct tdma_grant ranges[64];	/* a grant's cookie is its place here */
+	struct tdma_grant ranges[64];	/* a grant's cookie points at its entry */
 	size_t bytes;
 	int grants, releases, bad_calls;
-	int fail_with;
+	int fail_with;			/* an errno for the grant hook to return, or 0 */
 };
 
 static inline int register_range(void *context, struct tdma_grant *grant)

@@ -17,7 +17,7 @@ static const size_t sample_sizes[] = {
 
 #define SAMPLE_COUNT ARRAY_SIZE(sample_sizes)
 
-/* Expect a call that returns a pointer to fail, and its sentence to hold @words. */
+/* Expect a call to return NULL with errno @err, and tdma_last_error() to contain @words. */
 #define EXPECT_FAILS(call, err, words) do {				\
 	const void *result_ = (errno = 0, (call));			\
 	int errno_ = errno;						\
@@ -57,7 +57,7 @@ static inline size_t free_all(void *const *buffers, size_t count)
 	return failures;
 }
 
-/* Allocates until that fails, or @room buffers are live. Returns how many are. */
+/* Allocate until that fails, or @room buffers are live. Returns how many are. */
 static inline size_t alloc_until_full(struct tdma_allocator *a, size_t size, void **buffers,
 				      size_t room)
 {
@@ -110,7 +110,7 @@ static inline int run_in_small_pool(int argc, char **argv)
 #define OPEN_WITH(...) tdma_open(&(struct tdma_options){ .size = sizeof(struct tdma_options), \
 							 __VA_ARGS__ })
 
-/* Close @a, which must be sound and hold nothing but its @reserve. */
+/* Close @a, which must pass tdma_check() and hold nothing but its @reserve. */
 static inline void close_empty(struct __test_metadata *_metadata, struct tdma_allocator *a,
 			       size_t reserve)
 {

@@ -62,7 +62,7 @@ static inline bool is_contiguous(const char *start, size_t length)
 {
 	uint64_t first = pagemap_phys(start);
 
-	/* Both ends of each granule, and a different page inside each. */
+	/* Probe both ends of each granule, and one page inside that varies by granule. */
 	for (size_t at = 0; at < length; at += GRANULE) {
 		size_t probes[] = { 0, (at / GRANULE * 37 + 1) * PAGE % GRANULE, GRANULE - 1 };
 
@@ -73,7 +73,7 @@ static inline bool is_contiguous(const char *start, size_t length)
 	return first != 0;
 }
 
-/* What follows @field in the smaps entry that starts at @start. It lasts until the next call. */
+/* The text after @field in the smaps entry that starts at @start. The next call overwrites it. */
 static inline const char *smaps_field(const void *start, const char *field)
 {
 	FILE *smaps = fopen("/proc/self/smaps", "re");
@@ -115,7 +115,7 @@ static inline void on_bus_error(int signal)
 	siglongjmp(*bus_error_exit(), 1);
 }
 
-/* Returns the byte, or -1 for SIGBUS. */
+/* Read one byte. Returns it, or -1 if the read raises SIGBUS. */
 static inline int peek(const void *address)
 {
 	struct sigaction action = { .sa_handler = on_bus_error, .sa_flags = SA_NODEFER };

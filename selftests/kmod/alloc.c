@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Where grants lie, as the page tables tell it, and when a request fails. */
+/* TDMA_IOC_ALLOC: where it places memory, checked against the page tables, and when it fails. */
 #include "kmod_test.h"
 
 TEST_F(pool, info_agrees_with_sysfs)

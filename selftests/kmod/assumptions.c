@@ -13,18 +13,21 @@
 #define FLAG(name)	(1ULL << KPF_##name)
 #define THP_ENABLED	"/sys/kernel/mm/transparent_hugepage/enabled"
 
-/* A base= pool has two kinds of struct page, one near its start and one further on. */
+/*
+ * The step from the first granule to the last. Tests try both, because a base= pool can start in a
+ * memory section that it shares with the kernel, and end in one of its own.
+ */
 #define FIRST_TO_LAST	(SMALL_POOL - GRANULE)
 
-/* Fill a new granule with @byte. */
-static char *take(const struct client *client, size_t offset, int byte)
+/* Allocate the granule at @offset, and fill it with @byte. */
+static char *grant_filled(const struct client *client, size_t offset, int byte)
 {
 	if (grant_at(client, offset, GRANULE) != (int64_t)offset)
 		ksft_exit_fail_msg("no granule is free at %zu\n", offset);
 	return memset(client->window + offset, byte, GRANULE);
 }
 
-/* Map the granule at @offset once more, so far from a huge page's boundary. */
+/* Map the granule at @offset again, @skew bytes past a huge page boundary. */
 static char *map_skewed(const struct client *client, size_t offset, size_t skew)
 {
 	char *space = mmap(NULL, 3 * GRANULE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -33,8 +36,8 @@ static char *map_skewed(const struct client *client, size_t offset, size_t skew)
 		      PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, client->fd, offset);
 }
 
-/* Only a granule with no reference but the module's leaves the quarantine. */
-static bool comes_back(const struct client *client, size_t offset)
+/* Free the granule. It leaves the quarantine only if the module holds the last reference to it. */
+static bool frees_cleanly(const struct client *client, size_t offset)
 {
 	return !give_back(client, offset, GRANULE) &&
 	       EVENTUALLY(!sysfs_counter("quarantined_bytes"));
@@ -55,7 +58,7 @@ static void expect_untouched(struct __test_metadata *_metadata, const struct cli
 TEST_F(pool, every_shape_of_mapping_gives_its_references_back)
 {
 	for (size_t at = 0; at < SMALL_POOL; at += FIRST_TO_LAST) {
-		char *huge = take(&self->c, at, 1);
+		char *huge = grant_filled(&self->c, at, 1);
 		char *small = map_skewed(&self->c, at, PAGE);
 		char *split = map_skewed(&self->c, at, 0);
 		char *holed = map_skewed(&self->c, at, 0);
@@ -71,7 +74,7 @@ TEST_F(pool, every_shape_of_mapping_gives_its_references_back)
 			EXPECT_EQ(2, peek(huge) + peek(small));
 		EXPECT_EQ(0, wait_for(child));
 
-		EXPECT_TRUE(comes_back(&self->c, at));
+		EXPECT_TRUE(frees_cleanly(&self->c, at));
 		EXPECT_FALSE(is_mapped(huge) || is_mapped(small) || is_mapped(split + PAGE) ||
 			     is_mapped(holed));
 	}
@@ -111,7 +114,7 @@ static int pin_long_term(void *address, size_t length)
 TEST_F(pool, a_long_term_pin_is_taken_in_place_and_can_be_told_from_a_mapping)
 {
 	for (size_t at = 0; at < SMALL_POOL; at += FIRST_TO_LAST) {
-		int pin = pin_long_term(take(&self->c, at, 2) + GRANULE - PAGE, PAGE);
+		int pin = pin_long_term(grant_filled(&self->c, at, 2) + GRANULE - PAGE, PAGE);
 		struct client rival;
 
 		if (pin == -EOPNOTSUPP || pin == -ENOSYS || pin == -EPERM)
@@ -131,7 +134,7 @@ TEST_F(pool, a_long_term_pin_is_taken_in_place_and_can_be_told_from_a_mapping)
 
 TEST_F(pool, mremap_tells_the_driver_before_it_moves_anything)
 {
-	char *first = take(&self->c, 0, 3), *second = take(&self->c, GRANULE, 3);
+	char *first = grant_filled(&self->c, 0, 3), *second = grant_filled(&self->c, GRANULE, 3);
 	char *away = self->c.window + 4 * GRANULE;
 	int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
 
@@ -139,7 +142,7 @@ TEST_F(pool, mremap_tells_the_driver_before_it_moves_anything)
 	EXPECT_FALSE(is_mapped(away));
 	EXPECT_EQ(3, peek(away));
 
-	/* Back beside its neighbour, it must not merge: that would be a move without the call. */
+	/* Moved back, the VMA must not merge with its neighbour: a merge skips vm_ops->mremap(). */
 	ASSERT_EQ(second, mremap(away, GRANULE, GRANULE, flags, second));
 	EXPECT_FALSE(is_mapped(second));
 	EXPECT_EQ(GRANULE, strtoul(smaps_field(first, "Size:"), NULL, 10) * KIB);
@@ -150,7 +153,7 @@ TEST_F(pool, mremap_tells_the_driver_before_it_moves_anything)
 
 TEST_F(pool, a_fork_leaves_the_parents_entries_and_copies_none)
 {
-	char *granule = take(&self->c, 0, 4);
+	char *granule = grant_filled(&self->c, 0, 4);
 	pid_t child;
 
 	IN_CHILD(child)
@@ -167,9 +170,9 @@ TEST_F(pool, nothing_reclaims_moves_or_splits_a_granule)
 	int page_flags = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
 
 	for (size_t at = 0; at < SMALL_POOL; at += FIRST_TO_LAST) {
-		char *granule = take(&self->c, at, 5);
+		char *granule = grant_filled(&self->c, at, 5);
 
-		/* Whether each call succeeds or refuses is the kernel's own business. */
+		/* The kernel may accept or refuse each call. Only the effect is checked. */
 		write_file("/sys/kernel/debug/split_huge_pages", "%d,%p,%p", getpid(), granule,
 			   granule + GRANULE);
 		for (size_t i = 0; i < 2 * ARRAY_SIZE(advice); i++) {
@@ -184,14 +187,17 @@ TEST_F(pool, nothing_reclaims_moves_or_splits_a_granule)
 		EXPECT_EQ(0, table_entry(page_flags, phys_at(&self->c, at) / PAGE) &
 			     (FLAG(LRU) | FLAG(ACTIVE) | FLAG(SWAPBACKED) | FLAG(UNEVICTABLE)));
 		expect_untouched(_metadata, &self->c, at, 5);
-		EXPECT_TRUE(comes_back(&self->c, at));
+		EXPECT_TRUE(frees_cleanly(&self->c, at));
 	}
 }
 
-/* A granule names its client's address space, but is not in that page cache. */
+/*
+ * A granule's folio->mapping points at its client's address space, but it is not in that page
+ * cache.
+ */
 TEST_F(pool, nothing_truncates_or_writes_back_a_granule)
 {
-	char *granule = take(&self->c, 0, 6);
+	char *granule = grant_filled(&self->c, 0, 6);
 	int fd = self->c.fd;
 
 	EXPECT_EQ(-1, ftruncate(fd, 0));
@@ -207,7 +213,7 @@ TEST_F(pool, nothing_truncates_or_writes_back_a_granule)
 
 	EXPECT_TRUE(is_mapped(granule));
 	expect_untouched(_metadata, &self->c, 0, 6);
-	EXPECT_TRUE(comes_back(&self->c, 0));
+	EXPECT_TRUE(frees_cleanly(&self->c, 0));
 }
 
 static int64_t dirty_kib(void)
@@ -215,7 +221,7 @@ static int64_t dirty_kib(void)
 	return number_in("/proc/meminfo", "\nDirty:");
 }
 
-/* Nothing would ever clean it, so it would throttle every writer on the machine. */
+/* No writeback would ever clean it, so it would throttle every writer on the machine. */
 TEST_F(pool, a_written_granule_does_not_count_as_dirty_memory)
 {
 	int64_t before = dirty_kib();
@@ -238,7 +244,7 @@ TEST_F(pool, huge_mappings_do_not_depend_on_the_thp_setting)
 	choices = text_at(THP_ENABLED);
 	ASSERT_EQ(1, sscanf(strchrnul(choices, '['), "[%15[a-z]", setting));
 	ASSERT_EQ(0, write_file(THP_ENABLED, "never"));
-	take(&self->c, 0, 7);
+	grant_filled(&self->c, 0, 7);
 	EXPECT_EQ(0, write_file(THP_ENABLED, "%s", setting));
 	EXPECT_LT(before, huge_faults());
 }

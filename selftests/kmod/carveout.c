@@ -13,7 +13,7 @@ static const char *at_base(uint64_t base, const char *more)
 	return parameters;
 }
 
-/* The kernel's own parameter, which is not in the module's notation. */
+/* Parse a size as the kernel's memparse() does, which differs from the module's notation. */
 static uint64_t read_memparse(const char *text, char **end)
 {
 	static const char units[] = "KMG";

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Idle granules: what the kernel takes, and what it leaves. */
+/* Idle granules, which a client has offered back through its bitmap: which the module takes. */
 #include "kmod_test.h"
 
 #define ALL_IDLE ((1ULL << SMALL_GRANULES) - 1)
 
-static void cache_whole_pool(struct __test_metadata *_metadata, struct client *client)
+static void mark_whole_pool_idle(struct __test_metadata *_metadata, struct client *client)
 {
 	ASSERT_EQ(0, grant(client, SMALL_POOL));
 	for (size_t at = 0; at < SMALL_POOL; at += GRANULE)
@@ -19,7 +19,7 @@ TEST_F(pool, a_stopped_process_loses_its_idle_granules_at_once)
 	IN_CHILD(sleeper) {
 		struct client own = client_open();
 
-		cache_whole_pool(_metadata, &own);
+		mark_whole_pool_idle(_metadata, &own);
 		raise(SIGSTOP);
 		EXPECT_EQ(0, atomic_load(own.idle));
 		EXPECT_EQ(-1, peek(own.window));
@@ -37,7 +37,7 @@ TEST_F(pool, only_what_the_request_needs_is_taken)
 {
 	struct client other = client_open();
 
-	cache_whole_pool(_metadata, &self->c);
+	mark_whole_pool_idle(_metadata, &self->c);
 	*self->c.idle &= ~(1ULL << 2);
 	EXPECT_EQ(3 * GRANULE, grant(&other, 3 * GRANULE));
 	EXPECT_EQ(ALL_IDLE & ~0x3cULL, atomic_load(self->c.idle));
@@ -54,7 +54,7 @@ TEST_F(pool, nothing_is_taken_in_vain)
 	const uint64_t marked = ALL_IDLE & ~(1ULL << (SMALL_GRANULES / 2));
 	struct client other = client_open_as(ALICE);
 
-	cache_whole_pool(_metadata, &self->c);
+	mark_whole_pool_idle(_metadata, &self->c);
 	*self->c.idle = marked;
 	EXPECT_EQ(-ENOMEM, grant(&other, SMALL_POOL / 2 + GRANULE));
 	EXPECT_EQ(-ENOMEM, GRANT(&other, .length = GRANULE, .flags = TDMA_IOC_ALLOC_TRY));
@@ -67,7 +67,7 @@ TEST_F(pool, free_memory_goes_before_idle_memory)
 {
 	struct client other = client_open();
 
-	cache_whole_pool(_metadata, &self->c);
+	mark_whole_pool_idle(_metadata, &self->c);
 	*self->c.idle = 1;
 	ASSERT_EQ(0, give_back(&self->c, 20 * GRANULE, GRANULE));
 	EXPECT_EQ(20 * GRANULE, grant(&other, GRANULE));
@@ -78,7 +78,7 @@ TEST_F(pool, a_granule_that_something_holds_is_not_handed_on)
 {
 	struct client other = client_open();
 
-	cache_whole_pool(_metadata, &self->c);
+	mark_whole_pool_idle(_metadata, &self->c);
 	ASSERT_LE(0, export_at(&self->c, 0, GRANULE));
 	pin_page(self->c.window + GRANULE);
 	EXPECT_EQ(2 * GRANULE, grant(&other, GRANULE));
@@ -87,7 +87,7 @@ TEST_F(pool, a_granule_that_something_holds_is_not_handed_on)
 
 TEST_F(pool, a_garbage_bitmap_harms_only_its_writer)
 {
-	struct client victim = client_open(), asker = client_open();
+	struct client victim = client_open(), requester = client_open();
 
 	ASSERT_EQ(0, grant_at(&victim, 0, SMALL_POOL - GRANULE));
 	ASSERT_LE(0, grant(&self->c, GRANULE));
@@ -95,8 +95,8 @@ TEST_F(pool, a_garbage_bitmap_harms_only_its_writer)
 	memset(self->c.idle, 0xff, self->c.info.out_idle_length);
 
 	EXPECT_EQ(GRANULE, sysfs_counter("idle_bytes"));
-	EXPECT_EQ(-ENOMEM, grant(&asker, 2 * GRANULE));
-	EXPECT_EQ(SMALL_POOL - GRANULE, grant(&asker, GRANULE));
+	EXPECT_EQ(-ENOMEM, grant(&requester, 2 * GRANULE));
+	EXPECT_EQ(SMALL_POOL - GRANULE, grant(&requester, GRANULE));
 	EXPECT_EQ(-ENOMEM, grant(&self->c, GRANULE));
 	EXPECT_EQ(8, peek(victim.window));
 }
@@ -111,7 +111,7 @@ TEST_F(pool, a_grant_clears_its_bits)
 
 TEST_F(pool, a_client_may_be_granted_its_own_idle_granules)
 {
-	cache_whole_pool(_metadata, &self->c);
+	mark_whole_pool_idle(_metadata, &self->c);
 	EXPECT_EQ(0, grant(&self->c, SMALL_POOL));
 	EXPECT_EQ(0, atomic_load(self->c.idle));
 	EXPECT_EQ(0, peek(self->c.window));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What every ioctl makes of bad input: its documented errno, and no change. */
+/* Each ioctl answers bad input with its documented errno, and changes nothing. */
 #include "kmod_test.h"
 
 /* A call that succeeds for a client that owns the first granule. */
@@ -29,8 +29,8 @@ static const struct call calls[] = {
 #define CALLS_END (calls + ARRAY_SIZE(calls))
 
 /*
- * Make @call as a program would whose struct has @size bytes, with @tail in the last one.
- * Returns -EILSEQ if the kernel wrote past it.
+ * Make @call with a struct of @size bytes, whose last byte is @tail. Returns -EILSEQ if the kernel
+ * wrote past the struct.
  */
 static int call_sized(int fd, const struct call *call, uint32_t size, char tail)
 {
@@ -125,7 +125,7 @@ TEST_F(pool, bad_sizes_and_alignments_are_refused)
 	EXPECT_EQ(-EINVAL, grant(c, GRANULE + PAGE));
 	EXPECT_EQ(-EINVAL, grant(c, UINT64_MAX));
 	EXPECT_EQ(-ENOMEM, grant(c, -(uint64_t)GRANULE));
-	EXPECT_EQ(-ENOMEM, grant(c, (1ULL << 53) + GRANULE));	/* 1, in 32 bits of granules */
+	EXPECT_EQ(-ENOMEM, grant(c, (1ULL << 53) + GRANULE));	/* 2^32 + 1 granules */
 	EXPECT_EQ(-EINVAL, GRANT(c, .length = GRANULE, .align = 3 * GRANULE));
 	EXPECT_EQ(-EINVAL, GRANT(c, .length = GRANULE, .align = 96));
 	EXPECT_EQ(-EINVAL, GRANT(c, .length = GRANULE, .align = 2 * c->info.out_max_align));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A granule's life: who keeps it alive, and that nobody sees what another left in it. */
+/* What keeps a granule allocated, and that its next holder never sees the last one's data. */
 #include <sys/resource.h>
 
 #include "kmod_test.h"
@@ -66,7 +66,7 @@ TEST_F(pool, a_pinned_granule_goes_to_nobody_until_it_is_let_go)
 	EXPECT_EQ(-ENOMEM, grant(&other, GRANULE));
 	EXPECT_EQ(-EBUSY, grant_at(&self->c, 0, GRANULE));
 
-	/* Reading the pipe drops the reference. A request looks again before it fails. */
+	/* Reading the pipe drops the reference. A request checks the quarantine before it fails. */
 	ASSERT_EQ(PAGE, read(pin, page, PAGE));
 	EXPECT_TRUE(all_bytes(page, PAGE, 0x77));
 	ASSERT_EQ(0, grant(&other, GRANULE));
@@ -121,6 +121,7 @@ TEST_F(pool, a_child_keeps_its_bytes_when_its_parent_exits)
 
 		EXPECT_EQ(0, grant_at(&own, 0, GRANULE));
 		memset(own.window, 4, GRANULE);
+		/* Not IN_CHILD(): this child must outlive its parent. It exits after a timeout. */
 		if (!fork())
 			*step = EVENTUALLY(*step == 1) && all_bytes(own.window, GRANULE, 4) ? 2 : 3;
 	}

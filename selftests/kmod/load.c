@@ -76,15 +76,24 @@ TEST_F(unloaded, two_pools_are_disjoint)
 	EXPECT_LE(16 * MIB, llabs(phys_at(&first, 0) - phys_at(&second, 0)));
 }
 
-/* How many huge pages that belong to no cache there are: granules, and a few of the kernel's. */
+/* Count the huge pages that are in no cache: granules, and a few of the kernel's own. */
 static long huge_pages_in_use(void)
 {
-	FILE *counter = popen("build/vm/count-pages 2097152", "r");
-	char text[32] = "";
+	const char *program = path_beside_program("count-pages");
+	int output = memfd_create("count", MFD_CLOEXEC);
+	pid_t child;
+	long count;
 
-	if (!counter || !fgets(text, sizeof(text), counter) || pclose(counter))
-		ksft_exit_fail_msg("cannot run build/vm/count-pages\n");
-	return strtol(text, NULL, 10);
+	IN_CHILD(child) {
+		dup2(output, STDOUT_FILENO);
+		execl(program, program, "2097152", NULL);
+		_exit(127);
+	}
+	if (wait_for(child) || !*text_of(output))
+		ksft_exit_fail_msg("cannot run %s\n", program);
+	count = strtol(text_of(output), NULL, 10);
+	close(output);
+	return count;
 }
 
 TEST_F(unloaded, a_bad_second_pool_is_named_and_the_first_is_returned)
@@ -122,19 +131,19 @@ TEST_F(unloaded, the_best_alignment_in_the_pool_can_be_had)
 	EXPECT_EQ(c.info.out_align_offset, GRANT(&c, .length = GRANULE, .align = align));
 }
 
-/* Pages that were page cache keep their old index, and a wrong index means small mappings. */
+/* A page that was in the page cache keeps its old index. Left so, it would not be mapped huge. */
 TEST_F(unloaded, memory_that_was_used_before_is_zeroed_and_mapped_huge)
 {
 	int cache = memfd_create("churn", 0);
-	char *litter;
+	char *used;
 	struct client c;
 
 	ASSERT_EQ(0, ftruncate(cache, 128 * MIB));
-	litter = map_shared(cache, 128 * MIB, 0);
-	ASSERT_EQ(0, madvise(litter, 128 * MIB, MADV_POPULATE_WRITE));
+	used = map_shared(cache, 128 * MIB, 0);
+	ASSERT_EQ(0, madvise(used, 128 * MIB, MADV_POPULATE_WRITE));
 	for (size_t at = 0; at < 128 * MIB; at += PAGE)
-		litter[at] = 1;
-	munmap(litter, 128 * MIB);
+		used[at] = 1;
+	munmap(used, 128 * MIB);
 	close(cache);
 
 	/* The second load gets the first one's pages, at other offsets. */

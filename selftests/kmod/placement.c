@@ -15,7 +15,7 @@ static uint64_t pool_end(void)
 	return phys_at(&c, 0) + SIZE;
 }
 
-/* That zone is at the top of its node's memory, where the search begins. */
+/* That zone is at the top of its node's memory, where the module starts to search. */
 TEST_F(unloaded, a_pool_is_not_in_the_movable_zone)
 {
 	const char *start = text_at("/proc/zoneinfo"), *zone = "";

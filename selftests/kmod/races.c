@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Races over one granule. Once a free has returned, no mapping of it may be left, and only one
- * client ever has it. TDMA_RACE_MS sets how long each race runs.
+ * Races over one granule. Once a free has returned, no mapping of the granule may be left, and two
+ * clients never hold it at once. TDMA_RACE_MS sets how long each race runs.
  */
 #include "kmod_test.h"
 
 struct race {
 	struct client *client;
-	char *places[2];	/* two granules of address space */
+	char *places[2];	/* the two addresses at which the granule may be mapped */
 	atomic_bool stop;
-	atomic_long laps;
+	atomic_long reads;
 };
 
 static int64_t race_deadline(void)
@@ -22,8 +22,8 @@ static void *keep_faulting(void *argument)
 	struct race *race = argument;
 
 	while (!race->stop) {
-		race->laps += peek(race->client->window) >= 0;
-		if (race->laps % 2)
+		race->reads += peek(race->client->window) >= 0;
+		if (race->reads % 2)
 			madvise(race->client->window, GRANULE, MADV_DONTNEED);
 	}
 	return NULL;
@@ -34,7 +34,7 @@ static void *keep_moving(void *argument)
 	struct race *race = argument;
 
 	for (int from = 0; !race->stop; from = !from) {
-		race->laps += peek(race->places[from]) >= 0;
+		race->reads += peek(race->places[from]) >= 0;
 		if (mremap(race->places[from], GRANULE, GRANULE, MREMAP_MAYMOVE | MREMAP_FIXED,
 			   race->places[!from]) == MAP_FAILED)
 			abort();
@@ -51,27 +51,27 @@ static bool is_resident(const char *address)
 	return table_entry(pagemap, (uintptr_t)address / PAGE) & PAGEMAP_PRESENT;
 }
 
-static void run_race(struct __test_metadata *_metadata, struct race *race, void *(*rival)(void *))
+static void run_race(struct __test_metadata *_metadata, struct race *race, void *(*work)(void *))
 {
 	int64_t deadline = race_deadline();
-	long rounds = 0, escapes = 0;
+	long rounds = 0, left_mapped = 0;
 	pthread_t thread;
 
-	ASSERT_EQ(0, pthread_create(&thread, NULL, rival, race));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, work, race));
 	for (; now_ms() < deadline || rounds < 20; rounds++) {
-		long laps = race->laps;
+		long reads = race->reads;
 
 		ASSERT_EQ(0, GRANT(race->client, .flags = TDMA_IOC_ALLOC_AT, .length = GRANULE,
 				   .timeout_ms = PATIENCE_MS));
-		/* Free in the thick of it: the rival has just got through to the granule. */
-		while (race->laps < laps + 1 + rounds % 3)
+		/* Free just after the other thread has read the granule, while it keeps trying. */
+		while (race->reads < reads + 1 + rounds % 3)
 			sched_yield();
 		ASSERT_EQ(0, give_back(race->client, 0, GRANULE));
-		escapes += is_resident(race->places[0]) || is_resident(race->places[1]);
+		left_mapped += is_resident(race->places[0]) || is_resident(race->places[1]);
 	}
 	race->stop = true;
 	pthread_join(thread, NULL);
-	EXPECT_EQ(0, escapes)
+	EXPECT_EQ(0, left_mapped)
 		TH_LOG("in %ld rounds", rounds);
 }
 
@@ -105,7 +105,10 @@ TEST_F(pool, of_two_racing_frees_one_wins)
 	EXPECT_EQ(SMALL_GRANULES, atomic_load(wins));
 }
 
-/* Claim a granule and offer it again, fast enough to get between two of the kernel's steps. */
+/*
+ * Clear and set an idle bit, fast enough to get between two of the kernel's steps. Returns true
+ * with the bit clear if this client still has the granule, and false if the kernel took it.
+ */
 static bool flip_quickly(_Atomic uint64_t *idle, uint64_t bit)
 {
 	for (int flips = 0; atomic_fetch_and(idle, ~bit) & bit; flips++) {
@@ -116,7 +119,10 @@ static bool flip_quickly(_Atomic uint64_t *idle, uint64_t bit)
 	return false;
 }
 
-/* Each side marks the granule as its own while it has it, offers it, and claims it back. */
+/*
+ * Each of two processes allocates the one free granule, writes its mark there, and sets and clears
+ * the idle bit. @lost counts how often the other process took the granule.
+ */
 static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, atomic_long *lost)
 {
 	struct client c = client_open();
@@ -141,7 +147,9 @@ static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, at
 			mine = flip_quickly(c.idle, bit);
 		} while (mine && next_random(&seed) % 256);
 
-		/* The kernel clears the bit and takes the granule under the lock of a free. */
+		/*
+		 * The kernel clears the bit and takes the granule under the lock that a free needs.
+		 */
 		EXPECT_EQ(mine ? 0 : -ENOENT, give_back(&c, offset, GRANULE));
 		*lost += !mine;
 	}
@@ -150,13 +158,13 @@ static void contend_for_idle(struct __test_metadata *_metadata, uint8_t mark, at
 TEST_F_TIMEOUT(pool, whoever_clears_the_idle_bit_has_the_granule, 600)
 {
 	atomic_long *lost = shared_memory(sizeof(*lost));
-	pid_t rival;
+	pid_t work;
 
 	ASSERT_EQ(GRANULE, grant_at(&self->c, GRANULE, SMALL_POOL - GRANULE));
-	IN_CHILD(rival)
+	IN_CHILD(work)
 		contend_for_idle(_metadata, 1, lost);
 	contend_for_idle(_metadata, 2, lost);
-	EXPECT_EQ(0, wait_for(rival));
+	EXPECT_EQ(0, wait_for(work));
 	EXPECT_LE(20, atomic_load(lost));
 }
 

@@ -27,7 +27,7 @@ TEST_F(pool, the_bytes_add_up)
 
 TEST_F(pool, freed_memory_is_dirty_until_the_worker_has_zeroed_it)
 {
-	/* The worker may win any one round. */
+	/* The zeroing worker may finish before the read, so try until it does not. */
 	EXPECT_TRUE(EVENTUALLY(!grant(&self->c, SMALL_POOL) &&
 			       !give_back(&self->c, 0, SMALL_POOL) &&
 			       sysfs_counter("dirty_bytes")));
@@ -84,7 +84,7 @@ TEST_F(pool, a_quota_is_written_as_any_size_is)
 
 TEST(every_file_is_documented)
 {
-	const char *manual = text_at("Documentation/ABI/sysfs-class-tdma");
+	const char *manual = text_at(path_beside_program("sysfs-class-tdma"));
 	DIR *folder = opendir(POOL_SYSFS);
 	size_t files = 0;
 	struct dirent *file;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Mapping a pool: what can be mapped, how, and what the mapping is good for. */
+/* The window, a client's mapping of the pool: what can be mapped, and which calls work on it. */
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
@@ -170,7 +170,7 @@ TEST_F(pool, a_process_shared_mutex_works_in_a_buffer)
 	EXPECT_EQ(150, *sum);
 }
 
-/* How many wait on @word, without waking them. */
+/* Count the waiters on @word without waking them. */
 static long waiters_on(void *word)
 {
 	return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE, 0, 100L, word, 0);

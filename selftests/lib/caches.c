@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The stated bounds on what a thread's cache keeps, and on the error of the peak. */
+/* The documented bounds on a thread's cache, and on how far it can inflate the peak. */
 #include "lib_test.h"
 
 #define CACHE_CAP (4 * MIB)
 
 TEST_F(lib, a_cache_holds_no_more_than_its_cap)
 {
-	void *ballast = tdma_alloc(self->a, 20 * MIB, 0), *buffers[100];
+	void *large = tdma_alloc(self->a, 20 * MIB, 0), *buffers[100];
 	uint64_t most = 0;
 
 	for (size_t size = 64; size <= 32 * KIB; size += size < 512 ? 64 : size / 8) {
@@ -17,7 +17,7 @@ TEST_F(lib, a_cache_holds_no_more_than_its_cap)
 	/* The peak counts what is cached, so it shows how much that is. */
 	EXPECT_LE(most, stats_of(self->a).peak_bytes_in_use);
 	EXPECT_GE(most + CACHE_CAP, stats_of(self->a).peak_bytes_in_use);
-	EXPECT_EQ(0, tdma_free(ballast));
+	EXPECT_EQ(0, tdma_free(large));
 }
 
 TEST_F(lib, the_first_buffer_of_a_size_leaves_the_peak_exact)
@@ -60,7 +60,7 @@ TEST_F(lib, a_thread_may_alternate_between_allocators)
 	close_empty(_metadata, both[1], 0);
 }
 
-/* One block is left in each granule, and all of those would fit in the cache. */
+/* The last blocks to be freed are one from each granule, few enough to fit in the cache. */
 TEST_F(lib, a_few_cached_blocks_do_not_keep_many_granules)
 {
 	static void *buffers[SMALL_POOL / KIB];

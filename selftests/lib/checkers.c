@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * ASan and Valgrind see the bounds of buffers. The program runs itself again, to make one
- * mistake: under ASan if it was built with it, and otherwise under Valgrind.
+ * ASan and Valgrind detect misuse of buffers. The program runs itself again to make one mistake:
+ * under ASan if it was built with it, and otherwise under Valgrind.
  */
 #include "lib_test.h"
 
@@ -65,8 +65,8 @@ FIXTURE_TEARDOWN(checker)
 {
 }
 
-static void expect_verdict(struct __test_metadata *_metadata, const char *mistake,
-			   const char *size, int verdict)
+static void expect_exit_status(struct __test_metadata *_metadata, const char *mistake,
+			   const char *size, int expected)
 {
 	char *program = realpath("/proc/self/exe", NULL);
 	int output = memfd_create("output", 0);
@@ -82,25 +82,25 @@ static void expect_verdict(struct __test_metadata *_metadata, const char *mistak
 	free(program);
 	if (status == NO_CHECKER)
 		SKIP(return, CHECKER " is not installed");
-	EXPECT_EQ(verdict, status)
+	EXPECT_EQ(expected, status)
 		TH_LOG("%s", text_of(output));
-	if (verdict == CAUGHT)
+	if (expected == CAUGHT)
 		EXPECT_HAS(text_of(output), COMPLAINT);
 }
 
 TEST_F(checker, passes_a_correct_program)
 {
-	expect_verdict(_metadata, "none", variant->size, 0);
+	expect_exit_status(_metadata, "none", variant->size, 0);
 }
 
 TEST_F(checker, catches_an_overrun)
 {
-	expect_verdict(_metadata, "overrun", variant->size, CAUGHT);
+	expect_exit_status(_metadata, "overrun", variant->size, CAUGHT);
 }
 
 TEST_F(checker, catches_a_use_after_free)
 {
-	expect_verdict(_metadata, "use-after-free", variant->size, CAUGHT);
+	expect_exit_status(_metadata, "use-after-free", variant->size, CAUGHT);
 }
 
 int main(int argc, char **argv)

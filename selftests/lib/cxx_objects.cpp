@@ -5,7 +5,7 @@
 
 #include "cxx_test.hpp"
 
-/* Writes its life into a log: "+0+1-1-0" is two objects, made and destroyed. */
+/* Logs its construction and destruction: "+0+1-1-0" is two objects, made and destroyed. */
 struct Logged {
 	static inline std::string log;
 	static inline int live, refuse_at;
@@ -21,17 +21,17 @@ struct Logged {
 	{
 		if (live == refuse_at)
 			throw std::domain_error("refused");
-		note('+');
+		append('+');
 		live++;
 	}
 
 	~Logged()
 	{
-		note('-');
+		append('-');
 		live--;
 	}
 
-	void note(char sign) const { log += { sign, char('0' + number) }; }
+	void append(char sign) const { log += { sign, char('0' + number) }; }
 
 	int number;
 };
@@ -77,7 +77,7 @@ TEST(no_destructor_runs_on_what_is_not_a_live_buffer)
 
 TEST(the_stricter_of_two_alignments_is_kept)
 {
-	const auto spoiler = a.make<char>();
+	const auto misaligner = a.make<char>();
 
 	for (size_t align : { 0, 64, 65536 }) {
 		const auto pages = a.make_array<Page>(2, align);
@@ -144,9 +144,9 @@ TEST(standard_containers_live_in_the_pool)
 	elsewhere.swap(numbers);
 	EXPECT(tdma_owns(a.get(), elsewhere.data()));
 
-	Vector thief = std::move(numbers);
+	Vector moved_to = std::move(numbers);
 	numbers.assign(3, 7);
-	EXPECT(tdma_owns(other.get(), numbers.data()) && thief[9999] == 9999);
+	EXPECT(tdma_owns(other.get(), numbers.data()) && moved_to[9999] == 9999);
 
 	std::map<int, Page, std::less<>, tdma::StdAllocator<std::pair<const int, Page>>> pages(a);
 	EXPECT(tdma_owns(a.get(), &pages[1]) && uintptr_t(&pages[2]) % 4096 == 0);

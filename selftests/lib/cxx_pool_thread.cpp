@@ -26,10 +26,10 @@ static Pool::Factory factory(const tdma::Allocator &a)
 TEST(a_pointer_returns_its_object)
 {
 	Pool pool(factory(a), 1);
-	Pool::Ptr loan = pool.get();
-	const Workspace *first = loan.get();
+	Pool::Ptr borrowed = pool.get();
+	const Workspace *first = borrowed.get();
 
-	loan.reset();
+	borrowed.reset();
 	{
 		const std::shared_ptr<Workspace> again = pool.get();
 		const Pool::Ptr second = pool.get();

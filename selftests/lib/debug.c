@@ -2,7 +2,7 @@
 /* The debug mode's red zones and poison. */
 #include "lib_test.h"
 
-/* Writes as a device does, unseen by ASan. */
+/* Write without ASan noticing, as a device does. */
 __attribute__((no_sanitize_address, noinline)) static void flip(char *byte)
 {
 	*byte ^= 0x55;

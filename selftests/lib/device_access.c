@@ -28,7 +28,7 @@ TEST_F(lib, physical_addresses_agree_with_pagemap)
 
 TEST_F(lib, pointer_and_physical_address_are_aligned_alike)
 {
-	void *spoiler = tdma_alloc(self->a, 64, 0);
+	void *misaligner = tdma_alloc(self->a, 64, 0);
 	uint64_t phys;
 
 	for (size_t align = 64; align <= 128 * MIB; align *= 2) {
@@ -39,7 +39,7 @@ TEST_F(lib, pointer_and_physical_address_are_aligned_alike)
 		EXPECT_EQ(0, phys % align);
 		EXPECT_EQ(0, tdma_free(buffer));
 	}
-	EXPECT_EQ(0, tdma_free(spoiler));
+	EXPECT_EQ(0, tdma_free(misaligner));
 }
 
 TEST_F(lib, zeroing_touches_no_fresh_memory)

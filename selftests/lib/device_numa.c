@@ -11,8 +11,8 @@
 #define AHCI	"0000:00:1f.2"
 #define NODES	"/sys/devices/system/node"
 
-/* Closes @a. Returns the node on which a buffer of its lies, or -1. */
-static int node_of(struct tdma_allocator *a)
+/* Returns the NUMA node of a buffer from @a, or -1. Closes @a. */
+static int node_then_close(struct tdma_allocator *a)
 {
 	void *buffer = a ? alloc_filled(a, 100, 1) : NULL;
 	int node = -1;
@@ -33,8 +33,8 @@ static bool run_on(int cpu)
 	return !sched_setaffinity(0, sizeof(set), &set);
 }
 
-/* QEMU's devices have no node, so a test covers folders of sysfs, for its own process alone. */
-static bool cover(const char *folder)
+/* QEMU's devices have no NUMA node, so tests fake parts of sysfs in a private mount namespace. */
+static bool mount_tmpfs_over(const char *folder)
 {
 	return !unshare(CLONE_NEWNS) && !mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL) &&
 	       !mount("none", folder, "tmpfs", 0, NULL);
@@ -46,9 +46,9 @@ static bool create_file(const char *path, const char *text)
 	return !write_file(path, "%s", text);
 }
 
-static bool give_device_node(const char *node)
+static bool set_device_numa_node(const char *node)
 {
-	return cover("/sys/bus/pci/devices/" AHCI) &&
+	return mount_tmpfs_over("/sys/bus/pci/devices/" AHCI) &&
 	       create_file("/sys/bus/pci/devices/" AHCI "/numa_node", node);
 }
 
@@ -75,40 +75,40 @@ TEST(the_pools_are_listed)
 
 TEST(a_pool_is_chosen_by_option_or_environment)
 {
-	EXPECT_EQ(0, node_of(tdma_open(NULL)));
+	EXPECT_EQ(0, node_then_close(tdma_open(NULL)));
 	setenv("TDMA_DEVICE", "/dev/tdma1", 1);
-	EXPECT_EQ(1, node_of(tdma_open(NULL)));
-	EXPECT_EQ(0, node_of(OPEN_WITH(.device = "/dev/tdma0")));
+	EXPECT_EQ(1, node_then_close(tdma_open(NULL)));
+	EXPECT_EQ(0, node_then_close(OPEN_WITH(.device = "/dev/tdma0")));
 }
 
 TEST(the_nearest_pool_follows_the_thread)
 {
 	for (int cpu = 0; cpu < 2; cpu++) {
 		ASSERT_TRUE(run_on(cpu));
-		EXPECT_EQ(cpu, node_of(OPEN_WITH(.near = TDMA_NEAR_THREAD)));
-		/* It has no node. */
-		EXPECT_EQ(cpu, node_of(OPEN_WITH(.near = AHCI)));
+		EXPECT_EQ(cpu, node_then_close(OPEN_WITH(.near = TDMA_NEAR_THREAD)));
+		/* The device has no node, so that of the thread is used. */
+		EXPECT_EQ(cpu, node_then_close(OPEN_WITH(.near = AHCI)));
 	}
 }
 
 TEST(the_nearest_pool_follows_the_device_however_it_is_written)
 {
-	ASSERT_TRUE(run_on(0) && give_device_node("1\n"));
-	EXPECT_EQ(1, node_of(OPEN_WITH(.near = AHCI)));
-	EXPECT_EQ(1, node_of(OPEN_WITH(.near = "00:1f.2")));
-	EXPECT_EQ(1, node_of(OPEN_WITH(.near = "00000000:00:1F.2")));
+	ASSERT_TRUE(run_on(0) && set_device_numa_node("1\n"));
+	EXPECT_EQ(1, node_then_close(OPEN_WITH(.near = AHCI)));
+	EXPECT_EQ(1, node_then_close(OPEN_WITH(.near = "00:1f.2")));
+	EXPECT_EQ(1, node_then_close(OPEN_WITH(.near = "00000000:00:1F.2")));
 }
 
 TEST(distance_decides_for_a_node_without_a_pool)
 {
-	ASSERT_TRUE(give_device_node("8\n") && cover(NODES));
+	ASSERT_TRUE(set_device_numa_node("8\n") && mount_tmpfs_over(NODES));
 	ASSERT_FALSE(mkdir(NODES "/node0", 0755) || mkdir(NODES "/node1", 0755) ||
 		     mkdir(NODES "/node8", 0755));
 
 	ASSERT_TRUE(run_on(0) && create_file(NODES "/node8/distance", "32 21 10\n"));
-	EXPECT_EQ(1, node_of(OPEN_WITH(.near = AHCI)));
+	EXPECT_EQ(1, node_then_close(OPEN_WITH(.near = AHCI)));
 	ASSERT_TRUE(run_on(1) && create_file(NODES "/node8/distance", "21 32 10\n"));
-	EXPECT_EQ(0, node_of(OPEN_WITH(.near = AHCI)));
+	EXPECT_EQ(0, node_then_close(OPEN_WITH(.near = AHCI)));
 }
 
 int main(int argc, char **argv)

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Processes that share a pool: what one has cached, another gets without asking it. */
+/* Processes that share a pool: one can allocate what another has freed, without its help. */
 #include "lib_hooks.h"
 
 #define GRANULES (SMALL_POOL / GRANULE)
 #define THREAD_CACHE_CAP (8 * MIB)
 
-/* Fills the pool with buffers of @size, and frees them all, in no order, without a trim. */
-static bool cache_the_pool(struct tdma_allocator *a, size_t size)
+/* Fill the pool with buffers of @size, and free them all in random order, without a trim. */
+static bool fill_and_free_pool(struct tdma_allocator *a, size_t size)
 {
 	static void *buffers[SMALL_POOL / (4 * KIB)];
 	size_t count = alloc_until_full(a, size, buffers, ARRAY_SIZE(buffers));
@@ -24,28 +24,28 @@ static bool cache_the_pool(struct tdma_allocator *a, size_t size)
 	return true;
 }
 
-/* Returns how much of the pool this process gets while another has cached it and is stopped. */
+/* Returns how much this process can allocate while a stopped one caches the whole pool. */
 static size_t take_from_a_stopped_process(struct __test_metadata *_metadata,
 					  struct tdma_allocator *a, size_t cached_size)
 {
 	void *buffers[GRANULES];
-	pid_t hoarder;
+	pid_t stopped;
 	size_t count;
 
-	IN_CHILD(hoarder) {
-		EXPECT_TRUE(cache_the_pool(a, cached_size));
+	IN_CHILD(stopped) {
+		EXPECT_TRUE(fill_and_free_pool(a, cached_size));
 		raise(SIGSTOP);
-		/* It learns what it lost, and has the whole pool again. */
-		EXPECT_TRUE(cache_the_pool(a, cached_size));
+		/* The library notices which granules were taken, and can fill the pool again. */
+		EXPECT_TRUE(fill_and_free_pool(a, cached_size));
 		close_empty(_metadata, a, 0);
 	}
-	EXPECT_EQ(hoarder, waitpid(hoarder, NULL, WUNTRACED));
+	EXPECT_EQ(stopped, waitpid(stopped, NULL, WUNTRACED));
 	EXPECT_EQ(0, pool_counter("free_bytes"));
 
 	count = alloc_until_full(a, GRANULE, buffers, GRANULES);
 	EXPECT_EQ(0, free_all(buffers, count));
-	kill(hoarder, SIGCONT);
-	EXPECT_EQ(0, wait_for(hoarder));
+	kill(stopped, SIGCONT);
+	EXPECT_EQ(0, wait_for(stopped));
 	return count * GRANULE;
 }
 
@@ -109,7 +109,7 @@ TEST_F(lib, a_registered_reserved_or_fenced_range_is_never_taken)
 	close_empty(_metadata, reserved, 4 * MIB);
 }
 
-/* The free makes no system call, so the kernel has nobody to wake. */
+/* The free only sets idle bits, which wakes nobody, so the waiter has to poll. */
 TEST_F(lib, a_waiter_gets_what_another_process_frees_without_trimming)
 {
 	void *buffer = tdma_alloc(self->a, 40 * MIB, 0);
@@ -156,7 +156,7 @@ static bool all_have_lost_enough(const struct racer *racers)
 	return true;
 }
 
-/* One word in each half granule, since zeroing and theft go by the granule. */
+/* Check and rewrite one word in each MiB. That is enough: granules are taken and zeroed whole. */
 static bool replace_marks(char *buffer, size_t size, uint64_t old, bool check, uint64_t new)
 {
 	bool intact = true;
@@ -210,11 +210,11 @@ static void race(struct __test_metadata *_metadata, struct tdma_allocator *a, st
 
 TEST_F(lib, reuse_races_with_taking_and_no_byte_is_lost)
 {
-	void *ballast = tdma_alloc(self->a, SMALL_POOL - 16 * MIB, 0);
+	void *filler = tdma_alloc(self->a, SMALL_POOL - 16 * MIB, 0);
 	struct racer *racers = shared_memory(RACERS * sizeof(*racers));
 	pid_t pids[RACERS];
 
-	ASSERT_NE(NULL, ballast);
+	ASSERT_NE(NULL, filler);
 	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
 		IN_CHILD(pids[i])
 			race(_metadata, tdma_open(NULL), racers, i);
@@ -224,7 +224,7 @@ TEST_F(lib, reuse_races_with_taking_and_no_byte_is_lost)
 		       (uintmax_t)racers[i].losses);
 		EXPECT_LE(MIN_LOSSES, atomic_load(&racers[i].losses));
 	}
-	EXPECT_EQ(0, tdma_free(ballast));
+	EXPECT_EQ(0, tdma_free(filler));
 }
 
 int main(int argc, char **argv)

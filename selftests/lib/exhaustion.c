@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Running out of memory: what is tried first, and what is said afterwards. */
+/* Running out of memory: what the library tries before it fails, and its error messages. */
 #include "lib_test.h"
 
 TEST(no_failure_leaves_no_sentence)
@@ -111,7 +111,7 @@ TEST_F(lib, a_small_buffer_fits_in_the_last_gap)
 	EXPECT_EQ(0, tdma_free(last));
 }
 
-/* Rounded up to granules one by one, only four would fit. */
+/* If each were rounded up to whole granules, only four would fit. */
 TEST_F(lib, odd_sizes_share_granules)
 {
 	void *buffers[6];

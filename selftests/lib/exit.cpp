@@ -5,12 +5,12 @@
 
 #include "cxx_test.hpp"
 
-/* Made before main() uses the library, so destroyed after all that the library left for exit(). */
-static struct Holder {
+/* Constructed before main() uses the library, so destroyed after the library's exit handlers. */
+static struct LateUser {
 	tdma::Ptr<char[]> small, large;
 	tdma_allocator *open = nullptr;
 
-	~Holder()
+	~LateUser()
 	{
 		if (small && (small[0] != 1 || large[0] != 2))
 			_exit(1);
@@ -19,7 +19,7 @@ static struct Holder {
 		if (open && !tdma_alloc(open, 100, 0))
 			_exit(3);
 	}
-} holder;
+} late_user;
 
 static int many_runs = 200;
 
@@ -49,24 +49,24 @@ static bool exits_silently(void (*body)(), int runs)
 	return !status && !written;
 }
 
-static void hold_past_close()
+static void keep_buffers_past_close()
 {
 	const tdma::Allocator a{ tdma_options{} };
 
-	holder.small = a.make_array<char>(100);
-	holder.large = a.make_array<char>(MIB);
-	holder.small[0] = 1;
-	holder.large[0] = 2;
+	late_user.small = a.make_array<char>(100);
+	late_user.large = a.make_array<char>(MIB);
+	late_user.small[0] = 1;
+	late_user.large[0] = 2;
 }
 
 TEST(a_static_destructor_frees_after_close)
 {
-	EXPECT(exits_silently(hold_past_close, many_runs));
+	EXPECT(exits_silently(keep_buffers_past_close, many_runs));
 }
 
 TEST(a_static_destructor_allocates)
 {
-	EXPECT(exits_silently([] { holder.open = tdma_default(); }, 1));
+	EXPECT(exits_silently([] { late_user.open = tdma_default(); }, 1));
 }
 
 static void outlive_the_runtime()
@@ -82,9 +82,9 @@ static void outlive_the_runtime()
 	options.hooks = &hooks;
 	const tdma::Allocator a(options);
 
-	holder.large = a.make_array<char>(MIB);
-	tdma_add_fence(holder.large.get(), [](void *) { return shut_down ? abort(), true : false; },
-		       nullptr);
+	late_user.large = a.make_array<char>(MIB);
+	tdma_add_fence(late_user.large.get(),
+		       [](void *) { return shut_down ? abort(), true : false; }, nullptr);
 	tdma_detach(a.get());
 	shut_down = true;
 }

@@ -16,7 +16,7 @@ static bool poll_counted(void *context)
 	return ++fence->calls >= fence->done_at && fence->done_at;
 }
 
-/* Whether a few new buffers of @size, as a program would make next, touch @held. */
+/* Whether any of the next few buffers of @size overlaps @held. */
 static bool is_reused(struct tdma_allocator *a, void *held, size_t size)
 {
 	void *buffers[4];

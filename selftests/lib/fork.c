@@ -5,7 +5,7 @@
 FIXTURE(forking) {
 	struct tdma_allocator *a;
 	void *buffers[SAMPLE_COUNT];	/* each filled with its index plus one */
-	atomic_int *step;		/* shared, for taking turns */
+	atomic_int *step;		/* in shared memory; orders parent and child */
 	uint64_t pool_free;
 };
 
@@ -47,7 +47,7 @@ FIXTURE_SETUP(forking)
 	self->pool_free = pool_counter("free_bytes");
 	self->a = OPEN_WITH(.flags = variant->flags, .host_size = SMALL_POOL);
 	ASSERT_TRUE(alloc_samples(self->a, self->buffers, 1));
-	/* Cached blocks and idle granules, which parent and child must not both use. */
+	/* Leave cached blocks and idle granules, which parent and child must not both use. */
 	for (size_t i = 0; i < SAMPLE_COUNT; i++)
 		tdma_free(tdma_alloc(self->a, sample_sizes[i], 0));
 }
@@ -95,7 +95,7 @@ TEST_F(forking, writes_are_seen_only_if_shared)
 		EXPECT_TRUE(holds(self->buffers, shared ? 51 : 1));
 		fill(self->buffers, 101);
 	}
-	/* At once: a snapshot that the child took for itself would come too late. */
+	/* Write at once, to catch a copy that is made only after the fork. */
 	fill(self->buffers, 51);
 	*self->step = 1;
 	EXPECT_EQ(0, wait_for(child));
@@ -168,7 +168,7 @@ TEST_F(forking, the_child_has_no_hold_on_the_parents_client)
 struct churn {
 	struct tdma_allocator *a;
 	atomic_bool stop;
-	atomic_int rounds, faults;
+	atomic_int rounds, errors;
 };
 
 static void *churn_until_stopped(void *context)
@@ -180,7 +180,7 @@ static void *churn_until_stopped(void *context)
 		size_t size = random_size(&seed, 22);
 		char *buffer = tdma_alloc(churn->a, size, 0);
 
-		churn->faults += !buffer || !tdma_buffer_id(buffer) || tdma_free(buffer);
+		churn->errors += !buffer || !tdma_buffer_id(buffer) || tdma_free(buffer);
 		if (++churn->rounds % 512 == 0)
 			tdma_close(tdma_open(NULL));
 	}
@@ -209,7 +209,7 @@ TEST_F(forking, is_safe_while_other_threads_allocate)
 	churn.stop = true;
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		pthread_join(threads[i], NULL);
-	EXPECT_EQ(0, atomic_load(&churn.faults));
+	EXPECT_EQ(0, atomic_load(&churn.errors));
 	EXPECT_TRUE(holds(self->buffers, 1));
 }
 
@@ -237,7 +237,7 @@ static bool count_call(void *calls)
 	return false;
 }
 
-/* A driver's state is of no use in a child, and a fence is the parent's to finish. */
+/* A driver's state is invalid in a child, and only the parent may poll its fences. */
 TEST(the_child_calls_none_of_the_parents_hooks_or_fences)
 {
 	struct registry registry = { 0 };

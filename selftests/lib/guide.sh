@@ -24,7 +24,7 @@ samples_are_the_files() {
 	[ -n "$(samples_in_guide)" ] && [ "$(samples_in_guide)" = "$(samples_in_files)" ]
 }
 
-# prints EXAMPLE PATTERN: its lines, each ended by a semicolon.
+# prints EXAMPLE PATTERN: the output matches, with a semicolon in place of each newline.
 prints() {
 	output=$("build/examples/$1") || return
 	echo "$output"

@@ -155,7 +155,7 @@ TEST_F(lib, one_registration_serves_every_buffer_of_a_reserve)
 	expect_all_released(_metadata, &registry);
 }
 
-/* Only with this much memory do small buffers get granules of their own. */
+/* The pool is large, because slabs get granules of their own only from 128 MiB up. */
 static void churn_small_buffers(struct __test_metadata *_metadata, size_t reserve)
 {
 	struct registry registry = { 0 };

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What one thread's calls mean for another that is asleep, exiting or inside a callback. */
+/* How one thread's calls affect another that is asleep, exiting or inside a callback. */
 #include "lib_test.h"
 
 struct helper {
 	struct tdma_allocator *a;
 	pthread_t thread;
-	atomic_bool ready, dismissed, finished;
-	atomic_int faults;
+	atomic_bool ready, stop, finished;
+	atomic_int errors;
 };
 
 static void *cache_and_sleep(void *context)
@@ -14,9 +14,9 @@ static void *cache_and_sleep(void *context)
 	struct helper *helper = context;
 
 	for (size_t i = 0; i < SAMPLE_COUNT; i++)
-		helper->faults += !!tdma_free(tdma_alloc(helper->a, sample_sizes[i], 0));
+		helper->errors += !!tdma_free(tdma_alloc(helper->a, sample_sizes[i], 0));
 	helper->ready = true;
-	helper->faults += !EVENTUALLY(helper->dismissed);
+	helper->errors += !EVENTUALLY(helper->stop);
 	return NULL;
 }
 
@@ -26,11 +26,11 @@ static void start(struct __test_metadata *_metadata, struct helper *helper, void
 	ASSERT_TRUE(EVENTUALLY(helper->ready));
 }
 
-static void dismiss(struct __test_metadata *_metadata, struct helper *helper)
+static void stop_and_join(struct __test_metadata *_metadata, struct helper *helper)
 {
-	helper->dismissed = true;
+	helper->stop = true;
 	pthread_join(helper->thread, NULL);
-	EXPECT_EQ(0, atomic_load(&helper->faults));
+	EXPECT_EQ(0, atomic_load(&helper->errors));
 }
 
 TEST_F(lib, a_sleeping_threads_cache_fails_no_allocation)
@@ -44,7 +44,7 @@ TEST_F(lib, a_sleeping_threads_cache_fails_no_allocation)
 	buffer = tdma_alloc(self->a, SMALL_POOL, 0);
 	EXPECT_NE(NULL, buffer);
 	EXPECT_EQ(0, tdma_free(buffer));
-	dismiss(_metadata, &helper);
+	stop_and_join(_metadata, &helper);
 }
 
 TEST_F(lib, a_sleeping_threads_cache_keeps_no_closed_allocator_alive)
@@ -55,18 +55,18 @@ TEST_F(lib, a_sleeping_threads_cache_keeps_no_closed_allocator_alive)
 	close_empty(_metadata, self->a, 0);
 	self->a = NULL;
 	EXPECT_TRUE(EVENTUALLY(pool_counter("free_bytes") >= self->pool_free));
-	dismiss(_metadata, &helper);
+	stop_and_join(_metadata, &helper);
 }
 
 static pthread_key_t key;
 
-/* Sets the key again, so as to run in each round of destructors, after the library's too. */
+/* Set the key again, so as to run in a second round of destructors, after the library's. */
 static void allocate_while_exiting(void *context)
 {
 	struct helper *helper = context;
 	void *buffer = tdma_alloc(helper->a, 100, 0);
 
-	helper->faults += !buffer || tdma_free(buffer);
+	helper->errors += !buffer || tdma_free(buffer);
 	if (!atomic_exchange(&helper->finished, true))
 		pthread_setspecific(key, helper);
 }
@@ -83,7 +83,7 @@ TEST_F(lib, a_thread_may_allocate_while_it_exits)
 
 	ASSERT_EQ(0, pthread_key_create(&key, allocate_while_exiting));
 	start(_metadata, &helper, cache_and_exit);
-	dismiss(_metadata, &helper);
+	stop_and_join(_metadata, &helper);
 	EXPECT_EQ(SAMPLE_COUNT + 2, stats_of(self->a).allocations);
 }
 
@@ -91,8 +91,8 @@ static void *fail_once(void *context)
 {
 	struct helper *helper = context;
 
-	helper->faults += *tdma_last_error() || tdma_alloc(helper->a, 1, 77);
-	helper->faults += !strstr(tdma_last_error(), "77");
+	helper->errors += *tdma_last_error() || tdma_alloc(helper->a, 1, 77);
+	helper->errors += !strstr(tdma_last_error(), "77");
 	helper->ready = true;
 	return NULL;
 }
@@ -103,7 +103,7 @@ TEST_F(lib, each_thread_has_its_own_last_error)
 
 	EXPECT_FAILS(tdma_alloc(self->a, 1, 55), EINVAL, "55");
 	start(_metadata, &helper, fail_once);
-	dismiss(_metadata, &helper);
+	stop_and_join(_metadata, &helper);
 	EXPECT_HAS(tdma_last_error(), "55");
 }
 
@@ -130,7 +130,7 @@ TEST_F(lib, removing_a_reporter_waits_for_it)
 	start(_metadata, &helper, cache_and_sleep);
 	EXPECT_EQ(0, tdma_set_reporter(self->a, NULL, NULL));
 	EXPECT_TRUE(atomic_load(&helper.finished));
-	dismiss(_metadata, &helper);
+	stop_and_join(_metadata, &helper);
 }
 
 static void *poll_a_fence(void *context)
@@ -138,7 +138,7 @@ static void *poll_a_fence(void *context)
 	struct helper *helper = context;
 	void *buffer = tdma_alloc(helper->a, 100, 0);
 
-	helper->faults += tdma_add_fence(buffer, slow_fence, helper) || tdma_free(buffer);
+	helper->errors += tdma_add_fence(buffer, slow_fence, helper) || tdma_free(buffer);
 	tdma_synchronize(helper->a, -1);
 	return NULL;
 }
@@ -150,7 +150,7 @@ TEST(detaching_waits_for_a_running_fence)
 	start(_metadata, &helper, poll_a_fence);
 	EXPECT_EQ(0, tdma_detach(helper.a));
 	EXPECT_TRUE(atomic_load(&helper.finished));
-	dismiss(_metadata, &helper);
+	stop_and_join(_metadata, &helper);
 }
 
 static void *use_the_default(void *context)
@@ -158,15 +158,15 @@ static void *use_the_default(void *context)
 	struct helper *helper = context;
 
 	helper->ready = true;
-	while (!helper->dismissed) {
+	while (!helper->stop) {
 		struct tdma_allocator *a = tdma_default();
 		void *buffer = alloc_filled(a, 100, 1);
 
 		tdma_close(a);
-		helper->faults += !buffer || !all_bytes(buffer, 100, 1);
-		helper->faults += tdma_requested_size(buffer) != 100 || tdma_free(buffer);
-		/* Looks through allocators that are coming and going. */
-		helper->faults += tdma_owns(NULL, helper);
+		helper->errors += !buffer || !all_bytes(buffer, 100, 1);
+		helper->errors += tdma_requested_size(buffer) != 100 || tdma_free(buffer);
+		/* A lookup that races with allocators being opened and closed. */
+		helper->errors += tdma_owns(NULL, helper);
 	}
 	return NULL;
 }
@@ -185,7 +185,7 @@ TEST_F(lib, the_default_may_be_replaced_while_threads_use_it)
 		usleep(500);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
-		dismiss(_metadata, &helpers[i]);
+		stop_and_join(_metadata, &helpers[i]);
 	tdma_set_default(NULL);
 }
 

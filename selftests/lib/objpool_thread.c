@@ -2,49 +2,49 @@
 /* Object pools. */
 #include "lib_test.h"
 
-/* Not atomic, on purpose: the pool promises one call at a time. */
-struct workshop {
+/* Not atomic, on purpose: an object pool makes one call of its factory at a time. */
+struct factory_state {
 	int made, destroyed, fail_with;
 	int inside, overlaps;
 };
 
-static void work(struct workshop *shop, int *counter)
+static void count_call(struct factory_state *state, int *counter)
 {
-	shop->overlaps += shop->inside++;
+	state->overlaps += state->inside++;
 	sched_yield();
 	++*counter;
-	shop->inside--;
+	state->inside--;
 }
 
 static void *create(void *context)
 {
-	struct workshop *shop = context;
+	struct factory_state *state = context;
 
-	if (shop->fail_with) {
-		errno = shop->fail_with;
+	if (state->fail_with) {
+		errno = state->fail_with;
 		return NULL;
 	}
-	work(shop, &shop->made);
+	count_call(state, &state->made);
 	return calloc(1, sizeof(int));
 }
 
 static void destroy(void *context, void *object)
 {
-	struct workshop *shop = context;
+	struct factory_state *state = context;
 
-	work(shop, &shop->destroyed);
+	count_call(state, &state->destroyed);
 	free(object);
 }
 
-static struct tdma_objpool *open_pool(struct workshop *shop, size_t max_idle)
+static struct tdma_objpool *open_pool(struct factory_state *state, size_t max_idle)
 {
-	return tdma_objpool_open(&(struct tdma_factory){ create, destroy, shop }, max_idle);
+	return tdma_objpool_open(&(struct tdma_factory){ create, destroy, state }, max_idle);
 }
 
 TEST(the_last_object_returned_is_lent_first)
 {
-	struct workshop shop = { 0 };
-	struct tdma_objpool *pool = open_pool(&shop, 0);
+	struct factory_state state = { 0 };
+	struct tdma_objpool *pool = open_pool(&state, 0);
 	void *first = tdma_objpool_get(pool), *second = tdma_objpool_get(pool);
 
 	EXPECT_NE(first, second);
@@ -52,45 +52,45 @@ TEST(the_last_object_returned_is_lent_first)
 	EXPECT_EQ(0, tdma_objpool_put(pool, second));
 	EXPECT_EQ(second, tdma_objpool_get(pool));
 	EXPECT_EQ(0, tdma_objpool_put(pool, second));
-	EXPECT_EQ(2, shop.made);
-	EXPECT_EQ(0, shop.destroyed);
+	EXPECT_EQ(2, state.made);
+	EXPECT_EQ(0, state.destroyed);
 	tdma_objpool_close(pool);
-	EXPECT_EQ(2, shop.destroyed);
+	EXPECT_EQ(2, state.destroyed);
 }
 
 TEST(only_max_idle_objects_are_kept)
 {
-	struct workshop shop = { 0 };
-	struct tdma_objpool *pool = open_pool(&shop, 2);
+	struct factory_state state = { 0 };
+	struct tdma_objpool *pool = open_pool(&state, 2);
 	void *objects[5];
 
 	for (int i = 0; i < 5; i++)
 		objects[i] = tdma_objpool_get(pool);
 	for (int i = 0; i < 5; i++)
 		EXPECT_EQ(0, tdma_objpool_put(pool, objects[i]));
-	EXPECT_EQ(3, shop.destroyed);
+	EXPECT_EQ(3, state.destroyed);
 	tdma_objpool_close(pool);
-	EXPECT_EQ(5, shop.destroyed);
+	EXPECT_EQ(5, state.destroyed);
 }
 
 TEST(objects_return_to_a_closed_pool)
 {
-	struct workshop shop = { 0 };
-	struct tdma_objpool *pool = open_pool(&shop, 0);
+	struct factory_state state = { 0 };
+	struct tdma_objpool *pool = open_pool(&state, 0);
 	void *first = tdma_objpool_get(pool), *second = tdma_objpool_get(pool);
 
 	tdma_objpool_close(pool);
-	EXPECT_EQ(0, shop.destroyed);
+	EXPECT_EQ(0, state.destroyed);
 	EXPECT_EQ(0, tdma_objpool_put(pool, first));
 	EXPECT_EQ(-EINVAL, tdma_objpool_put(pool, first));
 	EXPECT_EQ(0, tdma_objpool_put(pool, second));
-	EXPECT_EQ(2, shop.destroyed);
+	EXPECT_EQ(2, state.destroyed);
 }
 
 TEST(what_is_not_on_loan_is_refused)
 {
-	struct workshop shop = { 0 };
-	struct tdma_objpool *pool = open_pool(&shop, 0), *other = open_pool(&shop, 0);
+	struct factory_state state = { 0 };
+	struct tdma_objpool *pool = open_pool(&state, 0), *other = open_pool(&state, 0);
 	void *object = tdma_objpool_get(pool);
 
 	EXPECT_EQ(-EINVAL, tdma_objpool_put(other, object));
@@ -101,7 +101,7 @@ TEST(what_is_not_on_loan_is_refused)
 	tdma_objpool_close(pool);
 	tdma_objpool_close(other);
 	tdma_objpool_close(NULL);
-	EXPECT_EQ(1, shop.destroyed);
+	EXPECT_EQ(1, state.destroyed);
 }
 
 static void *create_the_same(void *context)
@@ -116,8 +116,8 @@ static void destroy_by_counting(void *context, void *object)
 
 TEST(a_bad_factory_is_reported)
 {
-	struct workshop shop = { .fail_with = EMFILE };
-	struct tdma_objpool *pool = open_pool(&shop, 0);
+	struct factory_state state = { .fail_with = EMFILE };
+	struct tdma_objpool *pool = open_pool(&state, 0);
 	int destroyed = 0;
 	struct tdma_factory repeater = { create_the_same, destroy_by_counting, &destroyed };
 
@@ -154,8 +154,8 @@ static void *borrow_often(void *pool)
 
 TEST(threads_share_a_factory_that_is_not_thread_safe)
 {
-	struct workshop shop = { 0 };
-	struct tdma_objpool *pool = open_pool(&shop, 1);
+	struct factory_state state = { 0 };
+	struct tdma_objpool *pool = open_pool(&state, 1);
 	pthread_t threads[4];
 	void *fault;
 
@@ -166,9 +166,9 @@ TEST(threads_share_a_factory_that_is_not_thread_safe)
 		EXPECT_EQ(NULL, fault);
 	}
 	tdma_objpool_close(pool);
-	EXPECT_EQ(0, shop.overlaps);
-	EXPECT_LT(100, shop.made);
-	EXPECT_EQ(shop.made, shop.destroyed);
+	EXPECT_EQ(0, state.overlaps);
+	EXPECT_LT(100, state.made);
+	EXPECT_EQ(state.made, state.destroyed);
 }
 
 TEST_HARNESS_MAIN

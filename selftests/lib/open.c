@@ -182,7 +182,7 @@ TEST_F(lib, opening_and_closing_leaves_nothing_behind)
 			tdma_close(a);
 	}
 	EXPECT_EQ(descriptors, count_descriptors(0));
-	/* malloc may have made a few, but not one for each round. */
+	/* malloc and the library's address tables may have added a few, but not one a round. */
 	EXPECT_GT(mappings + 50, count_mappings());
 }
 

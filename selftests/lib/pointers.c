@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Questions about a pointer. */
+/* The calls that look up a pointer. */
 #include "lib_test.h"
 
 static void expect_no_buffer_at(struct __test_metadata *_metadata, const void *ptr)
@@ -78,7 +78,7 @@ TEST_F(lib, a_buffer_ends_where_its_allocated_size_says)
 
 TEST_F(lib, each_allocator_owns_only_its_own)
 {
-	/* Each has a window as large as the pool, and 32 bits have room for few. */
+	/* Each maps the whole pool, and a 32-bit address space has room for only a few. */
 	struct tdma_allocator *all[sizeof(void *) < 8 ? 3 : 20];
 	void *buffers[ARRAY_SIZE(all)];
 

@@ -2,69 +2,69 @@
 /* Memory that the caller supplies, and the process-wide default allocator. */
 #include "lib_test.h"
 
-struct supplier {
-	struct tdma_grant lent[16];
-	size_t lent_bytes, budget, misalign;
+struct provider_state {
+	struct tdma_grant ranges[16];
+	size_t given_bytes, budget, misalign;
 	int bad_calls;
 };
 
 static void *supply(void *context, size_t length, size_t align)
 {
-	struct supplier *supplier = context;
-	struct tdma_grant *slot = supplier->lent;
+	struct provider_state *state = context;
+	struct tdma_grant *slot = state->ranges;
 
-	supplier->bad_calls += !length || length % GRANULE || !align || align % GRANULE;
-	while (slot < supplier->lent + ARRAY_SIZE(supplier->lent) && slot->base)
+	state->bad_calls += !length || length % GRANULE || !align || align % GRANULE;
+	while (slot < state->ranges + ARRAY_SIZE(state->ranges) && slot->base)
 		slot++;
-	if (slot == supplier->lent + ARRAY_SIZE(supplier->lent) ||
-	    length > supplier->budget - supplier->lent_bytes ||
-	    posix_memalign(&slot->cookie, align, length + supplier->misalign))
+	if (slot == state->ranges + ARRAY_SIZE(state->ranges) ||
+	    length > state->budget - state->given_bytes ||
+	    posix_memalign(&slot->cookie, align, length + state->misalign))
 		return NULL;
 
-	slot->base = memset((char *)slot->cookie + supplier->misalign, 0xdd, length);
+	slot->base = memset((char *)slot->cookie + state->misalign, 0xdd, length);
 	slot->length = length;
-	supplier->lent_bytes += length;
+	state->given_bytes += length;
 	return slot->base;
 }
 
 static void take_back(void *context, void *base, size_t length)
 {
-	struct supplier *supplier = context;
+	struct provider_state *state = context;
 
-	for (size_t i = 0; i < ARRAY_SIZE(supplier->lent); i++) {
-		if (supplier->lent[i].base == base && supplier->lent[i].length == length) {
-			/* It is the supplier's again, to ASan too. */
+	for (size_t i = 0; i < ARRAY_SIZE(state->ranges); i++) {
+		if (state->ranges[i].base == base && state->ranges[i].length == length) {
+			/* The provider may write to it again, so ASan must not object. */
 			((char *)base)[length - 1] = 0;
-			free(supplier->lent[i].cookie);
-			supplier->lent[i].base = NULL;
-			supplier->lent_bytes -= length;
+			free(state->ranges[i].cookie);
+			state->ranges[i].base = NULL;
+			state->given_bytes -= length;
 			return;
 		}
 	}
-	supplier->bad_calls++;
+	state->bad_calls++;
 }
 
-static bool lies_in_one_loan(const struct supplier *supplier, const char *buffer, size_t size)
+static bool lies_in_one_range(const struct provider_state *state, const char *buffer, size_t size)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(supplier->lent); i++) {
-		const struct tdma_grant *loan = &supplier->lent[i];
+	for (size_t i = 0; i < ARRAY_SIZE(state->ranges); i++) {
+		const struct tdma_grant *range = &state->ranges[i];
 
-		if (loan->base && overlap(loan->base, loan->length, buffer, 1))
-			return overlap(loan->base, loan->length, buffer + size - 1, 1);
+		if (range->base && overlap(range->base, range->length, buffer, 1))
+			return overlap(range->base, range->length, buffer + size - 1, 1);
 	}
 	return false;
 }
 
 FIXTURE(provider) {
-	struct supplier supplier;
+	struct provider_state state;
 	struct tdma_allocator *a;
 };
 
 FIXTURE_SETUP(provider)
 {
-	struct tdma_provider provider = { supply, take_back, &self->supplier };
+	struct tdma_provider provider = { supply, take_back, &self->state };
 
-	self->supplier.budget = 32 * MIB;
+	self->state.budget = 32 * MIB;
 	self->a = OPEN_WITH(.provider = &provider);
 	ASSERT_NE(NULL, self->a);
 }
@@ -73,8 +73,8 @@ FIXTURE_TEARDOWN(provider)
 {
 	if (self->a)
 		close_empty(_metadata, self->a, 0);
-	EXPECT_EQ(0, self->supplier.lent_bytes);
-	EXPECT_EQ(0, self->supplier.bad_calls);
+	EXPECT_EQ(0, self->state.given_bytes);
+	EXPECT_EQ(0, self->state.bad_calls);
 }
 
 TEST_F(provider, serves_every_buffer_and_is_not_taken_for_zeroed)
@@ -84,12 +84,12 @@ TEST_F(provider, serves_every_buffer_and_is_not_taken_for_zeroed)
 
 	for (size_t i = 0; i < SAMPLE_COUNT; i++) {
 		buffers[i] = tdma_calloc(self->a, 1, sample_sizes[i]);
-		ASSERT_TRUE(lies_in_one_loan(&self->supplier, buffers[i], sample_sizes[i]));
+		ASSERT_TRUE(lies_in_one_range(&self->state, buffers[i], sample_sizes[i]));
 		EXPECT_TRUE(all_bytes(buffers[i], sample_sizes[i], 0));
 		EXPECT_TRUE(tdma_owns(self->a, (char *)buffers[i] + sample_sizes[i] - 1));
 		EXPECT_EQ(-EOPNOTSUPP, tdma_phys_addr(buffers[i], &phys, NULL));
 	}
-	EXPECT_EQ(self->supplier.lent_bytes, stats_of(self->a).bytes_reserved);
+	EXPECT_EQ(self->state.given_bytes, stats_of(self->a).bytes_reserved);
 	EXPECT_EQ(0, stats_of(self->a).bytes_total);
 	EXPECT_EQ(0, free_all(buffers, SAMPLE_COUNT));
 }
@@ -117,7 +117,7 @@ TEST_F(provider, gets_unused_memory_back_before_a_request_fails)
 
 TEST_F(provider, gets_misaligned_memory_back_unused)
 {
-	self->supplier.misalign = 4 * KIB;
+	self->state.misalign = 4 * KIB;
 	EXPECT_FAILS(tdma_alloc(self->a, 100, 0), EINVAL, "align");
 }
 
@@ -136,7 +136,7 @@ TEST_F(provider, can_replace_the_default_while_its_buffers_live)
 	self->a = NULL;
 	now = tdma_default();
 	after = alloc_filled(now, 1000, 2);
-	EXPECT_TRUE(lies_in_one_loan(&self->supplier, after, 1000));
+	EXPECT_TRUE(lies_in_one_range(&self->state, after, 1000));
 	EXPECT_TRUE(tdma_owns(old, before));
 	EXPECT_EQ(0, tdma_free(tdma_alloc(old, MIB, 0)));
 	tdma_close(old);

@@ -4,16 +4,16 @@
 
 #include "lib_test.h"
 
-struct journal {
+struct event_log {
 	struct tdma_event events[4];
 	size_t count;
 };
 
-static void note(void *context, const struct tdma_event *event)
+static void log_event(void *context, const struct tdma_event *event)
 {
-	struct journal *journal = context;
+	struct event_log *log = context;
 
-	journal->events[journal->count++ % ARRAY_SIZE(journal->events)] = *event;
+	log->events[log->count++ % ARRAY_SIZE(log->events)] = *event;
 }
 
 static struct tdma_event describe(void *ptr)
@@ -23,7 +23,7 @@ static struct tdma_event describe(void *ptr)
 	};
 }
 
-static bool tells_of(const struct tdma_event *event, const struct tdma_event *buffer, bool freed)
+static bool matches(const struct tdma_event *event, const struct tdma_event *buffer, bool freed)
 {
 	return event->ptr == buffer->ptr && event->requested_size == buffer->requested_size &&
 	       event->allocated_size == buffer->allocated_size && event->id == buffer->id &&
@@ -33,11 +33,11 @@ static bool tells_of(const struct tdma_event *event, const struct tdma_event *bu
 TEST_F(lib, the_reporter_hears_of_warm_buffers_while_it_is_set)
 {
 	for (size_t i = 0; i < SAMPLE_COUNT; i++) {
-		struct journal journal = { 0 };
+		struct event_log log = { 0 };
 		struct tdma_event buffer;
 
 		EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, sample_sizes[i], 0)));
-		EXPECT_EQ(0, tdma_set_reporter(self->a, note, &journal));
+		EXPECT_EQ(0, tdma_set_reporter(self->a, log_event, &log));
 		buffer = describe(tdma_alloc(self->a, sample_sizes[i], 0));
 		EXPECT_EQ(0, tdma_free(buffer.ptr));
 		EXPECT_EQ(-EINVAL, tdma_free(buffer.ptr));
@@ -45,9 +45,9 @@ TEST_F(lib, the_reporter_hears_of_warm_buffers_while_it_is_set)
 		EXPECT_EQ(0, tdma_set_reporter(self->a, NULL, NULL));
 		EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, sample_sizes[i], 0)));
 
-		EXPECT_EQ(2, journal.count);
-		EXPECT_TRUE(tells_of(&journal.events[0], &buffer, false));
-		EXPECT_TRUE(tells_of(&journal.events[1], &buffer, true));
+		EXPECT_EQ(2, log.count);
+		EXPECT_TRUE(matches(&log.events[0], &buffer, false));
+		EXPECT_TRUE(matches(&log.events[1], &buffer, true));
 	}
 }
 
@@ -55,19 +55,19 @@ TEST_F(lib, a_resize_is_one_free_and_one_allocation)
 {
 	static const size_t sizes[] = { 110, 4 * MIB, 6 * MIB, 3 * MIB };
 	struct tdma_event before = describe(tdma_alloc(self->a, 100, 0)), after;
-	struct journal journal;
+	struct event_log log;
 
-	EXPECT_EQ(0, tdma_set_reporter(self->a, note, &journal));
+	EXPECT_EQ(0, tdma_set_reporter(self->a, log_event, &log));
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++, before = after) {
 		int free_at;
 
-		journal.count = 0;
+		log.count = 0;
 		after = describe(tdma_realloc(self->a, before.ptr, sizes[i], 0));
-		ASSERT_EQ(2, journal.count);
-		/* In place, the free comes first, or a table by address would lose the buffer. */
-		free_at = after.ptr != before.ptr && journal.events[1].freed;
-		EXPECT_TRUE(tells_of(&journal.events[free_at], &before, true));
-		EXPECT_TRUE(tells_of(&journal.events[!free_at], &after, false));
+		ASSERT_EQ(2, log.count);
+		/* In place, the free must come first, for reporters that index by address. */
+		free_at = after.ptr != before.ptr && log.events[1].freed;
+		EXPECT_TRUE(matches(&log.events[free_at], &before, true));
+		EXPECT_TRUE(matches(&log.events[!free_at], &after, false));
 	}
 	EXPECT_EQ(0, tdma_free(after.ptr));
 }
@@ -155,10 +155,10 @@ TEST_F(lib, the_recorder_keeps_the_order_of_lifetimes)
 
 TEST_F(lib, the_recorder_and_the_reporter_work_together)
 {
-	struct journal journal = { 0 };
+	struct event_log log = { 0 };
 	int fd = memfd_create("trace", 0);
 
-	EXPECT_EQ(0, tdma_set_reporter(self->a, note, &journal));
+	EXPECT_EQ(0, tdma_set_reporter(self->a, log_event, &log));
 	ASSERT_EQ(0, tdma_record(self->a, path_of_fd(fd)));
 	for (int i = 0; i < 500; i++) {
 		if (i == 300)
@@ -167,7 +167,7 @@ TEST_F(lib, the_recorder_and_the_reporter_work_together)
 	}
 	tdma_close(self->a);
 	self->a = NULL;
-	EXPECT_EQ(600, journal.count);
+	EXPECT_EQ(600, log.count);
 	EXPECT_EQ(500, occurrences(text_of(fd), ",100\n"));
 }
 
@@ -189,7 +189,7 @@ TEST_F(lib, a_child_does_not_write_to_its_parents_trace)
 	EXPECT_EQ(2, occurrences(text_of(fd), "\n"));
 }
 
-/* No fixture, whose allocator would not be recorded. */
+/* No fixture: its allocator would be opened before TDMA_RECORD is set. */
 TEST(the_environment_records_a_program_that_never_closes)
 {
 	int fd = memfd_create("trace", 0);
@@ -210,7 +210,7 @@ TEST(the_environment_records_a_program_that_never_closes)
 	EXPECT_FAILS(tdma_open(NULL), ENOENT, "TDMA_RECORD");
 }
 
-static const char *take_file(const char *path)
+static const char *read_and_unlink(const char *path)
 {
 	const char *text = text_at(path);
 
@@ -235,8 +235,8 @@ TEST(two_allocators_never_write_to_one_trace)
 	tdma_close(second);
 
 	snprintf(other, sizeof(other), "%s.%d.1", path, getpid());
-	EXPECT_STREQ("id,lower,upper,size\n0,1,2,100\n", take_file(path));
-	EXPECT_STREQ("id,lower,upper,size\n0,1,2,200\n", take_file(other));
+	EXPECT_STREQ("id,lower,upper,size\n0,1,2,100\n", read_and_unlink(path));
+	EXPECT_STREQ("id,lower,upper,size\n0,1,2,200\n", read_and_unlink(other));
 }
 
 TEST_F(lib, a_trace_that_cannot_be_written_is_an_error)

@@ -106,7 +106,7 @@ TEST_F(lib, the_limit_is_exact_for_small_and_large_buffers)
 	void *buffers[9];
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
-		/* A warm cache must not be a way round it. */
+		/* Blocks in the thread's cache must count against the limit too. */
 		EXPECT_EQ(0, tdma_set_limit(self->a, 0));
 		EXPECT_EQ(0, free_all(buffers, alloc_until_full(self->a, sizes[i], buffers, 9)));
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Threads that come and go pass buffers to each other, and check what they are given. */
+/* Short-lived threads pass buffers to each other, and check the contents of what they get. */
 #include "lib_test.h"
 
 #define THREADS		4
@@ -10,7 +10,7 @@
 struct stress {
 	void *_Atomic slots[64];
 	struct tdma_allocator *a;
-	atomic_uint next_seed, faults;
+	atomic_uint next_seed, errors;
 	atomic_ulong allocations;
 };
 
@@ -18,12 +18,12 @@ struct stress {
 
 static bool require(struct stress *stress, bool held, const char *condition)
 {
-	if (!held && stress->faults++ < 10)
+	if (!held && stress->errors++ < 10)
 		ksft_print_msg("false: %s; last error: %s\n", condition, tdma_last_error());
 	return held;
 }
 
-/* Its first 64 bytes, one in each page and its last hold @byte. */
+/* Write @byte to the first 64 bytes, to one byte in each page, and to the last byte. */
 static void stamp(unsigned char *buffer, size_t size, int byte)
 {
 	memset(buffer, byte, size < 64 ? size : 64);
@@ -40,7 +40,7 @@ static bool is_stamped(const unsigned char *buffer, size_t size, unsigned char b
 	return all_bytes(buffer, size < 64 ? size : 64, byte) && buffer[size - 1] == byte;
 }
 
-/* It depends on the size, so a wrong size shows too. */
+/* The stamp depends on the size, so that a wrong size is caught too. */
 static int stamp_for(const void *buffer, size_t size)
 {
 	return (size + (uintptr_t)buffer / 64) % 255 + 1;
@@ -68,7 +68,7 @@ struct late_check {
 	int polls_left;
 };
 
-/* Reads as a device does, after the free. */
+/* A fence that reads its buffer after the free, as a device would. */
 __attribute__((no_sanitize_address)) static bool check_behind_fence(void *context)
 {
 	struct late_check *check = context;
@@ -81,7 +81,7 @@ __attribute__((no_sanitize_address)) static bool check_behind_fence(void *contex
 	return true;
 }
 
-static void retire(struct stress *stress, void *buffer, uint64_t *seed)
+static void check_and_free(struct stress *stress, void *buffer, uint64_t *seed)
 {
 	size_t size = tdma_requested_size(buffer), new_size = random_size(seed, 18);
 	int byte = stamp_for(buffer, size);
@@ -114,11 +114,11 @@ static void *work(void *context)
 	struct stress *stress = context;
 	uint64_t seed = ++stress->next_seed;
 
-	for (int round = 1; round <= ROUNDS && !stress->faults; round++) {
+	for (int round = 1; round <= ROUNDS && !stress->errors; round++) {
 		size_t slot = next_random(&seed) % ARRAY_SIZE(stress->slots);
 		void *buffer = make_buffer(stress, &seed);
 
-		retire(stress, atomic_exchange(&stress->slots[slot], buffer), &seed);
+		check_and_free(stress, atomic_exchange(&stress->slots[slot], buffer), &seed);
 		if (round % 700 == 0)
 			REQUIRE(stress, !tdma_check(stress->a) && stats_of(stress->a).allocations);
 		if (round == ROUNDS / 2 && slot % 4 == 0)
@@ -144,15 +144,15 @@ static void run_stress(struct __test_metadata *_metadata, struct tdma_allocator 
 			pthread_join(threads[n % THREADS], NULL);
 		if (n < generations * THREADS)
 			ASSERT_EQ(0, pthread_create(&threads[n % THREADS], NULL, work, &stress));
-		/* The slow paths come on and go off under the threads' feet. */
+		/* Switch the reporter and the limit on and off while the threads allocate. */
 		tdma_set_reporter(a, n % 8 == 3 ? count_event : NULL, &events);
 		tdma_set_limit(a, n % 8 == 5 ? 1024 * MIB : 0);
 	}
 	tdma_set_reporter(a, NULL, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(stress.slots); i++)
-		retire(&stress, stress.slots[i], &seed);
+		check_and_free(&stress, stress.slots[i], &seed);
 	EXPECT_EQ(0, tdma_synchronize(a, PATIENCE_MS));
-	EXPECT_EQ(0, atomic_load(&stress.faults));
+	EXPECT_EQ(0, atomic_load(&stress.errors));
 	EXPECT_EQ(generations * THREADS * ROUNDS, atomic_load(&stress.allocations));
 	EXPECT_LE(atomic_load(&stress.allocations), stats_of(a).allocations);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What a warm allocator and its memory cost. */
+/* A warm allocator makes no system call, and its memory is as fast as any. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
@@ -41,7 +41,7 @@ static int run_step(struct tdma_allocator *a)
 }
 
 static void expect_under_filter(struct __test_metadata *_metadata, struct tdma_allocator *a,
-				int warming_steps, int verdict)
+				int warming_steps, int expected)
 {
 	pid_t child;
 	int status;
@@ -50,13 +50,13 @@ static void expect_under_filter(struct __test_metadata *_metadata, struct tdma_a
 		for (int step = 0; step < warming_steps; step++)
 			run_step(a);
 		forbid_all_but_exit();
-		/* Not _exit(), before which a sanitizer makes calls of its own. */
+		/* Not _exit(), in which a sanitizer makes system calls of its own. */
 		syscall(SYS_exit_group, run_step(a) ?: run_step(a));
 	}
 	status = wait_for(child);
 	if (status == KSFT_SKIP)
 		SKIP(return, "this kernel has no seccomp filters");
-	EXPECT_EQ(verdict, status);
+	EXPECT_EQ(expected, status);
 }
 
 TEST_F(lib, a_warm_allocator_makes_no_system_call)

@@ -10,7 +10,7 @@
 #define COPY_SIZE	(64 * MIB)
 #define ROUNDS		10
 
-/* Without the toolkit's headers. A device address is passed just as a pointer is. */
+/* Declared here, so as not to need the CUDA toolkit. A device address is passed as a pointer. */
 #define DRIVER(name, ...) \
 	(((int (*)(__VA_ARGS__))driver_function(name)))
 #define cuDeviceGet		DRIVER("cuDeviceGet", int *, int)

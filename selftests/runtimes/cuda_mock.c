@@ -43,7 +43,7 @@ FIXTURE_TEARDOWN(cuda)
 	EXPECT_EQ(0, mock_context_depth());
 }
 
-/* Returns a buffer of @byte, behind a copy of its second half that has yet to happen. */
+/* Returns a buffer full of @byte, fenced behind a queued copy of its second half. */
 static char *in_flight(struct tdma_allocator *a, struct mock_stream *stream, size_t size, int byte)
 {
 	char *buffer = alloc_filled(a, size, byte);

@@ -11,7 +11,7 @@ grep -qw avx2 /proc/cpuinfo || tap_skip_all "this build of TensorFlow needs AVX2
 model=build/runtimes/bin/tensorflow_model
 export TF_CPP_MIN_LOG_LEVEL=1
 
-# prints STATUS PATTERN [VARIABLE=VALUE...]: the model does, with the adapter preloaded.
+# prints STATUS PATTERN [VARIABLE=VALUE...]: the model's status and output, adapter preloaded.
 prints() {
 	local output status=0
 	output=$(env LD_PRELOAD=build/lib/libtdma-tensorflow.so "${@:3}" "$model" 2>&1) || status=$?

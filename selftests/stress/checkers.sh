@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-only
-# The last program in a debug guest: ask the checkers that do not speak up by themselves.
+# The last program in a debug guest: query lockdep and kmemleak about all that ran before.
 # shellcheck disable=SC2317 # tap_test calls the functions
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
@@ -22,7 +22,7 @@ lockdep_is_on() {
 	grep 'debug_locks: *1' /proc/lockdep_stats
 }
 
-# An object counts once it is five seconds old, and is the same at two scans.
+# kmemleak reports an object only if it is five seconds old, and unchanged between two scans.
 nothing_leaked() {
 	sleep 5
 	echo scan >"$KMEMLEAK" && echo scan >"$KMEMLEAK" && ! grep . "$KMEMLEAK"
@@ -32,7 +32,8 @@ nothing_leaked() {
 print_counts() {
 	mkdir -p "$TDMA_COVERAGE"
 	(cd $GCOV && find . -name '*.gcda') | while read -r file; do
-		cat "$GCOV/$file" >"$TDMA_COVERAGE/kmod-${file##*/}"
+		mkdir -p "$TDMA_COVERAGE/${file%/*}"
+		cat "$GCOV/$file" >"$TDMA_COVERAGE/$file"
 	done
 	tar -czf - -C "$TDMA_COVERAGE" . | base64 | sed 's/^/# counts /'
 }

@@ -1,28 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Use all of libtdma with its first call into libc failing, then its second, and so on, each time
- * in a new process. Every failure must be reported or got round, harm no buffer and leak nothing.
+ * Use all of libtdma with its first call into libc failing, then its second, and so on. Each such
+ * trial runs in a new process. The library must report the failure or work around it, change no
+ * buffer and leak nothing.
  */
 #include <sys/eventfd.h>
 
 #include "failing_libc.h"
 #include "lib_test.h"
 
-/* Quit the trial, with a report that the parent can put in context. */
+/* End the trial with a message. The parent adds the number of the call that failed. */
 #define CHECK(condition) do {								\
 	if (!(condition)) {								\
 		fprintf(stderr, "# line %d, after %s failed: %s\n", __LINE__,		\
-			cue.failed ?: "nothing", #condition);				\
+			injection.failed ?: "nothing", #condition);				\
 		_exit(1);								\
 	}										\
 } while (0)
 
-/* A call may fail only if it had cause to, and must then say so. */
-#define MAY_FAIL(call)	CHECK(!(call) || cue.failed)
-#define GOT(call) ({					\
+/* A call may fail only after an injected failure. One that returns NULL must set errno. */
+#define MAY_FAIL(call)	CHECK(!(call) || injection.failed)
+#define CHECKED(call) ({					\
 	void *got_ = (errno = 0, (call));		\
 							\
-	CHECK(got_ || (cue.failed && errno));		\
+	CHECK(got_ || (injection.failed && errno));		\
 	got_;						\
 })
 
@@ -32,7 +33,7 @@ struct buffers {
 	char *at[ARRAY_SIZE(sizes)];
 };
 
-/* Both ends, since filling megabytes would take most of the time. */
+/* Mark only the two ends, since filling megabytes would take most of the time. */
 static void mark(char *buffer, size_t size, char byte)
 {
 	if (buffer) {
@@ -51,7 +52,7 @@ static struct buffers allocate_each_size(struct tdma_allocator *a)
 	struct buffers buffers;
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
-		buffers.at[i] = GOT(tdma_alloc_flags(a, sizes[i], 0, TDMA_ALLOC_ZERO));
+		buffers.at[i] = CHECKED(tdma_alloc_flags(a, sizes[i], 0, TDMA_ALLOC_ZERO));
 		CHECK(is_marked(buffers.at[i], sizes[i], 0));
 		mark(buffers.at[i], sizes[i], 'a' + i);
 	}
@@ -68,19 +69,19 @@ static void free_each_size(const struct buffers *buffers)
 
 static void resize(struct tdma_allocator *a)
 {
-	char *buffer = GOT(tdma_alloc(a, 100, 0));
+	char *buffer = CHECKED(tdma_alloc(a, 100, 0));
 
 	mark(buffer, 100, 'r');
 	for (size_t size = 64 * KIB; buffer && size <= 4 * MIB; size *= 8) {
-		buffer = GOT(tdma_realloc(a, buffer, size, 0)) ?: buffer;
+		buffer = CHECKED(tdma_realloc(a, buffer, size, 0)) ?: buffer;
 		CHECK(is_marked(buffer, 100, 'r'));
 	}
 	CHECK(!tdma_free(buffer));
 }
 
-static void show_to_devices(struct tdma_allocator *a, bool exportable)
+static void use_device_calls(struct tdma_allocator *a, bool exportable)
 {
-	void *buffer = GOT(tdma_alloc_flags(a, 1, 0, TDMA_ALLOC_EXCLUSIVE));
+	void *buffer = CHECKED(tdma_alloc_flags(a, 1, 0, TDMA_ALLOC_EXCLUSIVE));
 	struct tdma_pool_info pool = { .size = sizeof(pool) };
 	uint64_t phys;
 	int fd = -1;
@@ -97,7 +98,7 @@ static void show_to_devices(struct tdma_allocator *a, bool exportable)
 static void fence(struct tdma_allocator *a)
 {
 	atomic_bool done = false;
-	void *buffer = GOT(tdma_alloc(a, 100, 0));
+	void *buffer = CHECKED(tdma_alloc(a, 100, 0));
 	int event = eventfd(0, EFD_CLOEXEC);
 
 	MAY_FAIL(tdma_add_fence(buffer, flag_is_set, &done));
@@ -109,7 +110,7 @@ static void fence(struct tdma_allocator *a)
 	CHECK(!tdma_synchronize(a, PATIENCE_MS));
 }
 
-static void look_inside(struct tdma_allocator *a)
+static void use_debugging_calls(struct tdma_allocator *a)
 {
 	int sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	struct buffers buffers;
@@ -140,7 +141,7 @@ static void fork_and_scribble(struct tdma_allocator *a, const struct buffers *bu
 		free_each_size(&own);
 	}
 	status = wait_for(child);
-	CHECK(!status || (cue.first && status == 128 + SIGSEGV));
+	CHECK(!status || (injection.first && status == 128 + SIGSEGV));
 }
 
 static void *make_object(void *context)
@@ -156,8 +157,8 @@ static void destroy_object(void *context, void *object)
 static void borrow_objects(void)
 {
 	const struct tdma_factory factory = { .create = make_object, .destroy = destroy_object };
-	struct tdma_objpool *pool = GOT(tdma_objpool_open(&factory, 0));
-	void *object = pool ? GOT(tdma_objpool_get(pool)) : NULL;
+	struct tdma_objpool *pool = CHECKED(tdma_objpool_open(&factory, 0));
+	void *object = pool ? CHECKED(tdma_objpool_get(pool)) : NULL;
 
 	CHECK(!object || !tdma_objpool_put(pool, object));
 	tdma_objpool_close(pool);
@@ -165,16 +166,16 @@ static void borrow_objects(void)
 
 static void use_library(const struct tdma_options *options)
 {
-	struct tdma_allocator *a = GOT(tdma_open(options));
+	struct tdma_allocator *a = CHECKED(tdma_open(options));
 	struct buffers buffers;
 
 	if (!a)
 		return;
 	buffers = allocate_each_size(a);
 	resize(a);
-	show_to_devices(a, !options->reserve);
+	use_device_calls(a, !options->reserve);
 	fence(a);
-	look_inside(a);
+	use_debugging_calls(a);
 	fork_and_scribble(a, &buffers, options->flags & TDMA_OPEN_FORK_COPY);
 	borrow_objects();
 	CHECK(!tdma_check(a));
@@ -217,9 +218,12 @@ FIXTURE_VARIANT_ADD(calls, reserve) { .options = { .hooks = &hooks, .reserve = 1
 FIXTURE_SETUP(calls) {}
 FIXTURE_TEARDOWN(calls) {}
 
-/* What a process is left with. The library keeps a few tables for good, failures or none. */
-struct residue {
-	bool reached;
+/*
+ * What a process holds after a trial. The library never frees a few tables, so a trial is compared
+ * with one in which nothing failed.
+ */
+struct usage {
+	bool injected;		/* false if the trial made fewer calls than planned */
 	long blocks;
 	int lowest_free_fd;
 	long mapped_bytes;
@@ -241,44 +245,44 @@ static void start_mappings_on_a_boundary(void)
 }
 
 /* Run once with failures, and then once without, which must work as if there had been none. */
-static void run_trial(struct tdma_options options, struct cue planned, struct residue *residue)
+static void run_trial(struct tdma_options options, struct injection planned, struct usage *usage)
 {
 	options.size = sizeof(options);
 	start_mappings_on_a_boundary();
-	cue = planned;
+	injection = planned;
 	use_library(&options);
-	residue->reached = cue.failed;
-	cue = (struct cue){};
+	usage->injected = injection.failed;
+	injection = (struct injection){};
 	use_library(&options);
-	/* So that every trial ends with a block for the thread's last error. */
+	/* Fail once, so that every trial has allocated the buffer for the thread's last error. */
 	CHECK(!tdma_alloc(NULL, 1, 0));
 
 	CHECK(!hooked_bytes);
-	residue->blocks = live_blocks;
-	residue->lowest_free_fd = dup(0);
-	residue->mapped_bytes = number_in("/proc/self/statm", "") * getpagesize();
+	usage->blocks = live_blocks;
+	usage->lowest_free_fd = dup(0);
+	usage->mapped_bytes = number_in("/proc/self/statm", "") * getpagesize();
 }
 
 TEST_F_TIMEOUT(calls, each_fails_cleanly, 900)
 {
-	struct residue *residue = shared_memory(sizeof(*residue)), clean = {};
-	struct cue planned = { .all_after = variant->all_after };
+	struct usage *usage = shared_memory(sizeof(*usage)), clean = {};
+	struct injection planned = { .all_after = variant->all_after };
 	pid_t child;
 
-	for (; !planned.first || planned.first == 1 || residue->reached; planned.first++) {
+	for (; !planned.first || planned.first == 1 || usage->injected; planned.first++) {
 		IN_CHILD(child)
-			run_trial(variant->options, planned, residue);
+			run_trial(variant->options, planned, usage);
 		ASSERT_EQ(0, wait_for(child))
 			TH_LOG("with call %ld failing", planned.first);
 		if (!planned.first)
-			clean = *residue;
-		ASSERT_TRUE(residue->blocks <= clean.blocks &&
-			    residue->lowest_free_fd == clean.lowest_free_fd &&
-			    residue->mapped_bytes < clean.mapped_bytes + (long)GRANULE)
+			clean = *usage;
+		ASSERT_TRUE(usage->blocks <= clean.blocks &&
+			    usage->lowest_free_fd == clean.lowest_free_fd &&
+			    usage->mapped_bytes < clean.mapped_bytes + (long)GRANULE)
 			TH_LOG("call %ld left %ld blocks, %d descriptors and %ld mapped bytes",
-			       planned.first, residue->blocks - clean.blocks,
-			       residue->lowest_free_fd - clean.lowest_free_fd,
-			       residue->mapped_bytes - clean.mapped_bytes);
+			       planned.first, usage->blocks - clean.blocks,
+			       usage->lowest_free_fd - clean.lowest_free_fd,
+			       usage->mapped_bytes - clean.mapped_bytes);
 	}
 	TH_LOG("%ld calls failed in turn", planned.first - 2);
 	EXPECT_LT(20, planned.first);

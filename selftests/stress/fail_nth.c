@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Make a call's first allocation or user copy fail, then its second, and so on until it gets
- * through untouched. Each time it must succeed, or fail with a fitting errno and leave nothing.
+ * Make a system call's first allocation or user copy fail, then its second, and so on until none is
+ * left to fail. Each time the call must succeed, or fail with a fitting errno and leak nothing.
  */
 #include <dirent.h>
 #include <sys/stat.h>
@@ -14,10 +14,13 @@
 /* Where x86-64 puts modules. */
 #define MODULES_START 0xffffffffa0000000ULL
 
-/* Reaches into each call that a module makes, but not down to each of its files in sysfs. */
+/*
+ * How many stack frames below the module's code a failure is injected. This covers the functions
+ * that the module calls, but not the creation of each of its sysfs files.
+ */
 #define NEAR_FRAMES 7
 
-struct scene {
+struct call_args {
 	struct client c;
 	int fd;
 	int family;
@@ -27,10 +30,10 @@ struct scene {
 	size_t image_size;
 };
 
-/* A step returns a negative errno, or what its undo takes. Only the step is made to fail. */
+/* @step returns a negative errno, or the result that @undo takes. Only @step is made to fail. */
 struct trial {
-	int64_t (*step)(struct scene *scene);
-	void (*undo)(struct scene *scene, int64_t result);
+	int64_t (*step)(struct call_args *args);
+	void (*undo)(struct call_args *args, int64_t result);
 	int other_errno;	/* besides ENOMEM and EFAULT */
 	bool only_in_module;	/* fail only within NEAR_FRAMES of a module's code */
 };
@@ -55,8 +58,9 @@ static void set_up_injection(bool only_in_module)
 	}
 }
 
-/* Say whether the step got as far as its @nth chance to fail. */
-static bool run_failing(const struct trial *trial, struct scene *scene, int nth, int64_t *result)
+/* Run the step with its @nth failure point armed. Returns whether it got that far. */
+static bool run_failing(const struct trial *trial, struct call_args *args, int nth,
+			int64_t *result)
 {
 	int control = open("/proc/thread-self/fail-nth", O_RDWR | O_CLOEXEC);
 	char text[16] = {}, left[16] = {};
@@ -65,8 +69,8 @@ static bool run_failing(const struct trial *trial, struct scene *scene, int nth,
 	snprintf(text, sizeof(text), "%d", nth);
 	if (pwrite(control, text, strlen(text), 0) < 0)
 		ksft_exit_fail_msg("cannot arm fail-nth (errno %d)\n", errno);
-	*result = trial->step(scene);
-	/* If the read itself fails, the step has left exactly one. */
+	*result = trial->step(args);
+	/* If the read fails, it was itself the nth point, so the step did not reach that. */
 	reached = pread(control, left, sizeof(left) - 1, 0) > 0 && !strcmp(left, "0\n");
 	while (pwrite(control, "0", 1, 0) < 0)
 		;
@@ -74,8 +78,8 @@ static bool run_failing(const struct trial *trial, struct scene *scene, int nth,
 	return reached;
 }
 
-/* All that a failed call might leave behind, short of the leaks that the runner looks for. */
-static const char *traces(void)
+/* Describe the state that a failed call must leave unchanged. The runner checks for other leaks. */
+static const char *describe_state(void)
 {
 	static char text[256];
 	int next_fd = dup(0), users;
@@ -92,53 +96,54 @@ static const char *traces(void)
 	return text;
 }
 
-static void fail_each(struct __test_metadata *_metadata, struct trial trial, struct scene scene)
+static void fail_each(struct __test_metadata *_metadata, struct trial trial,
+		      struct call_args args)
 {
-	char *before = strdup(traces());
+	char *before = strdup(describe_state());
 	int nth = 0, failures = 0;
 	int64_t result;
 	bool reached;
 
 	set_up_injection(trial.only_in_module);
 	do {
-		reached = run_failing(&trial, &scene, ++nth, &result);
+		reached = run_failing(&trial, &args, ++nth, &result);
 		ASSERT_TRUE(result >= 0 || (reached && (result == -ENOMEM || result == -EFAULT ||
 							result == -trial.other_errno)))
 			TH_LOG("failure %d gave errno %d", nth, (int)-result);
 		failures += result < 0;
 		if (result >= 0 && trial.undo)
-			trial.undo(&scene, result);
-		ASSERT_TRUE(EVENTUALLY(!strcmp(before, traces())))
-			TH_LOG("failure %d turned '%s' into '%s'", nth, before, traces());
+			trial.undo(&args, result);
+		ASSERT_TRUE(EVENTUALLY(!strcmp(before, describe_state())))
+			TH_LOG("failure %d turned '%s' into '%s'", nth, before, describe_state());
 	} while (reached);
 	TH_LOG("%d of %d injected faults failed the call", failures, nth - 1);
 	EXPECT_LT(0, failures);
 	free(before);
 }
 
-#define FAIL_EACH(scene, ...) fail_each(_metadata, (struct trial){ .step = __VA_ARGS__ }, scene)
+#define FAIL_EACH(args, ...) fail_each(_metadata, (struct trial){ .step = __VA_ARGS__ }, args)
 
 static int64_t or_errno(int64_t result)
 {
 	return result == -1 ? -errno : result;
 }
 
-static int64_t open_device(struct scene *scene)
+static int64_t open_device(struct call_args *args)
 {
 	return or_errno(open("/dev/tdma0", O_RDWR));
 }
 
-static void close_result(struct scene *scene, int64_t fd)
+static void close_result(struct call_args *args, int64_t fd)
 {
 	close(fd);
 }
 
-/* The user is new, and far enough from root to need more of the array of accounts. */
+/* The uid is new and large, so the xarray of accounts needs more nodes. */
 TEST_F_TIMEOUT(pool, open, 300)
 {
 	ASSERT_EQ(0, seteuid(1 << 30));
 	setfsuid(0);
-	FAIL_EACH((struct scene){}, open_device, close_result);
+	FAIL_EACH((struct call_args){}, open_device, close_result);
 }
 
 static bool fail_array_nodes(bool on)
@@ -152,7 +157,7 @@ static bool fail_array_nodes(bool on)
 	       !write_file(DEBUGFS "failslab/probability", "%d", 100 * on);
 }
 
-/* Open until the nodes that the arrays have already are full. Return the error that ends it. */
+/* Open clients until the xarrays' existing nodes are full. Returns the error that ends it. */
 static int64_t open_until_refused(uid_t user)
 {
 	int64_t first, last;
@@ -173,123 +178,123 @@ TEST_F_TIMEOUT(pool, open_with_no_array_nodes, 300)
 {
 	char *before;
 
-	/* Then user 1's account needs no new node, and it is a client that fails. */
+	/* After this, user 1's account needs no new node, so what fails is adding a client. */
 	client_open_as(2);
-	before = strdup(traces());
+	before = strdup(describe_state());
 	set_up_injection(false);
 	ASSERT_TRUE(fail_array_nodes(true));
 	EXPECT_EQ(-ENOMEM, open_until_refused(1));
 	EXPECT_EQ(-ENOMEM, open_until_refused(1 << 30));
 	EXPECT_TRUE(fail_array_nodes(false));
-	EXPECT_STREQ(before, traces());
+	EXPECT_STREQ(before, describe_state());
 	free(before);
 }
 
-static int64_t ask_info(struct scene *scene)
+static int64_t ask_info(struct call_args *args)
 {
 	struct tdma_ioc_info longer[2] = { { .size = sizeof(longer) } };
 
-	return pool_ioctl(scene->c.fd, TDMA_IOC_INFO, longer);
+	return pool_ioctl(args->c.fd, TDMA_IOC_INFO, longer);
 }
 
-static int64_t allocate(struct scene *scene)
+static int64_t allocate(struct call_args *args)
 {
-	return grant(&scene->c, 2 * GRANULE);
+	return grant(&args->c, 2 * GRANULE);
 }
 
-static void free_result(struct scene *scene, int64_t offset)
+static void free_result(struct call_args *args, int64_t offset)
 {
-	give_back(&scene->c, offset, 2 * GRANULE);
+	give_back(&args->c, offset, 2 * GRANULE);
 }
 
-static int64_t free_first(struct scene *scene)
+static int64_t free_first(struct call_args *args)
 {
-	return give_back(&scene->c, 0, GRANULE);
+	return give_back(&args->c, 0, GRANULE);
 }
 
-static void take_first(struct scene *scene, int64_t unused)
+static void take_first(struct call_args *args, int64_t unused)
 {
-	GRANT(&scene->c, .flags = TDMA_IOC_ALLOC_AT, .length = GRANULE, .timeout_ms = PATIENCE_MS);
+	GRANT(&args->c, .flags = TDMA_IOC_ALLOC_AT, .length = GRANULE, .timeout_ms = PATIENCE_MS);
 }
 
-static int64_t ask_phys(struct scene *scene)
+static int64_t ask_phys(struct call_args *args)
 {
-	return phys_at(&scene->c, 0);
+	return phys_at(&args->c, 0);
 }
 
-static int64_t export_first(struct scene *scene)
+static int64_t export_first(struct call_args *args)
 {
-	return export_at(&scene->c, 0, GRANULE);
+	return export_at(&args->c, 0, GRANULE);
 }
 
 /* A refusal is logged as an event, which takes memory. */
-static int64_t be_refused(struct scene *scene)
+static int64_t be_refused(struct call_args *args)
 {
-	int64_t err = grant_at(&scene->c, 0, GRANULE);
+	int64_t err = grant_at(&args->c, 0, GRANULE);
 
 	return err == -EBUSY ? 0 : err;
 }
 
 TEST_F_TIMEOUT(pool, each_ioctl, 300)
 {
-	struct scene scene = { .c = self->c };
+	struct call_args args = { .c = self->c };
 
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
-	FAIL_EACH(scene, ask_info);
-	FAIL_EACH(scene, allocate, free_result);
-	FAIL_EACH(scene, be_refused);
-	FAIL_EACH(scene, free_first, take_first);
-	FAIL_EACH(scene, ask_phys);
-	FAIL_EACH(scene, export_first, close_result);
+	FAIL_EACH(args, ask_info);
+	FAIL_EACH(args, allocate, free_result);
+	FAIL_EACH(args, be_refused);
+	FAIL_EACH(args, free_first, take_first);
+	FAIL_EACH(args, ask_phys);
+	FAIL_EACH(args, export_first, close_result);
 
 	/* An export that failed must not still be counted. */
-	ASSERT_EQ(0, free_first(&scene));
+	ASSERT_EQ(0, free_first(&args));
 	EXPECT_EQ(0, sysfs_counter("exported_bytes"));
 }
 
 /* Far from any other mapping, so that each level of page table has to be made. */
-#define LONELY ((char *)(100ULL << 39))
+#define FAR ((char *)(100ULL << 39))
 
 static int64_t map_and_fault(int fd, uint64_t offset, size_t length)
 {
-	void *at = mmap(LONELY, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, offset);
+	void *at = mmap(FAR, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, offset);
 	int err = 0;
 
 	if (at == MAP_FAILED)
 		return -errno;
-	/* A fault that fails is retried for a touch, but reported for the kernel's write. */
-	if (syscall(SYS_getcpu, LONELY, NULL, NULL))
+	/* A failed fault is retried for user code, but is an error when the kernel writes. */
+	if (syscall(SYS_getcpu, FAR, NULL, NULL))
 		err = -errno;
-	while (munmap(LONELY, length))
+	while (munmap(FAR, length))
 		;
 	return err;
 }
 
-static int64_t map_huge(struct scene *scene)
+static int64_t map_huge(struct call_args *args)
 {
-	return map_and_fault(scene->fd, 0, GRANULE);
+	return map_and_fault(args->fd, 0, GRANULE);
 }
 
-static int64_t map_small(struct scene *scene)
+static int64_t map_small(struct call_args *args)
 {
-	return map_and_fault(scene->fd, PAGE, PAGE);
+	return map_and_fault(args->fd, PAGE, PAGE);
 }
 
-static int64_t map_bitmap(struct scene *scene)
+static int64_t map_bitmap(struct call_args *args)
 {
-	return map_and_fault(scene->fd, TDMA_IDLE_OFFSET, PAGE);
+	return map_and_fault(args->fd, TDMA_IDLE_OFFSET, PAGE);
 }
 
 TEST_F_TIMEOUT(pool, mmap_and_fault, 300)
 {
-	struct scene scene = { .c = self->c, .fd = self->c.fd };
+	struct call_args args = { .c = self->c, .fd = self->c.fd };
 
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
-	FAIL_EACH(scene, map_huge);
-	FAIL_EACH(scene, map_small);
-	FAIL_EACH(scene, map_bitmap);
-	scene.fd = export_first(&scene);
-	FAIL_EACH(scene, map_huge);
+	FAIL_EACH(args, map_huge);
+	FAIL_EACH(args, map_small);
+	FAIL_EACH(args, map_bitmap);
+	args.fd = export_first(&args);
+	FAIL_EACH(args, map_huge);
 }
 
 /* A failure can leave half a reply behind, so each try gets a new socket. */
@@ -299,18 +304,18 @@ static int64_t talk(struct genl_request request)
 	int result = sock < 0 ? -errno : genl_talk(sock, &request, NULL, NULL);
 
 	close(sock);
-	/* netlink's own words for a lack of memory. */
+	/* These are netlink's errnos for a lack of memory. */
 	return result == -ENOBUFS || result == -EAGAIN ? -ENOMEM : result;
 }
 
-static int64_t dump(struct scene *scene)
+static int64_t dump(struct call_args *args)
 {
-	return talk(genl_request(scene->family, scene->command, NLM_F_DUMP));
+	return talk(genl_request(args->family, args->command, NLM_F_DUMP));
 }
 
-static int64_t send_quota(const struct scene *scene, bool own)
+static int64_t send_quota(const struct call_args *args, bool own)
 {
-	struct genl_request request = genl_request(scene->family, TDMA_CMD_SET_QUOTA, 0);
+	struct genl_request request = genl_request(args->family, TDMA_CMD_SET_QUOTA, 0);
 
 	genl_put(&request, TDMA_A_POOL, &(uint32_t){ 0 }, sizeof(uint32_t));
 	genl_put(&request, TDMA_A_UID, &(uint32_t){ 1 << 30 }, sizeof(uint32_t));
@@ -319,12 +324,12 @@ static int64_t send_quota(const struct scene *scene, bool own)
 	return talk(request);
 }
 
-/* The quota may be set and only the answer lost, so always take it back. */
-static int64_t set_and_clear_quota(struct scene *scene)
+/* The quota may have been set although the reply failed, so always clear it. */
+static int64_t set_and_clear_quota(struct call_args *args)
 {
-	int64_t result = send_quota(scene, true);
+	int64_t result = send_quota(args, true);
 
-	while (send_quota(scene, false))
+	while (send_quota(args, false))
 		;
 	return result;
 }
@@ -335,40 +340,40 @@ TEST_F_TIMEOUT(pool, netlink, 300)
 		TDMA_CMD_GET_POOLS, TDMA_CMD_GET_CLIENTS, TDMA_CMD_GET_MAP, TDMA_CMD_GET_USERS,
 		TDMA_CMD_GET_EVENTS,
 	};
-	struct scene scene = { .family = genl_family(genl_socket()) };
+	struct call_args args = { .family = genl_family(genl_socket()) };
 
 	/* The kernel says ENFILE if it cannot make a socket's inode. */
 	for (size_t i = 0; i < ARRAY_SIZE(dumps); i++) {
-		scene.command = dumps[i];
-		FAIL_EACH(scene, dump, .other_errno = ENFILE);
+		args.command = dumps[i];
+		FAIL_EACH(args, dump, .other_errno = ENFILE);
 	}
-	FAIL_EACH(scene, set_and_clear_quota, .other_errno = ENFILE);
+	FAIL_EACH(args, set_and_clear_quota, .other_errno = ENFILE);
 }
 
-/* From memory, since reading the file would run another module's code. */
-static int64_t load_image(struct scene *scene)
+/* Load from memory: reading the file would inject failures into the filesystem's module. */
+static int64_t load_image(struct call_args *args)
 {
-	return or_errno(syscall(SYS_init_module, scene->image, scene->image_size,
-				scene->parameters));
+	return or_errno(syscall(SYS_init_module, args->image, args->image_size,
+				args->parameters));
 }
 
-static void unload_image(struct scene *scene, int64_t unused)
+static void unload_image(struct call_args *args, int64_t unused)
 {
 	unload();
 }
 
-static struct scene scene_for_loading(const char *parameters)
+static struct call_args args_for_loading(const char *parameters)
 {
 	int fd = open(getenv("TDMA_KO") ?: "", O_RDONLY | O_CLOEXEC);
-	struct scene scene = { .parameters = parameters, .image_size = lseek(fd, 0, SEEK_END) };
+	struct call_args args = { .parameters = parameters, .image_size = lseek(fd, 0, SEEK_END) };
 
-	scene.image = mmap(NULL, scene.image_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
-	return scene;
+	args.image = mmap(NULL, args.image_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+	return args;
 }
 
 TEST_F_TIMEOUT(unloaded, load, 1500)
 {
-	FAIL_EACH(scene_for_loading("size=2M,2M"), load_image, unload_image,
+	FAIL_EACH(args_for_loading("size=2M,2M"), load_image, unload_image,
 		  .only_in_module = true);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The calls into libc that can fail, made to fail on cue. The linker's --wrap sends the static
- * library's calls here; mk/stress.mk takes their names from this file.
+ * Wrappers that inject failures into libc's calls. The linker's --wrap sends the static library's
+ * calls here; mk/test.mk takes their names from this file.
  */
 #ifndef SELFTESTS_FAILING_LIBC_H
 #define SELFTESTS_FAILING_LIBC_H
@@ -15,21 +15,22 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-static struct cue {
+static struct injection {
 	long first;		/* which call fails, counting from 1; or 0 for none */
 	bool all_after;		/* and every call after it */
 	long calls;
-	const char *failed;	/* the first one's name */
-} cue;
+	const char *failed;	/* the name of the first call that failed */
+} injection;
 
-/* What malloc() and its like have returned, and free() has not got. */
+/* Blocks from malloc() and its relatives that have not been freed. */
 static long live_blocks;
 
 static bool fails(const char *name, int err)
 {
-	if (!cue.first || ++cue.calls < cue.first || (cue.failed && !cue.all_after))
+	if (!injection.first || ++injection.calls < injection.first ||
+	    (injection.failed && !injection.all_after))
 		return false;
-	cue.failed = cue.failed ?: name;
+	injection.failed = injection.failed ?: name;
 	errno = err;
 	return true;
 }

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A bad day for the machine, through which a bystander's buffer must stay as it is. */
+/*
+ * Reclaim, OOM kills, processor hotplug and other upsets. Through each, the buffer of an uninvolved
+ * client, the bystander, must keep its contents and its physical address.
+ */
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -42,7 +45,7 @@ FIXTURE_TEARDOWN(day)
 	rmdir(CGROUP);
 }
 
-/* A process that keeps the scrubber and the quarantine busy, and exits if anything is amiss. */
+/* Start a process that keeps the zeroing worker and the quarantine busy. It exits on any error. */
 static pid_t start_churn(atomic_int *rounds)
 {
 	pid_t child;
@@ -73,7 +76,7 @@ static bool makes_progress(atomic_int *rounds)
 	return EVENTUALLY(*rounds >= goal);
 }
 
-static bool was_still_running(pid_t child)
+static bool kill_if_running(pid_t child)
 {
 	kill(child, SIGKILL);
 	return wait_for(child) == 128 + SIGKILL;
@@ -90,7 +93,7 @@ static int64_t pages_reclaimed(void)
 	return number_in("/proc/vmstat", "pgsteal_file ");
 }
 
-/* Page cache gives reclaim something to find, short of the OOM killer. */
+/* The page cache gives reclaim something to free, so the OOM killer does not run. */
 TEST_F_TIMEOUT(day, reclaim_and_compaction_move_nothing, 600)
 {
 	int64_t migrated = number_in("/proc/vmstat", "pgmigrate_success ");
@@ -112,10 +115,10 @@ TEST_F_TIMEOUT(day, reclaim_and_compaction_move_nothing, 600)
 	EXPECT_EQ(0, write_file("/proc/sys/vm/compact_memory", "1"));
 	EXPECT_LT(migrated, number_in("/proc/vmstat", "pgmigrate_success "));
 	EXPECT_TRUE(makes_progress(rounds));
-	EXPECT_TRUE(was_still_running(churn));
+	EXPECT_TRUE(kill_if_running(churn));
 }
 
-/* The OOM killer's report is expected, so keep it from the runner. */
+/* The OOM killer's report is expected, so keep it off the console, which the runner checks. */
 static bool enter_cgroup(const char *limit)
 {
 	return !write_file(CONSOLE_LEVEL, "1") &&
@@ -146,7 +149,7 @@ TEST_F(day, an_oom_kill_gives_back_all_that_the_victim_held)
 	EXPECT_LT(0, number_in(CGROUP "/memory.events", "oom_kill "));
 }
 
-/* Each has a page of bitmap at least, so 4 MiB cannot pay for more than 1024. */
+/* Each client has a page of idle bitmap, so at most 1024 fit in 4 MiB. */
 TEST_F(day, clients_are_charged_to_the_openers_cgroup)
 {
 	int *opened = shared_memory(sizeof(*opened));
@@ -193,8 +196,8 @@ TEST_F_TIMEOUT(day, the_workers_go_on_while_a_processor_comes_and_goes, 300)
 		EXPECT_TRUE(makes_progress(rounds));
 	}
 	EXPECT_EQ(0, write_file(SECOND_CPU, "0"));
-	EXPECT_TRUE(was_still_running(churn[0]));
-	EXPECT_TRUE(was_still_running(churn[1]));
+	EXPECT_TRUE(kill_if_running(churn[0]));
+	EXPECT_TRUE(kill_if_running(churn[1]));
 	EXPECT_TRUE(EVENTUALLY(!sysfs_counter("quarantined_bytes")));
 	EXPECT_TRUE(EVENTUALLY(!sysfs_counter("dirty_bytes")));
 }

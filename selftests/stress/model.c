@@ -3,17 +3,17 @@
  * Usage: model [OPERATIONS [SEED|random [WORKERS]]]
  *
  * Processes of several users do random things to one small pool, and check each result against a
- * model (see model/model.h). This process kills one now and then, and stops them all to audit the
- * kernel's figures. A seed fixes every worker's random choices, but not how they interleave.
+ * model (see model/model.h). This process kills one now and then, and pauses them all to audit the
+ * kernel's counters. A seed fixes every worker's random choices, but not how they interleave.
  */
 #include <sys/random.h>
 
 #include "model/audit.h"
 #include "model/main_loop.h"
 
-_Static_assert(GRANULES == SMALL_GRANULES, "occupy_rest_of_pool() leaves what the model describes");
+_Static_assert(GRANULES == SMALL_GRANULES, "the model must cover the small pool");
 
-/* For each of these, there is one kill or one audit. */
+/* After this many operations comes one kill or one audit. */
 #define OPERATIONS_A_ROUND 1500
 
 static const char *const outcome_names[OUTCOMES] = {
@@ -27,8 +27,8 @@ static void start_worker(unsigned int index)
 	pid_t pid;
 
 	for (int g = 0; g < GRANULES; g++)
-		worker->holdings[g] = (struct holding){ .owner = NOBODY, .grantee = NOBODY };
-	worker->life++;
+		worker->holdings[g] = (struct holding){ .owner = NOBODY, .last_owner = NOBODY };
+	worker->generation++;
 	fflush(stdout);
 	IN_CHILD(pid) {
 		setpgid(0, 0);
@@ -39,13 +39,13 @@ static void start_worker(unsigned int index)
 	worker->pid = pid;
 }
 
-/* Along with a child that it may have, which this process inherits. */
+/* Also kill any child of the worker, which this process then reaps as the subreaper. */
 static void kill_worker(unsigned int index)
 {
 	struct worker *worker = &model->workers[index];
 	int status;
 
-	worker->life++;
+	worker->generation++;
 	kill(-worker->pid, SIGKILL);
 	while (waitpid(-worker->pid, &status, 0) > 0)
 		if (WIFSIGNALED(status) ? WTERMSIG(status) != SIGKILL : WEXITSTATUS(status))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A page goes bad, as a machine check would report it. Its granule must be retired and counted.
- * With TDMA_SET_ASIDE naming a range that memmap= set aside, a pool there is tested too.
+ * Inject a memory failure, as a machine check would report it. The granule must be retired and
+ * counted. If TDMA_SET_ASIDE names a range that memmap= set aside, a pool there is tested too.
  */
 #include "kmod_load.h"
 
@@ -40,8 +40,8 @@ FIXTURE_TEARDOWN_PARENT(poison)
 	EXPECT_TRUE(EVENTUALLY(try_unload()));
 }
 
-/* The kernel marks the page, and then reports that it could not take it from its driver. */
-static void spoil(int64_t phys)
+/* The kernel poisons the page, and then returns an error because a driver holds it. */
+static void poison_page(int64_t phys)
 {
 	int err = write_file("/sys/devices/system/memory/hard_offline_page", "%#llx",
 			     (long long)phys);
@@ -62,7 +62,7 @@ static void expect_retired(struct __test_metadata *_metadata, const struct clien
 
 TEST_F(poison, an_owned_granule_is_retired_when_it_is_freed)
 {
-	spoil(self->phys + BAD_PAGE);
+	poison_page(self->phys + BAD_PAGE);
 	EXPECT_EQ(-1, peek(self->c.window + BAD_PAGE));
 	EXPECT_EQ(0, peek(self->c.window + BAD - 1));
 	ASSERT_EQ(0, give_back(&self->c, 0, SIZE));
@@ -73,7 +73,7 @@ TEST_F(poison, so_is_one_that_is_mapped_and_pinned)
 {
 	int pin = pin_page(self->c.window + BAD_PAGE);
 
-	spoil(self->phys + BAD_PAGE);
+	poison_page(self->phys + BAD_PAGE);
 	ASSERT_EQ(0, give_back(&self->c, 0, SIZE));
 	EXPECT_EQ(0, sysfs_counter("retired_bytes"));
 	close(pin);
@@ -84,7 +84,7 @@ TEST_F(poison, a_free_granule_is_retired_instead_of_granted)
 {
 	ASSERT_EQ(0, give_back(&self->c, 0, SIZE));
 	ASSERT_TRUE(EVENTUALLY(sysfs_counter("free_bytes") == SIZE));
-	spoil(self->phys + BAD + GRANULE - PAGE);
+	poison_page(self->phys + BAD + GRANULE - PAGE);
 	EXPECT_EQ(-ENOMEM, grant(&self->c, SIZE));
 	expect_retired(_metadata, &self->c);
 }
@@ -93,7 +93,7 @@ TEST_F(poison, nobody_waits_for_a_run_that_a_retired_granule_rules_out)
 {
 	const struct client *c = &self->c;
 
-	spoil(self->phys + BAD_PAGE);
+	poison_page(self->phys + BAD_PAGE);
 	ASSERT_EQ(0, give_back(c, 0, SIZE));
 	ASSERT_TRUE(EVENTUALLY(sysfs_counter("free_bytes") == SIZE - GRANULE));
 	EXPECT_EQ(-EBUSY, GRANT(c, .flags = TDMA_IOC_ALLOC_AT, .offset = BAD - GRANULE,

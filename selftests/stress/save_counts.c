@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Part of the library for make coverage. Tests end in _exit(), which would lose gcov's counts. */
+/* Linked into libtdma for make coverage. Tests end in _exit(), which would lose gcov's counts. */
 #include <sys/syscall.h>
 #include <unistd.h>
 

@@ -26,7 +26,7 @@ struct cost {
 
 typedef struct cost work_fn(struct __test_metadata *_metadata, size_t units);
 
-/* A busy host stretches a guest's time, so the best try counts, and a poor one earns another. */
+/* A busy host inflates a guest's times, so a result over the limit is measured again. */
 static void expect_linear(struct __test_metadata *_metadata, work_fn *work, size_t units,
 			  double most_bytes)
 {
@@ -51,7 +51,7 @@ static bool is_clean(void)
 	       !sysfs_counter("dirty_bytes");
 }
 
-/* So that no measurement includes zeroing what the last one freed. */
+/* Wait, so that no measurement includes zeroing what the last one freed. */
 static void wait_until_clean(void)
 {
 	for (int round = 0; round < 20 && !EVENTUALLY(usleep(100000) || is_clean()); round++)
@@ -64,7 +64,7 @@ static double kernel_bytes(void)
 		number_in("/proc/meminfo", "VmallocUsed:")) * 1024.0;
 }
 
-/* One grant of so many granules: take it, touch each, and give it back. */
+/* Allocate one run of @granules, touch each, and free it. */
 static struct cost use_one_run(struct __test_metadata *_metadata, size_t granules)
 {
 	struct client c = client_open();
@@ -152,7 +152,7 @@ static struct cost use_small_buffers(struct __test_metadata *_metadata, size_t c
 		asked += size;
 	}
 	cost.bytes += own_bytes() + sysfs_counter("used_bytes") - asked;
-	/* A stride that is prime to the count visits each once, in no helpful order. */
+	/* A stride that is prime to the count visits each buffer once, out of address order. */
 	for (size_t i = 0, at = 0; i < count; i++, at = (at + 7919) % count) {
 		ASSERT_EQ(at, *buffers[at]);
 		ASSERT_EQ(0, tdma_free(buffers[at]));

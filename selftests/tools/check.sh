@@ -31,12 +31,12 @@ says() {
 	esac
 }
 
-# pretend FILE TEXT
+# pretend FILE TEXT: mount a file with TEXT over FILE.
 pretend() {
 	echo "$2" >"$scratch/${1##*/}" && mount --bind "$scratch/${1##*/}" "$1"
 }
 
-# The fix that was printed, less its sudo.
+# run_fix CHECK: run the fix that was printed for CHECK, without its sudo.
 run_fix() {
 	sh -c "$(echo "$output" | sed -n "/ $1 /{n;s/ *fix: //;s/sudo //g;p;}")"
 }

@@ -11,20 +11,20 @@
 
 TEST_F(fresh, a_failure_says_who_what_and_why)
 {
-	struct scene scene = set_scene();
+	struct sample_pool sample = make_sample_pool();
 	uint64_t before = time(NULL);
 
-	*scene.alice.idle = 0;
-	EXPECT_EQ(-ENOMEM, GRANT(&scene.bob, .length = 14 * MIB, .flags = TDMA_IOC_ALLOC_TRY));
-	EXPECT_EQ(-EINVAL, grant(&scene.bob, 1));
-	EXPECT_EQ(-ENOMEM, grant(&scene.bob, 14 * MIB));
-	EXPECT_EQ(-ETIMEDOUT, GRANT(&scene.bob, .length = 10 * MIB, .align = 4 * MIB,
+	*sample.alice.idle = 0;
+	EXPECT_EQ(-ENOMEM, GRANT(&sample.bob, .length = 14 * MIB, .flags = TDMA_IOC_ALLOC_TRY));
+	EXPECT_EQ(-EINVAL, grant(&sample.bob, 1));
+	EXPECT_EQ(-ENOMEM, grant(&sample.bob, 14 * MIB));
+	EXPECT_EQ(-ETIMEDOUT, GRANT(&sample.bob, .length = 10 * MIB, .align = 4 * MIB,
 				    .timeout_ms = 30));
-	EXPECT_EQ(-EBUSY, grant_at(&scene.bob, GRANULE, GRANULE));
+	EXPECT_EQ(-EBUSY, grant_at(&sample.bob, GRANULE, GRANULE));
 	ASSERT_TRUE(set_pool_file("quota_bytes", "16M"));
-	EXPECT_EQ(-EDQUOT, grant(&scene.alice, GRANULE));
-	close(scene.pin);
-	client_close(&scene.bob);
+	EXPECT_EQ(-EDQUOT, grant(&sample.alice, GRANULE));
+	close(sample.pin);
+	client_close(&sample.bob);
 
 	ASSERT_EQ(4, DUMP(EVENTS));
 	EXPECT_EQ(TDMA_EVENT_ALLOC_FAILED, GOT(0, EVENT));
@@ -106,7 +106,10 @@ TEST_F(fresh, a_listener_in_any_namespace_hears_only_that_there_is_news)
 	EXPECT_EQ(0, DUMP(EVENTS));
 }
 
-/* One worker checks the pools in order, so once the second is reported, the first was checked. */
+/*
+ * Count pool 0's events. One worker checks the pools in order, so provoke an event in pool 1 and
+ * wait for it: by then pool 0 has been checked.
+ */
 static int low_events_of_first_pool(void)
 {
 	int before = DUMP(EVENTS, U32(POOL, 1));
@@ -148,14 +151,14 @@ TEST_F(fresh, a_lasting_quarantine_is_said_once_for_its_run)
 {
 	struct client alice = named_client("train", ALICE);
 	int64_t start = now_ms();
-	int passing;
+	int short_pin;
 
 	ASSERT_EQ(0, grant_at(&alice, 0, 4 * GRANULE));
-	passing = pin_page(alice.window);
+	short_pin = pin_page(alice.window);
 	pin_page(alice.window + GRANULE);
 	pin_page(alice.window + 2 * GRANULE);
 	ASSERT_EQ(0, give_back(&alice, 0, 4 * GRANULE));
-	close(passing);
+	close(short_pin);
 
 	sleep(4);
 	ASSERT_TRUE(EVENTUALLY(DUMP(EVENTS) > 0));
@@ -171,17 +174,17 @@ TEST_F(fresh, a_lasting_quarantine_is_said_once_for_its_run)
 
 TEST_F(fresh, fdinfo_shows_a_clients_usage)
 {
-	struct scene scene = set_scene();
+	struct sample_pool sample = make_sample_pool();
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", scene.alice.fd);
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", sample.alice.fd);
 	EXPECT_HAS(text_at(path),
 		   "tdma-pool:\t0\ntdma-client:\t1\ntdma-used-bytes:\t12582912\n");
 	EXPECT_HAS(text_at(path), "tdma-idle-bytes:\t4194304\ntdma-exported-bytes:\t2097152\n");
 	EXPECT_HAS(text_at(path), "tdma-quarantined-bytes:\t2097152\n");
 
-	close(scene.pin);
-	ASSERT_EQ(4 * GRANULE, grant_at(&scene.bob, 4 * GRANULE, GRANULE));
+	close(sample.pin);
+	ASSERT_EQ(4 * GRANULE, grant_at(&sample.bob, 4 * GRANULE, GRANULE));
 	EXPECT_HAS(text_at(path), "used-bytes:\t10485760\ntdma-idle-bytes:\t2097152\n");
 	EXPECT_TRUE(EVENTUALLY(strstr(text_at(path), "tdma-quarantined-bytes:\t0\n")));
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* tdmactl's formats and refusals, command by command, with jq and promtool as judges. */
+/* tdmactl's output formats and errors, command by command, validated by jq and promtool. */
 #include "run_tdmactl.h"
 
 /* How many documents there are, how many processes they name, and the distinct names. */
@@ -16,7 +16,7 @@ static const char *shell(const char *command)
 
 TEST_F(fresh, programs_get_exact_numbers)
 {
-	struct scene scene = set_scene();
+	struct sample_pool sample = make_sample_pool();
 
 	EXPECT_HAS(tdmactl("-j clients"),
 		   with_pid("[{\"pool\":0,\"client\":1,\"pid\":%d,\"name\":\"train\","));
@@ -25,7 +25,7 @@ TEST_F(fresh, programs_get_exact_numbers)
 	EXPECT_HAS(tdmactl("map --tsv"),
 		   with_pid("\n0\t14680064\t2097152\tquarantined\t1\t%d\ttrain\t61000\t61000\n"));
 	EXPECT_HAS(output, "\n1\t0\t4194304\tfree\t-\t-\t-\t-\t-\n");
-	EXPECT_EQ(-ENOMEM, grant(&scene.bob, 64 * MIB));
+	EXPECT_EQ(-ENOMEM, grant(&sample.bob, 64 * MIB));
 	EXPECT_HAS(tdmactl(with_pid("why -j %d")), "\"out_of_memory\",\"length\":67108864,");
 	EXPECT_HAS(tdmactl("--color=always"), "\033[1mtdma0");
 }
@@ -83,7 +83,7 @@ TEST_F(fresh, promtool_accepts_the_metrics)
 {
 	struct client twin;
 
-	set_scene();
+	make_sample_pool();
 	named_client(AWKWARD_NAME, ALICE);
 	twin = named_client("serve", BOB);
 	ASSERT_LE(0, grant(&twin, GRANULE));

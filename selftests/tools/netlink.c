@@ -17,7 +17,7 @@
 
 TEST_F(fresh, pools_agree_with_sysfs)
 {
-	set_scene();
+	make_sample_pool();
 	ASSERT_TRUE(set_pool_file("quota_bytes", "1G"));
 	ASSERT_TRUE(EVENTUALLY(!sysfs_counter("dirty_bytes")));
 	ASSERT_EQ(2, DUMP(POOLS));
@@ -41,7 +41,7 @@ TEST_F(fresh, pools_agree_with_sysfs)
 
 TEST_F(fresh, root_sees_every_holder)
 {
-	struct scene scene = set_scene();
+	struct sample_pool sample = make_sample_pool();
 
 	ASSERT_EQ(2, DUMP(CLIENTS));
 	EXPECT_EQ(getpid(), GOT(0, PID));
@@ -66,7 +66,7 @@ TEST_F(fresh, root_sees_every_holder)
 	EXPECT_EXTENT(7, 0, 2, FREE, ABSENT);
 	EXPECT_STREQ("serve", replies[5].name);
 
-	client_close(&scene.alice);
+	client_close(&sample.alice);
 	ASSERT_LE(3, DUMP(MAP));
 	EXPECT_EXTENT(2, 7, 8, QUARANTINED, ALICE);
 	EXPECT_EQ(ABSENT, GOT(2, CLIENT));
@@ -94,7 +94,7 @@ static void expect_bobs_view(struct __test_metadata *_metadata, uid_t bob)
 
 TEST_F(fresh, a_user_sees_only_their_own)
 {
-	set_scene();
+	make_sample_pool();
 	become_user(BOB);
 	expect_bobs_view(_metadata, BOB);
 }
@@ -103,7 +103,7 @@ TEST_F(fresh, a_users_socket_gains_nothing_in_roots_hands)
 {
 	int fd;
 
-	set_scene();
+	make_sample_pool();
 	ASSERT_EQ(0, seteuid(BOB));
 	fd = family_socket();
 	ASSERT_EQ(0, seteuid(0));
@@ -119,7 +119,7 @@ TEST_F(fresh, a_containers_root_is_a_user_with_pids_and_uids_of_its_own)
 	struct client inner;
 	pid_t child;
 
-	set_scene();
+	make_sample_pool();
 	ASSERT_EQ(0, chmod("/dev/tdma0", 0666));
 	become_user(BOB);
 	prctl(PR_SET_DUMPABLE, 1);
@@ -141,10 +141,10 @@ TEST_F(fresh, a_containers_root_is_a_user_with_pids_and_uids_of_its_own)
 
 TEST_F(fresh, a_long_dump_has_each_lasting_client_once)
 {
-	const int clients = 600, first = open_crowd(clients), fd = family_socket();
+	const int clients = 600, first = open_many_clients(clients), fd = family_socket();
 	int parts = 0, lasting = 0, gone = 0, result;
 
-	/* Those with even ids go, from both ends, and newcomers take their descriptors. */
+	/* During the dump, close the clients with even ids from both ends, and open new ones. */
 	send_request(fd, family_id, TDMA_CMD_GET_CLIENTS, NLM_F_DUMP, ATTRS());
 	for (; (result = receive_part(fd)) > 0; parts++) {
 		for (int i = 0; i < 10 && gone < clients / 4; i++, gone++) {
@@ -207,7 +207,7 @@ TEST_F(fresh, a_users_quota_overrides_the_default_until_cleared)
 	EXPECT_EQ(2 * MIB, GOT(0, QUOTA_BYTES));
 	EXPECT_EQ(ABSENT, GOT(0, OWN_QUOTA));
 
-	/* Enough for several buffers, up to the highest uid; unloading must free them. */
+	/* Enough users to fill several buffers, up to the highest uid. Unloading must free them. */
 	for (uint32_t uid = UINT32_MAX - 300; uid < UINT32_MAX; uid++)
 		ASSERT_EQ(0, SET_QUOTA(U32(POOL, 1), U32(UID, uid), U64(QUOTA_BYTES, uid)));
 	ASSERT_EQ(300, DUMP(USERS, U32(POOL, 1)));

@@ -15,8 +15,8 @@
 static char output[1 << 18];
 static int status;
 
-/* The locale is UTF-8, unless the first word sets a variable that says otherwise. */
-static inline _Noreturn void become_tdmactl(const char *words)
+/* The locale is UTF-8. If the first word starts with a capital, it is an environment variable. */
+static inline _Noreturn void exec_tdmactl(const char *words)
 {
 	char *environment[4] = { "LANG=C.UTF-8", "TERM=xterm" };
 	char *argv[16] = { TDMACTL }, *line = strdup(words);
@@ -38,7 +38,7 @@ static inline const char *tdmactl(const char *words)
 	IN_CHILD(child) {
 		dup2(fd, STDOUT_FILENO);
 		dup2(fd, STDERR_FILENO);
-		become_tdmactl(words);
+		exec_tdmactl(words);
 	}
 	status = wait_for(child);
 	length = pread(fd, output, sizeof(output) - 1, 0);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* A pool with memory in each state, for the tests that look at one. */
-#ifndef SELFTESTS_SCENE_H
-#define SELFTESTS_SCENE_H
+#ifndef SELFTESTS_SAMPLE_POOL_H
+#define SELFTESTS_SAMPLE_POOL_H
 
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -31,31 +31,34 @@ static inline struct client named_client(const char *name, uid_t uid)
 	return client_open_as(uid);
 }
 
-struct scene {
+struct sample_pool {
 	struct client alice, bob;
 	int pin;
 };
 
-/* Granule by granule: AAAAaa=!..BB.... with a idle, = exported and ! quarantined, all Alice's. */
-static inline struct scene set_scene(void)
+/*
+ * Lay out the first pool as AAAAaa=!..BB...., a character for each granule. A is Alice's and B is
+ * Bob's. Also Alice's are a (idle), = (exported) and ! (quarantined).
+ */
+static inline struct sample_pool make_sample_pool(void)
 {
-	struct scene scene = {};
+	struct sample_pool sample = {};
 
-	scene.alice = named_client("train", ALICE);
-	scene.bob = named_client("serve", BOB);
-	if (grant_at(&scene.alice, 0, 8 * GRANULE) < 0 ||
-	    grant_at(&scene.bob, 10 * GRANULE, 2 * GRANULE) < 0 ||
-	    export_at(&scene.alice, 6 * GRANULE, GRANULE) < 0)
-		ksft_exit_fail_msg("cannot set the scene\n");
-	scene.pin = pin_page(scene.alice.window + 7 * GRANULE);
-	give_back(&scene.alice, 6 * GRANULE, 2 * GRANULE);
-	/* The other bits are lies, about memory that is not hers to spare. */
-	*scene.alice.idle = ~0xfULL;
-	return scene;
+	sample.alice = named_client("train", ALICE);
+	sample.bob = named_client("serve", BOB);
+	if (grant_at(&sample.alice, 0, 8 * GRANULE) < 0 ||
+	    grant_at(&sample.bob, 10 * GRANULE, 2 * GRANULE) < 0 ||
+	    export_at(&sample.alice, 6 * GRANULE, GRANULE) < 0)
+		ksft_exit_fail_msg("cannot lay out the sample pool\n");
+	sample.pin = pin_page(sample.alice.window + 7 * GRANULE);
+	give_back(&sample.alice, 6 * GRANULE, 2 * GRANULE);
+	/* This also sets the bits of granules that she does not own, which must have no effect. */
+	*sample.alice.idle = ~0xfULL;
+	return sample;
 }
 
-/* Open so many clients, and return the first one's descriptor. The others follow it. */
-static inline int open_crowd(int clients)
+/* Open @clients clients, and return the first descriptor. The others are consecutive. */
+static inline int open_many_clients(int clients)
 {
 	const struct rlimit files = { 4096, 4096 };
 	const int first = 100;
@@ -71,4 +74,4 @@ static inline int open_crowd(int clients)
 	return first;
 }
 
-#endif /* SELFTESTS_SCENE_H */
+#endif /* SELFTESTS_SAMPLE_POOL_H */

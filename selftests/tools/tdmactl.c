@@ -9,7 +9,7 @@
 
 TEST_F(fresh, people_get_a_bar_a_table_and_a_picture)
 {
-	set_scene();
+	make_sample_pool();
 	EXPECT_HAS(tdmactl(""), "tdma0  [############++++==!!............] 20 MiB of 32 MiB (62%)");
 	EXPECT_HAS(output, "used 16 MiB, of which idle 4 MiB, exported 2 MiB, quarantined 2 MiB\n");
 	EXPECT_HAS(output, "free 12 MiB, longest run 8 MiB\n");
@@ -32,15 +32,15 @@ TEST_F(fresh, people_get_a_bar_a_table_and_a_picture)
 
 TEST_F(fresh, why_names_the_cause_and_a_fix_that_works)
 {
-	struct scene scene = set_scene();
+	struct sample_pool sample = make_sample_pool();
 	char fix[100];
 
-	close(scene.pin);
+	close(sample.pin);
 	ASSERT_TRUE(EVENTUALLY(!sysfs_counter("quarantined_bytes")));
-	*scene.alice.idle = 0;
-	EXPECT_EQ(-ENOSPC, grant(&scene.bob, 10 * MIB));
-	EXPECT_EQ(-ENOMEM, grant(&scene.alice, 64 * MIB));
-	EXPECT_EQ(-ENOMEM, grant(&scene.alice, 20 * MIB));
+	*sample.alice.idle = 0;
+	EXPECT_EQ(-ENOSPC, grant(&sample.bob, 10 * MIB));
+	EXPECT_EQ(-ENOMEM, grant(&sample.alice, 64 * MIB));
+	EXPECT_EQ(-ENOMEM, grant(&sample.alice, 20 * MIB));
 	EXPECT_HAS(tdmactl("why"), with_pid("serve (pid %d, user 61001) was refused 10 MiB\n"));
 	EXPECT_HAS(output, "fragmented: 14 MiB was free, but in no suitable run; the longest");
 	EXPECT_HAS(output, "out of memory: 14 MiB of 32 MiB was free, 2 MiB exported\n");
@@ -49,12 +49,12 @@ TEST_F(fresh, why_names_the_cause_and_a_fix_that_works)
 	EXPECT_FALSE(strstr(output, "64 MiB"));
 
 	ASSERT_TRUE(set_pool_file("quota_bytes", "4m"));
-	EXPECT_EQ(-EDQUOT, grant(&scene.bob, 6 * MIB));
+	EXPECT_EQ(-EDQUOT, grant(&sample.bob, 6 * MIB));
 	EXPECT_HAS(tdmactl("why serve"), "over quota: the user held 4 MiB, and may hold 4 MiB");
 	EXPECT_FALSE(strstr(output, "out of memory"));
 	ASSERT_EQ(1, sscanf(strstr(output, "sudo ") ?: "", "sudo tdmactl %99[^\n]", fix));
 	EXPECT_STREQ("", tdmactl(fix));
-	EXPECT_LE(0, grant(&scene.bob, 6 * MIB));
+	EXPECT_LE(0, grant(&sample.bob, 6 * MIB));
 }
 
 TEST_F(fresh, a_name_stays_text)
@@ -78,7 +78,7 @@ TEST_F(fresh, a_thousand_clients_are_listed_whole_and_promptly)
 {
 	int64_t none = time_to_list(), thousand;
 
-	open_crowd(1000);
+	open_many_clients(1000);
 	thousand = time_to_list();
 	TH_LOG("no client took %d ms, and 1,000 took %d", (int)none, (int)thousand);
 	EXPECT_GT(10 * none + PROMPT_MS, thousand);
@@ -92,7 +92,7 @@ static pid_t start_on_terminal(int *terminal, const char *words)
 
 	if (!child) {
 		die_with_parent(parent);
-		become_tdmactl(words);
+		exec_tdmactl(words);
 	}
 	return child;
 }
@@ -119,11 +119,12 @@ TEST_F(fresh, top_is_live_fits_the_screen_and_gives_the_terminal_back)
 
 	ASSERT_TRUE(shows(terminal, "0 clients"));
 	EXPECT_HAS(output, "\033[1mtdma0");
-	set_scene();
-	open_crowd(8);
+	make_sample_pool();
+	open_many_clients(8);
 	EXPECT_TRUE(shows(terminal, "train"));
 	EXPECT_TRUE(shows(terminal, "and 7 others, holding 0"));
 	ASSERT_EQ(1, write(terminal, "q", 1));
+	/* Text that never comes: this reads until the program has exited. */
 	shows(terminal, "until it has gone");
 	EXPECT_EQ(0, wait_for(top));
 	ASSERT_EQ(0, tcgetattr(terminal, &mode));

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# tdmactl's command line, which needs no module; and that its man page and completion keep up.
+# tdmactl's command line, which needs no module; and its man page and shell completion.
 # shellcheck disable=SC2317 # tap_test calls the functions
 . selftests/include/tap.sh
 . userlib/tools/tdmactl.bash

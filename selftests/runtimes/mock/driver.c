@@ -22,7 +22,7 @@ enum {
 	NOT_REGISTERED = 713,
 };
 
-#define ROOM 1024
+#define CAPACITY 1024
 
 struct work {
 	void *to;
@@ -32,7 +32,7 @@ struct work {
 };
 
 struct mock_stream {
-	struct work queue[ROOM];
+	struct work queue[CAPACITY];
 	size_t count;
 	int capturing;
 };
@@ -40,7 +40,7 @@ struct mock_stream {
 static struct range {
 	const char *base;
 	size_t length;
-} ranges[ROOM];
+} ranges[CAPACITY];
 
 static pthread_mutex_t ranges_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int depth;
@@ -48,32 +48,32 @@ static atomic_int events, registrations;
 static atomic_size_t registered_bytes;
 static const char *failing;
 static int failure, the_context;
-static pid_t alive_in;
+static pid_t initialized_pid;
 
-static int refusal(const char *function, bool needs_context)
+static int check_call(const char *function, bool needs_context)
 {
-	if (alive_in != getpid())
+	if (initialized_pid != getpid())
 		abort();
 	if (failing && !strcmp(failing, function))
 		return failure;
 	return needs_context && !depth ? INVALID_CONTEXT : 0;
 }
 
-#define REFUSAL()		refusal(__func__, false)
-#define REFUSAL_IN_CONTEXT()	refusal(__func__, true)
+#define CHECK_CALL()		check_call(__func__, false)
+#define CHECK_CALL_IN_CONTEXT()	check_call(__func__, true)
 
 static void tear_down(void)
 {
-	alive_in = 0;
+	initialized_pid = 0;
 }
 
 int cuInit(unsigned int flags)
 {
-	if (!alive_in) {
-		alive_in = getpid();
+	if (!initialized_pid) {
+		initialized_pid = getpid();
 		atexit(tear_down);
 	}
-	return REFUSAL();
+	return CHECK_CALL();
 }
 
 int cuGetErrorString(int result, const char **text)
@@ -85,18 +85,18 @@ int cuGetErrorString(int result, const char **text)
 int cuDeviceGet(int *device, int ordinal)
 {
 	*device = ordinal;
-	return REFUSAL() ?: ordinal ? INVALID_DEVICE : 0;
+	return CHECK_CALL() ?: ordinal ? INVALID_DEVICE : 0;
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
 	*context = &the_context;
-	return REFUSAL();
+	return CHECK_CALL();
 }
 
 int cuCtxPushCurrent_v2(void *context)
 {
-	int err = REFUSAL() ?: context == &the_context ? 0 : INVALID_CONTEXT;
+	int err = CHECK_CALL() ?: context == &the_context ? 0 : INVALID_CONTEXT;
 
 	depth += !err;
 	return err;
@@ -104,7 +104,7 @@ int cuCtxPushCurrent_v2(void *context)
 
 int cuCtxPopCurrent_v2(void **context)
 {
-	int err = REFUSAL_IN_CONTEXT();
+	int err = CHECK_CALL_IN_CONTEXT();
 
 	depth -= !err;
 	return err;
@@ -112,7 +112,7 @@ int cuCtxPopCurrent_v2(void **context)
 
 static struct range *find_overlap(const char *base, size_t length)
 {
-	for (struct range *range = ranges; range < ranges + ROOM; range++)
+	for (struct range *range = ranges; range < ranges + CAPACITY; range++)
 		if (base < range->base + range->length && range->base < base + length)
 			return range;
 	return NULL;
@@ -122,7 +122,7 @@ static int add_range(const char *base, size_t length)
 {
 	if (find_overlap(base, length))
 		return ALREADY_REGISTERED;
-	for (struct range *range = ranges; range < ranges + ROOM; range++) {
+	for (struct range *range = ranges; range < ranges + CAPACITY; range++) {
 		if (range->length)
 			continue;
 		*range = (struct range){ base, length };
@@ -163,24 +163,24 @@ static int check_registered(const char *base, size_t length)
 
 int cuMemHostRegister_v2(void *base, size_t length, unsigned int flags)
 {
-	return REFUSAL_IN_CONTEXT() ?: LOCKED(add_range(base, length));
+	return CHECK_CALL_IN_CONTEXT() ?: LOCKED(add_range(base, length));
 }
 
 int cuMemHostUnregister(void *base)
 {
-	return REFUSAL_IN_CONTEXT() ?: LOCKED(remove_range(base));
+	return CHECK_CALL_IN_CONTEXT() ?: LOCKED(remove_range(base));
 }
 
 int cuMemHostGetFlags(unsigned int *flags, void *ptr)
 {
 	*flags = 1;
-	return REFUSAL_IN_CONTEXT() ?: LOCKED(check_registered(ptr, 1));
+	return CHECK_CALL_IN_CONTEXT() ?: LOCKED(check_registered(ptr, 1));
 }
 
 int cuMemAlloc_v2(void **ptr, size_t size)
 {
 	*ptr = malloc(size);
-	return REFUSAL_IN_CONTEXT() ?: *ptr ? 0 : NO_MEMORY;
+	return CHECK_CALL_IN_CONTEXT() ?: *ptr ? 0 : NO_MEMORY;
 }
 
 int cuMemHostAlloc(void **ptr, size_t size, unsigned int flags)
@@ -204,7 +204,7 @@ int mock_stalled_stream(struct mock_stream **stream)
 
 int cuStreamCreate(struct mock_stream **stream, unsigned int flags)
 {
-	return REFUSAL_IN_CONTEXT() ?: mock_stalled_stream(stream);
+	return CHECK_CALL_IN_CONTEXT() ?: mock_stalled_stream(stream);
 }
 
 int cuStreamDestroy_v2(struct mock_stream *stream)
@@ -217,18 +217,18 @@ int cuStreamDestroy_v2(struct mock_stream *stream)
 int cuStreamGetCtx(struct mock_stream *stream, void **context)
 {
 	*context = &the_context;
-	return REFUSAL() ?: stream ? 0 : INVALID_CONTEXT;
+	return CHECK_CALL() ?: stream ? 0 : INVALID_CONTEXT;
 }
 
 int cuStreamIsCapturing(struct mock_stream *stream, int *status)
 {
 	*status = stream->capturing;
-	return REFUSAL();
+	return CHECK_CALL();
 }
 
 static int enqueue(struct mock_stream *stream, struct work work)
 {
-	if (stream->count == ROOM)
+	if (stream->count == CAPACITY)
 		return NO_MEMORY;
 	stream->queue[stream->count++] = work;
 	return 0;
@@ -242,24 +242,24 @@ int cuStreamSynchronize(struct mock_stream *stream)
 		else
 			memcpy(work->to, work->from, work->size);
 	}
-	return REFUSAL();
+	return CHECK_CALL();
 }
 
 int cuLaunchHostFunc(struct mock_stream *stream, void (*call)(void *data), void *data)
 {
-	return REFUSAL() ?: enqueue(stream, (struct work){ .to = data, .call = call });
+	return CHECK_CALL() ?: enqueue(stream, (struct work){ .to = data, .call = call });
 }
 
 /* Stricter than the driver, which would copy unregistered memory slowly. */
 int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size, struct mock_stream *stream)
 {
-	return REFUSAL() ?: LOCKED(check_registered(from, size)) ?:
+	return CHECK_CALL() ?: LOCKED(check_registered(from, size)) ?:
 	       enqueue(stream, (struct work){ .to = to, .from = from, .size = size });
 }
 
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t size, struct mock_stream *stream)
 {
-	return REFUSAL() ?: LOCKED(check_registered(to, size)) ?:
+	return CHECK_CALL() ?: LOCKED(check_registered(to, size)) ?:
 	       enqueue(stream, (struct work){ .to = to, .from = from, .size = size });
 }
 
@@ -270,7 +270,7 @@ static void complete(void *pending)
 
 int cuEventCreate(atomic_bool **pending, unsigned int flags)
 {
-	int err = REFUSAL_IN_CONTEXT();
+	int err = CHECK_CALL_IN_CONTEXT();
 
 	if (err)
 		return err;
@@ -281,7 +281,7 @@ int cuEventCreate(atomic_bool **pending, unsigned int flags)
 
 int cuEventRecord(atomic_bool *pending, struct mock_stream *stream)
 {
-	int err = REFUSAL();
+	int err = CHECK_CALL();
 
 	if (err || !stream->count)
 		return err;
@@ -291,16 +291,16 @@ int cuEventRecord(atomic_bool *pending, struct mock_stream *stream)
 
 int cuEventQuery(atomic_bool *pending)
 {
-	return REFUSAL() ?: atomic_load(pending) ? NOT_READY : 0;
+	return CHECK_CALL() ?: atomic_load(pending) ? NOT_READY : 0;
 }
 
-/* A stream still points at a pending one. */
+/* A pending event is leaked, because its stream still points at it. */
 int cuEventDestroy_v2(atomic_bool *pending)
 {
 	if (!atomic_load(pending))
 		free(pending);
 	events--;
-	return REFUSAL();
+	return CHECK_CALL();
 }
 
 void mock_begin_capture(struct mock_stream *stream)

@@ -18,7 +18,7 @@ int cuStreamSynchronize(struct mock_stream *stream);
 int cuStreamDestroy_v2(struct mock_stream *stream);
 void mock_begin_capture(struct mock_stream *stream);
 
-/* Have the function of this name, or with NULL none, return @result from now on. */
+/* Make the function of this name return @result from now on. NULL ends that. */
 void mock_fail(const char *function, int result);
 
 int mock_registrations(void);

@@ -5,7 +5,7 @@
 #include "cxx_test.hpp"
 #include "onnx_model.hpp"
 
-/* Its result is freed by a static destructor, after the environment has gone. */
+/* A static destructor frees this tensor, after the Ort::Env has been destroyed. */
 static std::optional<Ort::Value> survivor;
 
 static Ort::Env quiet_environment()

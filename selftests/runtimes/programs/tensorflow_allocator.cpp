@@ -78,12 +78,13 @@ TEST(what_spills_is_counted_and_has_a_size)
 
 TEST(the_suballocator_is_in_the_pool)
 {
-	auto *source = tensorflow::AllocatorFactoryRegistry::singleton()->GetSubAllocator(0);
+	auto *registry = tensorflow::AllocatorFactoryRegistry::singleton();
+	auto *suballocator = registry->GetSubAllocator(0);
 	size_t received = 0;
-	void *region = source->Alloc(64, MIB, &received);
+	void *region = suballocator->Alloc(64, MIB, &received);
 
 	EXPECT(received == MIB && tdma_owns(nullptr, region));
-	source->Free(region, received);
+	suballocator->Free(region, received);
 	EXPECT(!tdma_owns(nullptr, region));
 }
 

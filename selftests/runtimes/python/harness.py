@@ -48,7 +48,7 @@ def passes(test, title):
     if status:
         print(f"# exit status {status}")
     elif not eventually(lambda: pool_counter("free_bytes") == free):
-        print("# the pool is not whole after the test's exit")
+        print("# memory did not return to the pool after the test's exit")
         status = 1
     print(f"{'not ' if status else ''}ok {title}")
     return not status

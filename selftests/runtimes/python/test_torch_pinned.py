@@ -111,7 +111,7 @@ def test_o_direct_fills_a_tensor():
         file = os.open(direct_source(), os.O_RDONLY | os.O_DIRECT)
     except OSError as error:
         raise Skip(f"no O_DIRECT here: {error}")
-    # This one would leave the next on an odd boundary.
+    # Its odd size would misalign the next tensor, if tensors were not aligned to pages.
     odd = torch.empty(100_001, dtype=torch.uint8, pin_memory=True)
     tensor = torch.empty(3 * MIB // 4, pin_memory=True)
     assert os.preadv(file, [tensor.numpy()], 4096) == 3 * MIB

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Pins and exports: what holds a granule besides its owner. Each operation makes or ends one. */
+/*
+ * Pins and exports, which keep a granule from reuse after its free. Each operation makes or ends
+ * one.
+ */
 #ifndef SELFTESTS_MODEL_HOLDS_H
 #define SELFTESTS_MODEL_HOLDS_H
 
@@ -11,7 +14,7 @@
 #define SLOTS 2
 
 struct hold {
-	struct run run;	/* empty while the slot is */
+	struct run run;	/* count is 0 while the slot is unused */
 	int fd;
 	bool read_only;
 };
@@ -32,7 +35,7 @@ static void unpin(struct hold *hold)
 	hold->run.count = 0;
 }
 
-/* A pipe keeps a plain reference to the page, and shows what the page holds by then. */
+/* A pipe holds an ordinary reference to the page. Reading it shows what the page has by then. */
 static void op_pin(int client)
 {
 	struct hold *hold = &pins[pick(SLOTS)];
@@ -44,7 +47,7 @@ static void op_pin(int client)
 		expect(holdings[hold->run.first].stamp, word, "a pinned page's stamp");
 		unpin(hold);
 		close(hold->fd);
-	} else if (owns(client, run)) {
+	} else if (reuse_run(client, run)) {
 		hold->fd = pin_page(address_of(client, run.first));
 		pin(hold, run);
 	}
@@ -55,7 +58,7 @@ static int ring_register(int opcode, struct iovec *buffer)
 	return syscall(SYS_io_uring_register, long_pin.fd, opcode, buffer, !!buffer) ? -errno : 0;
 }
 
-/* io_uring pins as a device's driver does, where the kernel has it and it takes such memory. */
+/* io_uring takes a long-term pin, as a driver does. Some kernels lack it, or refuse this memory. */
 static void op_pin_long_term(int client)
 {
 	struct run run = { pick_run(client).first, 1 };
@@ -67,7 +70,7 @@ static void op_pin_long_term(int client)
 	if (long_pin.run.count) {
 		unpin(&long_pin);
 		expect(0, ring_register(IORING_UNREGISTER_BUFFERS, NULL), "unpinning");
-	} else if (long_pin.fd > 0 && owns(client, run)) {
+	} else if (long_pin.fd > 0 && reuse_run(client, run)) {
 		err = ring_register(IORING_REGISTER_BUFFERS, &buffer);
 		if (err == -EOPNOTSUPP)
 			return;
@@ -102,7 +105,7 @@ static void op_export(int client)
 		close(hold->fd);
 		return;
 	}
-	owned = owns(client, run);
+	owned = reuse_run(client, run);
 	hold->fd = pool_ioctl(clients[client].fd, TDMA_IOC_EXPORT, &export);
 	expect(owned ? 0 : -ENOENT, hold->fd < 0 ? hold->fd : 0, "an export");
 	if (owned) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Calls that are right but for one thing. Each must get its own errno, and change nothing. */
+/* Calls with exactly one invalid argument. Each must get its own errno, and change nothing. */
 #ifndef SELFTESTS_MODEL_INVALID_H
 #define SELFTESTS_MODEL_INVALID_H
 
@@ -8,7 +8,7 @@
 struct call {
 	unsigned long command;
 	union {
-		struct tdma_ioc_free range;	/* an export's is the same; all begin alike */
+		struct tdma_ioc_free range;	/* also for an export, and for any size and flags */
 		struct tdma_ioc_alloc alloc;
 		struct tdma_ioc_phys phys;
 		struct tdma_ioc_info info;
@@ -21,8 +21,8 @@ static uint64_t pick_bit(unsigned int from, unsigned int below)
 	return 1ULL << (from + pick(below - from));
 }
 
-/* Whatever ioctl it is, spoil what all of them have in common. */
-static int spoil_head(struct call *call)
+/* Corrupt the size, flags or command, which every ioctl has. Returns the expected error. */
+static int corrupt_head(struct call *call)
 {
 	switch (pick(5)) {
 	case 0:
@@ -45,7 +45,7 @@ static int spoil_head(struct call *call)
 	}
 }
 
-static int spoil_range(int client, __u64 *offset, __u64 *length)
+static int corrupt_range(int client, __u64 *offset, __u64 *length)
 {
 	switch (pick(6)) {
 	case 0:
@@ -61,7 +61,7 @@ static int spoil_range(int client, __u64 *offset, __u64 *length)
 		*length = clients[client].info.out_length - *offset + GRANULE;
 		return -EINVAL;
 	case 4:
-		/* Cut to 32 bits, as bytes or as granules, it would be right again. */
+		/* Truncated to 32 bits, as bytes or as granules, it would be valid again. */
 		*(pick(2) ? offset : length) += pick_bit(42, 64);
 		return -EINVAL;
 	default:
@@ -70,7 +70,7 @@ static int spoil_range(int client, __u64 *offset, __u64 *length)
 	}
 }
 
-static int spoil_alloc(int client, struct tdma_ioc_alloc *alloc)
+static int corrupt_alloc(int client, struct tdma_ioc_alloc *alloc)
 {
 	switch (pick(6)) {
 	case 0:
@@ -91,7 +91,7 @@ static int spoil_alloc(int client, struct tdma_ioc_alloc *alloc)
 		return -ENOMEM;
 	default:
 		alloc->flags |= TDMA_IOC_ALLOC_AT;
-		return spoil_range(client, &alloc->offset, &alloc->length);
+		return corrupt_range(client, &alloc->offset, &alloc->length);
 	}
 }
 
@@ -119,14 +119,14 @@ static struct call pick_call(int client)
 	return call;
 }
 
-static int spoil(int client, struct call *call)
+static int corrupt(int client, struct call *call)
 {
 	if (call->command == TDMA_IOC_INFO || !pick(3))
-		return spoil_head(call);
+		return corrupt_head(call);
 	if (call->command == TDMA_IOC_ALLOC)
-		return spoil_alloc(client, &call->alloc);
+		return corrupt_alloc(client, &call->alloc);
 	if (call->command != TDMA_IOC_PHYS)
-		return spoil_range(client, &call->range.offset, &call->range.length);
+		return corrupt_range(client, &call->range.offset, &call->range.length);
 	call->phys.offset = pick(2) ? pick_bit(42, 64) : UINT64_MAX - pick(GRANULE);
 	return privileged ? -EINVAL : -EPERM;
 }
@@ -141,9 +141,9 @@ static void op_invalid_ioctl(int client)
 	if (!pick(20) && holdings[granule].owner != client)
 		argument = address_of(client, granule);
 	else
-		expected = spoil(client, &call);
+		expected = corrupt(client, &call);
 	expect(expected, pool_ioctl(clients[client].fd, call.command, argument), "a bad ioctl");
-	note(INVALID_REFUSED);
+	count_outcome(INVALID_REFUSED);
 }
 
 static void op_invalid_mmap(int client)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A worker's life: choose an operation, do it, and stand still when there is an audit. */
-#ifndef SELFTESTS_MODEL_LIFE_H
-#define SELFTESTS_MODEL_LIFE_H
+/* A worker's main loop: choose an operation, do it, and pause when there is an audit. */
+#ifndef SELFTESTS_MODEL_MAIN_LOOP_H
+#define SELFTESTS_MODEL_MAIN_LOOP_H
 
 #include <linux/securebits.h>
 #include <sys/resource.h>
@@ -12,19 +12,19 @@
 
 #define OP(name, weight) { #name, op_##name, weight }
 
-/* What makes the kernel zero a granule, or copy a process, is slow and so is rare. */
+/* Operations that zero a granule or fork are slow, so they have low weights. */
 static const struct operation {
 	const char *name;
 	void (*run)(int client);
 	unsigned int weight;
-} menu[] = {
-	OP(alloc, 70), OP(free, 14), OP(mark_idle, 14), OP(wake, 14), OP(lie, 30), OP(phys, 80),
-	OP(info, 60), OP(touch, 400), OP(advise, 50), OP(protect, 10), OP(move, 10), OP(pin, 30),
-	OP(pin_long_term, 5), OP(export, 20), OP(use_export, 20), OP(invalid_ioctl, 200),
-	OP(invalid_mmap, 20), OP(fork, 1), OP(reopen, 1),
+} operation_table[] = {
+	OP(alloc, 70), OP(free, 14), OP(mark_idle, 14), OP(reuse_idle, 14), OP(mark_foreign, 30),
+	OP(phys, 80), OP(info, 60), OP(touch, 400), OP(advise, 50), OP(protect, 10), OP(move, 10),
+	OP(pin, 30), OP(pin_long_term, 5), OP(export, 20), OP(use_export, 20),
+	OP(invalid_ioctl, 200), OP(invalid_mmap, 20), OP(fork, 1), OP(reopen, 1),
 };
 
-/* Each is another user, in the device's group. The first keeps root's capabilities. */
+/* Become one of the model's users, in the device's group. Worker 0 keeps root's capabilities. */
 static void change_user(void)
 {
 	uid_t uid = uid_of(self_index);
@@ -40,7 +40,7 @@ static void change_user(void)
 	die_with_parent(parent);
 }
 
-static void stand_still(unsigned int audit)
+static void pause_for_audit(unsigned int audit)
 {
 	for (int i = 0; i < CLIENTS; i++) {
 		char path[64];
@@ -48,7 +48,7 @@ static void stand_still(unsigned int audit)
 		snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", clients[i].fd);
 		self->client_ids[i] = number_in(path, "tdma-client:");
 	}
-	/* Another worker may take an idle granule until it too has stopped. */
+	/* Read the idle bitmaps only once all have paused: until then, one may take a granule. */
 	self->paused_for = audit;
 	while (model->audit == audit)
 		usleep(2000);
@@ -61,11 +61,11 @@ static void stand_still(unsigned int audit)
 
 static const struct operation *pick_operation(void)
 {
-	const struct operation *operation = menu;
+	const struct operation *operation = operation_table;
 	unsigned int total = 0, ticket;
 
-	for (size_t i = 0; i < ARRAY_SIZE(menu); i++)
-		total += menu[i].weight;
+	for (size_t i = 0; i < ARRAY_SIZE(operation_table); i++)
+		total += operation_table[i].weight;
 	for (ticket = pick(total); ticket >= operation->weight; operation++)
 		ticket -= operation->weight;
 	return operation;
@@ -77,22 +77,22 @@ static void run_worker(unsigned int index)
 	self = &model->workers[index];
 	self->pid = getpid();
 	holdings = self->holdings;
-	random_state = model->seed ^ ((uint64_t)self->life * MAX_WORKERS + index) << 32;
+	random_state = model->seed ^ ((uint64_t)self->generation * MAX_WORKERS + index) << 32;
 
 	change_user();
 	for (int i = 0; i < CLIENTS; i++)
 		open_client(i);
-	start_prowler();
+	start_random_reader();
 
 	for (;; self->operations++) {
 		const struct operation *operation = pick_operation();
 		unsigned int audit = model->audit;
 
 		if (audit % 2)
-			stand_still(audit);
+			pause_for_audit(audit);
 		recent[self->operations % ARRAY_SIZE(recent)] = operation->name;
 		operation->run(pick(CLIENTS));
 	}
 }
 
-#endif /* SELFTESTS_MODEL_LIFE_H */
+#endif /* SELFTESTS_MODEL_MAIN_LOOP_H */

@@ -11,8 +11,8 @@
 /* Where a granule is stamped: both ends, and pages between. */
 static const size_t spots[] = { 0, 97 * PAGE + 8, 256 * PAGE, 443 * PAGE + 2048, GRANULE - 8 };
 
-/* Address space with two places for each client's window, which moves between them. */
-static char *arena;
+/* Reserved address space, with two places for each client's window, which moves between them. */
+static char *window_space;
 
 static _Thread_local sigjmp_buf *fault_exit;
 
@@ -66,7 +66,7 @@ static void stamp_fresh(int client, unsigned int granule)
 
 static char *place_of(int client, unsigned int which)
 {
-	return arena + (2 * client + which) * WINDOW;
+	return window_space + (2 * client + which) * WINDOW;
 }
 
 static void map_at(char *at, int protection, int flags, int fd)
@@ -86,21 +86,21 @@ static void map_window(int client, char *at)
 	clients[client].window = at;
 }
 
-static void reserve_arena(void)
+static void reserve_window_space(void)
 {
 	struct sigaction action = { .sa_handler = on_fault, .sa_flags = SA_NODEFER };
 
 	sigaction(SIGBUS, &action, NULL);
 	sigaction(SIGSEGV, &action, NULL);
-	arena = mmap(NULL, 2 * WINDOW * CLIENTS + GRANULE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
-		     -1, 0);
-	arena += -(uintptr_t)arena % GRANULE;
+	window_space = mmap(NULL, 2 * WINDOW * CLIENTS + GRANULE, PROT_NONE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	window_space += -(uintptr_t)window_space % GRANULE;
 }
 
 static void map_client(int client)
 {
-	if (!arena)
-		reserve_arena();
+	if (!window_space)
+		reserve_window_space();
 	map_window(client, place_of(client, 0));
 	clients[client].idle = map_shared(clients[client].fd, PAGE, TDMA_IDLE_OFFSET);
 }
@@ -111,15 +111,18 @@ static void unmap_client(int client)
 	munmap(clients[client].idle, PAGE);
 }
 
-/* Race faults with all else that happens. Whatever can be read must be zero, or this worker's. */
-static void *prowl(void *unused)
+/*
+ * A thread that faults at random, racing the operations. It may read only zeroes or its own
+ * worker's stamps.
+ */
+static void *read_at_random(void *unused)
 {
 	uint64_t state = new_stamp(), word;
 
 	for (;; usleep(20000)) {
 		for (int i = 0; i < 16; i++) {
 			size_t nth = next_random(&state) % (2UL * CLIENTS * GRANULES);
-			char *granule = arena + nth * GRANULE;
+			char *granule = window_space + nth * GRANULE;
 
 			if (read_word(granule + spots[i % ARRAY_SIZE(spots)], &word) && word &&
 			    !is_own_stamp(word))
@@ -129,11 +132,11 @@ static void *prowl(void *unused)
 	return NULL;
 }
 
-static void start_prowler(void)
+static void start_random_reader(void)
 {
 	pthread_t thread;
 
-	expect(0, pthread_create(&thread, NULL, prowl, NULL), "starting a thread");
+	expect(0, pthread_create(&thread, NULL, read_at_random, NULL), "starting a thread");
 }
 
 static void check_granule(int client, unsigned int granule)
@@ -216,7 +219,7 @@ static void op_move(int client)
 	/* Most kernels cannot move a window that has been split. */
 	if (mremap(from, WINDOW, WINDOW, MREMAP_MAYMOVE | MREMAP_FIXED, to) == to) {
 		clients[client].window = to;
-		note(MOVED);
+		count_outcome(MOVED);
 	} else {
 		map_window(client, to);
 	}
@@ -234,7 +237,7 @@ static void op_fork(int client)
 			op_touch(client);
 	}
 	expect(0, wait_for(child), "a child's exit status");
-	note(FORKED);
+	count_outcome(FORKED);
 }
 
 #endif /* SELFTESTS_MODEL_MEMORY_H */

@@ -2,8 +2,10 @@
 /*
  * The model of a pool that model.c checks the module against.
  *
- * A worker claims a granule after the kernel has given it a hold, and drops the claim before it
- * lets go. So at no instant may the kernel grant a granule that anybody claims. Each worker writes
+ * A worker is a process with CLIENTS clients. It writes a stamp, a word with its pid, into each
+ * granule that it is granted. A claim is its record that it owns, pins or exports a granule. It
+ * adds the claim after the kernel call that takes the granule, and drops it before the call that
+ * releases it. So the kernel must never grant a granule that any worker claims. Each worker writes
  * only its own record, so that it can be killed at any point.
  */
 #ifndef SELFTESTS_MODEL_H
@@ -25,7 +27,7 @@
 struct holding {
 	atomic_int claims;
 	int owner;	/* which of the worker's clients, or NOBODY */
-	int grantee;	/* the same, but it stays after a free, until that client is closed */
+	int last_owner;	/* the last owner, until that client is closed */
 	bool idle;	/* its bit was set, so the kernel may have taken it since */
 	int pins;
 	int exports;
@@ -33,17 +35,17 @@ struct holding {
 };
 
 struct worker {
-	atomic_uint life;	/* odd while it lives; even, and its claims are void */
-	atomic_uint paused_for;	/* the audit that it is standing still for */
+	atomic_uint generation;	/* odd while it lives; its claims count only then */
+	atomic_uint paused_for;	/* the audit that it has paused for */
 	atomic_ulong operations;
 	pid_t pid;
 	struct holding holdings[GRANULES];
-	/* As it found them when it paused. */
+	/* Read when it paused. */
 	uint64_t idle_bits[CLIENTS];
 	uint32_t client_ids[CLIENTS];
 };
 
-/* What must each happen at least once, or the run has proved little. */
+/* Each must happen at least once, or the run has tested too little. */
 enum outcome {
 	GRANTED, REFUSED_FULL, REFUSED_FRAGMENTED, REFUSED_QUOTA, REFUSED_BUSY, IDLE_KEPT,
 	IDLE_LOST, FREED_PINNED, FREED_EXPORTED, FORKED, MOVED, INVALID_REFUSED, OUTCOMES
@@ -53,7 +55,7 @@ enum outcome {
 struct model {
 	uint64_t seed;
 	unsigned int nr_workers;
-	atomic_uint audit;	/* odd while workers are to stand still */
+	atomic_uint audit;	/* odd while workers must pause */
 	atomic_bool failed;
 	atomic_ulong outcomes[OUTCOMES];
 	struct worker workers[MAX_WORKERS];

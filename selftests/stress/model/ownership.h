@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The operations that change or ask who owns a granule. */
+/* The operations that change or ask who reuse_run a granule. */
 #ifndef SELFTESTS_MODEL_OWNERSHIP_H
 #define SELFTESTS_MODEL_OWNERSHIP_H
 
@@ -27,8 +27,8 @@ static void disown(unsigned int granule)
 	holding->idle = false;
 }
 
-/* Find out whether an idle granule is still there. If so, so must its bytes be. */
-static void wake(unsigned int granule)
+/* Take an idle granule back, unless the kernel was first. If it is kept, its contents must be. */
+static void reuse_idle(unsigned int granule)
 {
 	struct holding *holding = &holdings[granule];
 	int client = holding->owner;
@@ -37,30 +37,30 @@ static void wake(unsigned int granule)
 		claim(granule);
 		holding->idle = false;
 		check_stamp(address_of(client, granule), holding->stamp);
-		note(IDLE_KEPT);
+		count_outcome(IDLE_KEPT);
 	} else {
 		disown(granule);
 		/* This also waits for whoever is still unmapping it. */
 		expect(-ENOENT, give_back(&clients[client], granule * GRANULE, GRANULE),
 		       "freeing a granule that was taken");
-		note(IDLE_LOST);
+		count_outcome(IDLE_LOST);
 	}
 }
 
-/* The answer is certain, since idle granules are woken first. */
-static bool owns(int client, struct run run)
+/* Take back any idle granules of @run, and return whether the client then owns all of it. */
+static bool reuse_run(int client, struct run run)
 {
 	bool all = true;
 
 	for (unsigned int g = run.first; g < end_of(run); g++) {
 		if (holdings[g].idle)
-			wake(g);
+			reuse_idle(g);
 		all &= holdings[g].owner == client;
 	}
 	return all;
 }
 
-static bool is_certain(struct run run)
+static bool has_no_idle(struct run run)
 {
 	for (unsigned int g = run.first; g < end_of(run); g++)
 		if (holdings[g].idle)
@@ -81,11 +81,11 @@ static void accept_grant(int client, struct run run)
 			fail("granule %u was granted with its idle bit set", g);
 		claim(g);
 		holding->owner = client;
-		holding->grantee = client;
+		holding->last_owner = client;
 		holding->idle = false;
 		stamp_fresh(client, g);
 	}
-	note(GRANTED);
+	count_outcome(GRANTED);
 }
 
 static void accept_refusal(const struct tdma_ioc_alloc *alloc, int64_t err)
@@ -93,13 +93,13 @@ static void accept_refusal(const struct tdma_ioc_alloc *alloc, int64_t err)
 	bool fixed = alloc->flags & TDMA_IOC_ALLOC_AT;
 
 	if (err == -EDQUOT)
-		note(REFUSED_QUOTA);
+		count_outcome(REFUSED_QUOTA);
 	else if (err == -EBUSY && fixed)
-		note(REFUSED_BUSY);
+		count_outcome(REFUSED_BUSY);
 	else if (err == -ENOMEM && !fixed)
-		note(REFUSED_FULL);
+		count_outcome(REFUSED_FULL);
 	else if (err == -ENOSPC && !fixed)
-		note(REFUSED_FRAGMENTED);
+		count_outcome(REFUSED_FRAGMENTED);
 	else if (err != -ETIMEDOUT || !alloc->timeout_ms)
 		fail("a valid request failed with errno %d", (int)-err);
 }
@@ -138,14 +138,14 @@ static void op_alloc(int client)
 static void op_free(int client)
 {
 	struct run run = pick_run(client);
-	bool owned = owns(client, run);
+	bool owned = reuse_run(client, run);
 	uint64_t word;
 
 	if (owned) {
 		for (unsigned int g = run.first; g < end_of(run); g++) {
 			check_stamp(address_of(client, g), holdings[g].stamp);
 			if (holdings[g].pins || holdings[g].exports)
-				note(holdings[g].exports ? FREED_EXPORTED : FREED_PINNED);
+				count_outcome(holdings[g].exports ? FREED_EXPORTED : FREED_PINNED);
 			disown(g);
 		}
 	}
@@ -163,9 +163,9 @@ static void op_phys(int client)
 
 	if (!privileged) {
 		expect(-EPERM, phys, "a physical address without the capability");
-	} else if (!is_certain(run)) {
+	} else if (!has_no_idle(run)) {
 		return;
-	} else if (!owns(client, run)) {
+	} else if (!reuse_run(client, run)) {
 		expect(-ENOENT, phys, "the physical address of another's granule");
 	} else {
 		if (pool_phys < 0)
@@ -201,13 +201,13 @@ static void op_mark_idle(int client)
 	}
 }
 
-static void op_wake(int client)
+static void op_reuse_idle(int client)
 {
-	owns(client, pick_run(client));
+	reuse_run(client, pick_run(client));
 }
 
-/* Offer a granule that is not this client's to give. Its real owner must not notice. */
-static void op_lie(int client)
+/* Set the idle bit of a granule that this client does not own. That must have no effect. */
+static void op_mark_foreign(int client)
 {
 	unsigned int granule = pick(64);
 
@@ -228,8 +228,8 @@ static void op_reopen(int client)
 	for (int g = 0; g < GRANULES; g++) {
 		if (holdings[g].owner == client)
 			disown(g);
-		if (holdings[g].grantee == client)
-			holdings[g].grantee = NOBODY;
+		if (holdings[g].last_owner == client)
+			holdings[g].last_owner = NOBODY;
 	}
 	close(clients[client].fd);
 	unmap_client(client);

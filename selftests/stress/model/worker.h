@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What one process of the model tester knows, and how it chooses and complains. */
+/* One worker's state, its random choices, and how it reports a failure. */
 #ifndef SELFTESTS_MODEL_WORKER_H
 #define SELFTESTS_MODEL_WORKER_H
 
@@ -57,7 +57,7 @@ static void expect(int64_t expected, int64_t result, const char *what)
 		fail("%s: expected %lld, got %lld", what, (long long)expected, (long long)result);
 }
 
-static void note(enum outcome outcome)
+static void count_outcome(enum outcome outcome)
 {
 	model->outcomes[outcome]++;
 }
@@ -67,16 +67,16 @@ static void claim(unsigned int granule)
 {
 	for (unsigned int i = 0; i < model->nr_workers; i++) {
 		struct worker *other = &model->workers[i];
-		unsigned int life = other->life;
+		unsigned int generation = other->generation;
 
-		if (other != self && other->holdings[granule].claims && life % 2 &&
-		    life == other->life)
+		if (other != self && other->holdings[granule].claims && generation % 2 &&
+		    generation == other->generation)
 			fail("was given granule %u, which worker %u holds", granule, i);
 	}
 	holdings[granule].claims++;
 }
 
-/* A stamp tells who wrote it, down to the life of the worker. */
+/* The upper half of a stamp is the pid, which differs each time that a worker is restarted. */
 static uint64_t signature(void)
 {
 	return (uint64_t)self->pid << 32;
@@ -92,7 +92,7 @@ static bool is_own_stamp(uint64_t stamp)
 	return (stamp & ~(uint64_t)UINT32_MAX) == signature();
 }
 
-/* Usually a run that the client owns, and sometimes any run at all. */
+/* Usually a run that the client reuse_run, and sometimes any run at all. */
 static struct run pick_run(int client)
 {
 	struct run run = { pick(GRANULES), 1 };
