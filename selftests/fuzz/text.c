@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* tdmactl's parsing of numbers, and its escaping of names that a user chose. */
 #include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "../../userlib/tools/export.h"
+#include "../../userlib/tools/escape.h"
 #include "../../userlib/tools/text.h"
 #include "fuzz.h"
-
-struct options options;
 
 static void check_number(const char *text)
 {
@@ -19,13 +19,13 @@ static void check_number(const char *text)
 		expected = expected * 10 + (*at - '0');
 		valid = isdigit((unsigned char)*at) && expected <= UINT32_MAX;
 	}
-	assert(parse_u32(text, &value) == valid && (!valid || value == expected));
+	assert(parse_u32(text, &value) == (valid ? 0 : -EINVAL) && (!valid || value == expected));
 }
 
 /* Undoing the escapes must give the text back, or its start if it was cut short. */
 static void check_printable(const char *text)
 {
-	struct words shown = printable(text);
+	struct strbuf shown = printable(text);
 	const char *at = shown.text;
 
 	assert(is_one_line(at) && mbstowcs(NULL, at, 0) != (size_t)-1);
@@ -46,7 +46,7 @@ static void check_json(const char *text)
 	size_t length;
 
 	stdout = open_memstream(&json, &length);
-	json_string(text);
+	print_json_string(text);
 	fclose(stdout);
 	stdout = real;
 
@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
 	char *text = next_string(&(struct input){ data, length });
 
 	if (MB_CUR_MAX == 1)
-		write_for_programs();
+		use_utf8_locale();
 	check_number(text);
 	check_printable(text);
 	check_json(text);

@@ -50,7 +50,7 @@ static void expect_under_filter(struct __test_metadata *_metadata, struct tdma_a
 		for (int step = 0; step < warming_steps; step++)
 			run_step(a);
 		forbid_all_but_exit();
-		/* Not _exit(), in which a sanitizer makes system calls of its own. */
+		/* Not _exit(): ASan makes system calls before any call that cannot return. */
 		syscall(SYS_exit_group, run_step(a) ?: run_step(a));
 	}
 	status = wait_for(child);
