@@ -66,7 +66,7 @@ FIXTURE_TEARDOWN(checker)
 }
 
 static void expect_exit_status(struct __test_metadata *_metadata, const char *mistake,
-			   const char *size, int expected)
+			       const char *size, int expected)
 {
 	char *program = realpath("/proc/self/exe", NULL);
 	int output = memfd_create("output", 0);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The operations that change or ask who reuse_run a granule. */
+/* The operations that change or ask who owns a granule. */
 #ifndef SELFTESTS_MODEL_OWNERSHIP_H
 #define SELFTESTS_MODEL_OWNERSHIP_H
 

@@ -92,7 +92,7 @@ static bool is_own_stamp(uint64_t stamp)
 	return (stamp & ~(uint64_t)UINT32_MAX) == signature();
 }
 
-/* Usually a run that the client reuse_run, and sometimes any run at all. */
+/* Usually a run that the client owns, and sometimes any run at all. */
 static struct run pick_run(int client)
 {
 	struct run run = { pick(GRANULES), 1 };
