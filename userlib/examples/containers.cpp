@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Objects and containers in a pool.
+ * Allocate C++ arrays and standard containers from a pool.
  * c++ -std=c++17 containers.cpp $(pkg-config --cflags --libs libtdma)
  */
 #include <iostream>

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Two devices use tdma's buffers: QEMU's edu device copies one to another by physical address,
- * and an NVMe disk fills a third through O_DIRECT. "make demo" runs this in a guest with both.
+ * Two devices use tdma's buffers: QEMU's edu device copies one buffer to another by physical
+ * address, and an NVMe disk fills a third through O_DIRECT. "make demo" runs this in a guest that
+ * has both devices.
  *
  *	cc -D_GNU_SOURCE demo.c -o demo -ltdma
  */
@@ -14,9 +15,9 @@
 #include "edu.h"
 
 #define MIB		((size_t)1 << 20)
-#define COPY_SIZE	12000		/* across three pages, so it needs them contiguous */
+#define COPY_SIZE	12000		/* spans three pages, which must be contiguous */
 #define READ_SIZE	(6 * MIB)
-#define DISK_RECORD	16		/* each holds its own offset in decimal */
+#define DISK_RECORD	16		/* each record holds its own offset, in decimal */
 
 static void check(int ret, const char *what)
 {

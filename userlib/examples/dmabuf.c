@@ -50,7 +50,7 @@ static void export(int channel)
 	if (ret)
 		errx(1, "tdma_export: %s", strerror(-ret));
 
-	/* The dma-buf holds the memory in its own right. */
+	/* The dma-buf has its own reference to the memory, so the buffer can be freed. */
 	tdma_free(buffer);
 	tdma_close(a);
 	close(pass_fd(channel, fd));

@@ -16,10 +16,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define EDU_PCI_ID	0x11e81234	/* device and vendor, as configuration space starts */
+#define EDU_PCI_ID	0x11e81234	/* device and vendor ids: the first word of config space */
 #define EDU_BAR_SIZE	(1 << 20)
 #define EDU_BUFFER	0x40000		/* the device's own buffer, as a DMA address */
-#define EDU_MAX_DMA	4032		/* stay short of its end, where QEMU may abort */
+#define EDU_MAX_DMA	4032		/* QEMU may abort if a transfer reaches the buffer's end */
 #define EDU_PATH_MAX	64
 
 /* The 64-bit registers of BAR 0, by index. */
@@ -75,7 +75,7 @@ static inline int edu_find(char folder[EDU_PATH_MAX])
 	return ret;
 }
 
-/* Let the device do DMA. Its configuration space starts at @offset in @fd. */
+/* Enable MMIO and bus mastering. Configuration space starts at @offset in @fd. */
 static inline int edu_enable(int fd, off_t offset)
 {
 	const uint16_t command = PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER;
@@ -90,7 +90,7 @@ static inline int edu_map(struct edu *edu, int fd, off_t offset)
 	return edu->registers == MAP_FAILED ? -errno : 0;
 }
 
-/* Take the device through sysfs, as root. With no IOMMU, it then takes physical addresses. */
+/* Open the device through sysfs, as root. With no IOMMU, its DMA addresses are physical ones. */
 static inline int edu_open(struct edu *edu)
 {
 	char folder[EDU_PATH_MAX];
@@ -121,7 +121,7 @@ static inline void edu_close(struct edu *edu)
 	munmap((void *)edu->registers, EDU_BAR_SIZE);
 }
 
-/* In one access, also from a 32-bit program: the device ignores a write to the upper half. */
+/* One 64-bit store, even in a 32-bit program: the device ignores a write to the upper half. */
 static inline void edu_write(struct edu *edu, enum edu_register index, uint64_t value)
 {
 	__atomic_store_n(&edu->registers[index], value, __ATOMIC_RELAXED);
@@ -131,7 +131,7 @@ static inline void edu_write(struct edu *edu, enum edu_register index, uint64_t 
 static inline int edu_transfer(struct edu *edu, uint64_t target, uint64_t source, size_t length,
 			       uint64_t direction)
 {
-	/* The device is to see what the CPU wrote, and afterwards the other way round. */
+	/* The barriers order the CPU's accesses to the buffers before and after the DMA. */
 	__sync_synchronize();
 	edu_write(edu, EDU_DMA_SOURCE, source);
 	edu_write(edu, EDU_DMA_TARGET, target);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Free a buffer that a device is still using. An eventfd stands for its completion.
+ * Free a buffer that a device is still using. An eventfd simulates the device's completion.
  * cc fence.c $(pkg-config --cflags --libs libtdma)
  */
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Take two granules from the module without the library.
+ * Allocate two 2 MiB granules directly from the module, without the library.
  * cc raw.c $(pkg-config --cflags libtdma)
  */
 #include <err.h>

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Register a reserve with an RDMA device once, and use its keys for every buffer. The queue pair
- * is connected to itself. Leave out .reserve, and each grant is registered as the heap grows.
+ * Register all of an allocator's memory (its reserve) with an RDMA device once, and use those keys
+ * for every buffer. Without .reserve, the hooks register each new range as the heap grows. The
+ * queue pair is connected to itself.
  * cc rdma.c $(pkg-config --cflags --libs libtdma libibverbs)
  */
 #include <err.h>

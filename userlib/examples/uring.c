@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Print the first 2 MiB of a file or disk, read through io_uring with O_DIRECT. The reserve is
- * one fixed buffer; on a kernel that refuses that, each read pins its own pages.
+ * Print the first 2 MiB of a file or disk, read through io_uring with O_DIRECT. All the allocator's
+ * memory (its reserve) is registered as one fixed buffer. On a kernel that refuses that, each read
+ * pins its own pages.
  * cc -D_GNU_SOURCE uring.c $(pkg-config --cflags --libs libtdma liburing)
  */
 #include <err.h>
@@ -20,7 +21,7 @@ static int check(int ret, const char *what)
 	return ret;
 }
 
-/* Returns whether the reserve around @buffer has become the ring's fixed buffer 0. */
+/* Register the reserve that contains @buffer as fixed buffer 0. Returns false if unsupported. */
 static bool register_reserve(struct io_uring *ring, const void *buffer)
 {
 	struct tdma_grant reserve;
@@ -51,7 +52,7 @@ int main(int argc, char **argv)
 	if (fd < 0)
 		err(1, "%s", argv[1]);
 
-	/* O_DIRECT wants the alignment of the disk's blocks. */
+	/* O_DIRECT needs a buffer that is aligned to the disk's block size. */
 	a = tdma_open(&options);
 	buffer = a ? tdma_alloc(a, READ_SIZE, 4096) : NULL;
 	if (!buffer)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Map a reserve into a device's IOMMU once, and work out device addresses from pointers. The
- * device is QEMU's edu, bound to vfio-pci.
+ * Map all of an allocator's memory (its reserve) in a device's IOMMU once, and compute each
+ * buffer's DMA address from its pointer. The device is QEMU's edu, bound to vfio-pci.
  * cc -D_GNU_SOURCE vfio.c $(pkg-config --cflags --libs libtdma)
  */
 #include <err.h>

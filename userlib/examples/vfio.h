@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Taking a PCI device that is bound to vfio-pci. Each function returns 0 or a negative errno. */
+/* Opening a PCI device that is bound to vfio-pci. Each function returns 0 or a negative errno. */
 #ifndef TDMA_VFIO_H
 #define TDMA_VFIO_H
 
@@ -34,7 +34,7 @@ static inline int vfio_open_group(const char *address)
 	return open(path, O_RDWR | O_CLOEXEC);
 }
 
-/* @address is as in "0000:00:01.0". */
+/* @address is a PCI address, such as "0000:00:01.0". */
 static inline int vfio_open(struct vfio *vfio, const char *address)
 {
 	int ret;

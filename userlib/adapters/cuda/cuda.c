@@ -58,12 +58,12 @@ static int retain_context(int gpu, void **context)
 	err = tdma_cu_check(tdma_cu.get_device(&device, gpu), "find that GPU");
 	if (!err)
 		err = tdma_cu_check(tdma_cu.retain_primary_context(context, device),
-				    "make a context");
+				    "create a context");
 	tdma_cu_leave();
 	return err;
 }
 
-/* The caller's struct may be older or newer than ours. */
+/* The caller's struct may be shorter or longer than ours, if it was built for another version. */
 static int copy_options(struct tdma_options *to, const struct tdma_options *from)
 {
 	if (from->size < sizeof(from->size))
@@ -92,15 +92,15 @@ struct tdma_allocator *tdma_cuda_open(const struct tdma_options *opts, int gpu)
 	}
 	options.size = sizeof(options);
 	options.hooks = &hooks;
-	/* If the driver refuses the reserve, its reason is the one to keep. */
-	tdma_cu_fail(0, "%s", "");
+	/* Clear the message, so that we can tell below whether the grant hook has set one. */
+	tdma_cu_clear_error();
 	a = tdma_open(&options);
 	if (!a && !*tdma_cuda_last_error())
 		errno = -tdma_cu_fail(errno, "%s", tdma_last_error());
 	return a;
 }
 
-/* After any answer but "done", the device may yet touch the buffer. */
+/* An error counts as not done, since the device may still access the buffer. */
 static bool event_is_done(void *event)
 {
 	bool done;
@@ -117,7 +117,8 @@ static bool event_is_done(void *event)
 static int fence_with_event(const void *ptr, void *stream)
 {
 	void *event;
-	int err = tdma_cu_check(tdma_cu.create_event(&event, CU_EVENT_NO_TIMING), "make an event");
+	int err = tdma_cu_check(tdma_cu.create_event(&event, CU_EVENT_NO_TIMING),
+				"create an event");
 
 	if (err)
 		return err;
@@ -133,7 +134,7 @@ static int fence_with_event(const void *ptr, void *stream)
 	return err;
 }
 
-/* An event has to belong to its stream's context. A captured one would never be done. */
+/* An event must be created in its stream's context. One captured in a graph never completes. */
 static int find_context(void *stream, void **context)
 {
 	int capturing = 0, err = tdma_cu_enter();

@@ -44,11 +44,16 @@ static int load_result;
 
 /* Held for reading around calls to the driver, so that exit can wait for them. */
 static pthread_rwlock_t calls = PTHREAD_RWLOCK_INITIALIZER;
-static atomic_bool gone;
+static atomic_bool driver_unusable;	/* set at exit, and in a forked child */
 
 const char *tdma_cuda_last_error(void)
 {
 	return last_error;
+}
+
+void tdma_cu_clear_error(void)
+{
+	last_error[0] = '\0';
 }
 
 int tdma_cu_fail(int err, const char *format, ...)
@@ -88,13 +93,13 @@ int tdma_cu_check(int result, const char *act)
 
 static void forget_driver(void)
 {
-	gone = true;
+	driver_unusable = true;
 }
 
-/* In a forked child the lock may belong to threads that no longer exist. */
+/* Waits for running calls. Not in a forked child, where dead threads may hold the lock. */
 static void stop_calling_driver(void)
 {
-	if (atomic_exchange(&gone, true))
+	if (atomic_exchange(&driver_unusable, true))
 		return;
 	pthread_rwlock_wrlock(&calls);
 	pthread_rwlock_unlock(&calls);
@@ -135,9 +140,9 @@ int tdma_cu_enter(void)
 	pthread_once(&load_once, load);
 	if (load_result)
 		return tdma_cu_fail(-load_result, "%s", load_error);
-	if (!gone) {
+	if (!driver_unusable) {
 		pthread_rwlock_rdlock(&calls);
-		if (!gone)
+		if (!driver_unusable)
 			return 0;
 		tdma_cu_leave();
 	}

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Values of the driver's interface, whose handles are all pointers. */
+/* Constants of the CUDA driver API. Its handles are all pointers, declared as void * below. */
 enum {
 	CU_OUT_OF_MEMORY = 2,
 	CU_STUB_LIBRARY = 34,
@@ -41,10 +41,11 @@ extern struct tdma_cu_driver tdma_cu;
 int tdma_cu_enter(void);
 void tdma_cu_leave(void);
 
-/* Return: 0, or the negative errno for @result, after noting that the driver could not @act. */
+/* Return: 0, or the negative errno for @result, with the message set to "CUDA cannot @act". */
 int tdma_cu_check(int result, const char *act);
 
 /* Sets the thread's last error. Return: -@err. */
 __attribute__((format(printf, 2, 3))) int tdma_cu_fail(int err, const char *format, ...);
+void tdma_cu_clear_error(void);
 
 #endif /* TDMA_CUDA_DRIVER_H */

@@ -12,7 +12,7 @@
 
 namespace tdma {
 
-/* Also gets what has spilled, and from oneDNN what the earlier allocator gave out. */
+/* @ptr may not be tdma's: it may have spilled, or be oneDNN's from the previous allocator. */
 inline void free_tensor(void *ptr)
 {
 	if (!ptr)
@@ -22,7 +22,7 @@ inline void free_tensor(void *ptr)
 		c10::free_cpu(ptr);
 }
 
-/* Base is c10::Allocator, or one derived from it. Tensors outlive everything: never destroy it. */
+/* Base is c10::Allocator, or a subclass. Never destroy one: tensors can be freed until exit. */
 template <class Base> class TorchAllocator : public Base {
 public:
 	void use(tdma_adapter *adapter) { adapter_ = adapter; }
@@ -34,19 +34,19 @@ public:
 	}
 
 protected:
-	c10::DataPtr allocate_or_spill(size_t size, size_t align, c10::Allocator &elsewhere)
+	c10::DataPtr allocate_or_spill(size_t size, size_t align, c10::Allocator &fallback)
 	{
 		tdma_adapter *adapter = adapter_;
 		void *ptr = size ? tdma_adapter_alloc(adapter, size, align, 0) : nullptr;
 
 		if (size && !ptr)
-			return spill(adapter, size, elsewhere);
+			return spill(adapter, size, fallback);
 		c10::profiledCPUMemoryReporter().New(ptr, size);
 		return { ptr, ptr, free_tensor, c10::Device(c10::kCPU) };
 	}
 
 private:
-	static c10::DataPtr spill(tdma_adapter *adapter, size_t size, c10::Allocator &elsewhere)
+	static c10::DataPtr spill(tdma_adapter *adapter, size_t size, c10::Allocator &fallback)
 	{
 		if (!tdma_adapter_may_spill(adapter)) {
 			const bool full = tdma_is_out_of_memory(errno);
@@ -57,7 +57,7 @@ private:
 					 tdma_last_error());
 		}
 
-		c10::DataPtr spilled = elsewhere.allocate(size);
+		c10::DataPtr spilled = fallback.allocate(size);
 
 		tdma_adapter_count_spill(adapter, spilled.get(), size);
 		return spilled;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* PyTorch's whole CPU allocator. The Python package compiles this for the PyTorch at hand. */
+/* An allocator for all CPU tensors. The Python package compiles it for the installed PyTorch. */
 #include "common.hpp"
 
 namespace {
@@ -16,7 +16,7 @@ public:
 
 } /* namespace */
 
-/* @adapter must never go away. A later call changes where new tensors come from. */
+/* @adapter must never be freed. A later call switches new tensors to another adapter. */
 extern "C" TDMA_API void tdma_torch_serve_cpu(tdma_adapter *adapter)
 {
 	static auto *allocator = new CpuAllocator;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* PyTorch's pinned allocator. The Python package compiles this for the PyTorch at hand. */
+/* An allocator for pinned tensors. The Python package compiles it for the installed PyTorch. */
 #include <ATen/core/CachingHostAllocator.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
@@ -17,14 +17,14 @@ public:
 	/* @cuda is the allocator that this one replaces, if it replaces any. */
 	explicit PinnedAllocator(at::HostAllocator *cuda) : cuda_(cuda) {}
 
-	/* Whole pages start on a page, so that O_DIRECT can fill them. */
+	/* Tensors of a page or more are page-aligned, so that O_DIRECT can fill them. */
 	c10::DataPtr allocate(size_t size) override
 	{
 		return allocate_or_spill(size, size < PAGE ? 0 : PAGE,
 					 cuda_ ? *cuda_ : *c10::GetDefaultCPUAllocator());
 	}
 
-	/* Called after each asynchronous copy, with the address of what may be a slice. */
+	/* Called after each asynchronous copy, where @ptr may point inside a tensor. */
 	bool record_event(void *ptr, void *context, c10::Stream stream) override
 	{
 		if (!tdma_owns(nullptr, ptr))
@@ -62,7 +62,7 @@ private:
 	at::HostAllocator *cuda_;
 };
 
-/* PyTorch pins only for an accelerator. This is one that has pinned memory and nothing else. */
+/* PyTorch pins memory only if there is an accelerator. This dummy one does nothing but pin. */
 class Accelerator : public at::PrivateUse1HooksInterface {
 public:
 	bool isBuilt() const override { return true; }
@@ -82,7 +82,7 @@ public:
 
 } /* namespace */
 
-/* @adapter must never go away. A later call changes where new tensors come from. */
+/* @adapter must never be freed. A later call switches new tensors to another adapter. */
 extern "C" TDMA_API void tdma_torch_serve_pinned(tdma_adapter *adapter)
 {
 	static auto *accelerator = new Accelerator;
@@ -95,7 +95,7 @@ extern "C" TDMA_API void tdma_torch_serve_pinned(tdma_adapter *adapter)
 	at::RegisterPrivateUse1HooksInterface(accelerator);
 }
 
-/* The same where there is a GPU. The adapter's allocator comes from tdma_cuda_open(). */
+/* The same for a CUDA GPU. The adapter's allocator must come from tdma_cuda_open(). */
 extern "C" TDMA_API void tdma_torch_serve_cuda(tdma_adapter *adapter)
 {
 	static auto *allocator = new PinnedAllocator(at::getHostAllocator(c10::kCUDA));
@@ -104,7 +104,7 @@ extern "C" TDMA_API void tdma_torch_serve_cuda(tdma_adapter *adapter)
 	at::setHostAllocator(c10::kCUDA, allocator, 1);
 }
 
-/* Whether another extension has taken the one slot that PyTorch has for such an accelerator. */
+/* Whether another extension has taken PrivateUse1, PyTorch's only slot for a custom device. */
 extern "C" TDMA_API bool tdma_torch_slot_is_taken(void)
 {
 	return at::isPrivateUse1HooksRegistered() &&

@@ -23,13 +23,13 @@ void *TensorFlowAllocator::AllocateRaw(size_t align, size_t size)
 void *TensorFlowAllocator::AllocateRaw(size_t align, size_t size,
 				       const AllocationAttributes &attributes)
 {
-	/* Callers that do not retry can do without, so their failures are not worth a warning. */
-	const bool needed = attributes.retry_on_failure;
-	void *ptr = from_pool(size, align, needed ? 0 : TDMA_ALLOC_NO_RETRY);
+	/* A caller that turns retries off has a fallback, so fail fast and do not warn. */
+	const bool must_succeed = attributes.retry_on_failure;
+	void *ptr = from_pool(size, align, must_succeed ? 0 : TDMA_ALLOC_NO_RETRY);
 
 	if (!ptr)
 		ptr = spill_and_track(align, size);
-	if (!ptr && needed)
+	if (!ptr && must_succeed)
 		LOG(WARNING) << "tdma: " << tdma_last_error();
 	return ptr;
 }
@@ -118,7 +118,7 @@ AllocatorMemoryType TensorFlowAllocator::GetMemoryType() const
 
 namespace {
 
-/* Above that of oneDNN's allocator, which is 200. */
+/* The factory with the highest priority wins. oneDNN's has 200. */
 constexpr int PRIORITY = 300;
 
 Spill spill_from_environment()
@@ -153,7 +153,7 @@ TensorFlowAllocator *open_or_exit()
 	}
 }
 
-/* Feeds an allocator of TensorFlow's own, such as BFC. */
+/* Supplies memory to one of TensorFlow's own allocators, such as BFC. */
 class SubAllocator : public tensorflow::SubAllocator {
 public:
 	SubAllocator() : tensorflow::SubAllocator({}, {}) {}
@@ -173,7 +173,7 @@ public:
 	}
 };
 
-/* The registry owns what these return, but is itself never destroyed. */
+/* The registry owns what these return, but never deletes it, as it is never destroyed itself. */
 class Factory : public tensorflow::AllocatorFactory {
 public:
 	tensorflow::Allocator *CreateAllocator() override { return &tensorflow_allocator(); }

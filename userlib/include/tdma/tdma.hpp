@@ -181,23 +181,23 @@ public:
 	using propagate_on_container_swap = std::true_type;
 
 	StdAllocator() = default;
-	StdAllocator(const Allocator &source) noexcept : source_(source) {}
+	StdAllocator(const Allocator &allocator) noexcept : allocator_(allocator) {}
 	template <class U>
-	StdAllocator(const StdAllocator<U> &other) noexcept : source_(other.source()) {}
+	StdAllocator(const StdAllocator<U> &other) noexcept : allocator_(other.source()) {}
 
 	[[nodiscard]] T *allocate(size_t count)
 	{
 		const size_t size = detail::array_bytes(count, sizeof(T));
 
-		return static_cast<T *>(source_.allocate_bytes(size, alignof(T)));
+		return static_cast<T *>(allocator_.allocate_bytes(size, alignof(T)));
 	}
 
 	void deallocate(T *buffer, size_t) noexcept { tdma_free(buffer); }
-	const Allocator &source() const noexcept { return source_; }
+	const Allocator &source() const noexcept { return allocator_; }
 
 	template <class U> bool operator==(const StdAllocator<U> &other) const noexcept
 	{
-		return source_.get() == other.source().get();
+		return allocator_.get() == other.source().get();
 	}
 
 	template <class U> bool operator!=(const StdAllocator<U> &other) const noexcept
@@ -206,18 +206,18 @@ public:
 	}
 
 private:
-	Allocator source_;
+	Allocator allocator_;
 };
 
 /** MemoryResource - For std::pmr containers, which it must outlive. */
 class MemoryResource : public std::pmr::memory_resource {
 public:
-	explicit MemoryResource(const Allocator &source = Allocator()) : source_(source) {}
+	explicit MemoryResource(const Allocator &allocator = Allocator()) : allocator_(allocator) {}
 
 private:
 	void *do_allocate(size_t size, size_t align) override
 	{
-		return source_.allocate_bytes(size, align);
+		return allocator_.allocate_bytes(size, align);
 	}
 
 	void do_deallocate(void *buffer, size_t, size_t) override { tdma_free(buffer); }
@@ -228,7 +228,7 @@ private:
 		return this == &other;
 	}
 
-	Allocator source_;
+	Allocator allocator_;
 };
 
 /** Pool - A thread-safe pool of reusable objects. The factory is never called concurrently. */

@@ -11,22 +11,22 @@
 
 namespace tdma {
 
-/** Spill - Whether what does not fit in the pool may go to ordinary memory. */
+/** Spill - Whether a request that does not fit in the pool may fall back to ordinary memory. */
 enum class Spill { never, when_full };
 
-/** Adapter - An allocator of a runtime's own, for any thread. */
+/** Adapter - A thread-safe allocator that is dedicated to one runtime. */
 class Adapter {
 public:
-	/** Adapter() - As Allocator(), with TDMA_OPEN_FORK_COPY added. */
+	/** Adapter() - Open an allocator with @options and TDMA_OPEN_FORK_COPY. */
 	explicit Adapter(const tdma_options &options = {}, Spill spill = Spill::never)
-		: source_(copied_on_fork(options)),
-		  adapter_{ source_.get(), spill == Spill::when_full, 0, 0 } {}
+		: allocator_(copied_on_fork(options)),
+		  adapter_{ allocator_.get(), spill == Spill::when_full, 0, 0 } {}
 
 	Adapter(const Adapter &) = delete;
 	Adapter &operator=(const Adapter &) = delete;
 
 	/** get() - The allocator, for tdma_owns(), tdma_trim() and the like. */
-	tdma_allocator *get() const noexcept { return source_.get(); }
+	tdma_allocator *get() const noexcept { return allocator_.get(); }
 
 	tdma_stats stats() const noexcept
 	{
@@ -37,13 +37,13 @@ public:
 		return result;
 	}
 
-	/** spills() - How many requests have gone to ordinary memory. */
+	/** spills() - The number of requests that have fallen back to ordinary memory. */
 	uint64_t spills() const noexcept
 	{
 		return __atomic_load_n(&adapter_.spills, __ATOMIC_RELAXED);
 	}
 
-	/** spilled_bytes() - Their sum, freed or not. */
+	/** spilled_bytes() - The total size of those requests, including any since freed. */
 	uint64_t spilled_bytes() const noexcept
 	{
 		return __atomic_load_n(&adapter_.spilled_bytes, __ATOMIC_RELAXED);
@@ -55,7 +55,7 @@ protected:
 		return tdma_adapter_alloc(&adapter_, size, align, flags);
 	}
 
-	/* For when from_pool() has just failed. The result is for free(); errno stays as it was. */
+	/* Call right after from_pool() fails. Free the result with free(). Preserves errno. */
 	void *spill(size_t size, size_t align) noexcept
 	{
 		const int err = errno;
@@ -76,7 +76,7 @@ private:
 		return options;
 	}
 
-	Allocator source_;
+	Allocator allocator_;
 	tdma_adapter adapter_;
 };
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Puts the tensors of ONNX Runtime's sessions in a pool. Link with -ltdma -lonnxruntime. */
+/* Allocates ONNX Runtime's tensors from a pool. Link with -ltdma -lonnxruntime. */
 #ifndef TDMA_ONNXRUNTIME_HPP
 #define TDMA_ONNXRUNTIME_HPP
 
@@ -9,7 +9,7 @@
 
 namespace tdma {
 
-/** OnnxAllocator - It must outlive the environment, and every tensor that it has served. */
+/** OnnxAllocator - It must outlive the Ort::Env, and every tensor that it has allocated. */
 class OnnxAllocator : public OrtAllocator, public Adapter {
 public:
 	explicit OnnxAllocator(const tdma_options &options = {}, Spill spill = Spill::never)
@@ -26,7 +26,7 @@ public:
 	/** serve() - Become @env's CPU allocator, and have sessions made with @options use it. */
 	void serve(Ort::Env &env, Ort::SessionOptions &options)
 	{
-		/* This fails if there is none to replace. Existing sessions keep the old one. */
+		/* Fails harmlessly if none is registered. Existing sessions keep the old one. */
 		const Ort::Status ignored(Ort::GetApi().UnregisterAllocator(env, info_));
 
 		Ort::ThrowOnError(Ort::GetApi().RegisterAllocator(env, this));
@@ -34,7 +34,7 @@ public:
 	}
 
 private:
-	/* The runtime would use a null pointer, but turns an exception into its own error. */
+	/* Throws on failure: the runtime does not check for null, but does report exceptions. */
 	static void *allocate(OrtAllocator *base, size_t size)
 	{
 		auto *self = static_cast<OnnxAllocator *>(base);
@@ -57,7 +57,7 @@ private:
 	Ort::MemoryInfo info_;
 };
 
-/** use_for_onnxruntime() - serve() with a process-wide allocator that is never destroyed. */
+/** use_for_onnxruntime() - Call serve() on a process-wide allocator that is never destroyed. */
 inline OnnxAllocator &use_for_onnxruntime(Ort::Env &env, Ort::SessionOptions &options)
 {
 	static auto *allocator = new OnnxAllocator;

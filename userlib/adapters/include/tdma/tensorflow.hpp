@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Puts TensorFlow's CPU tensors in a pool. Link with -ltdma-tensorflow -ltdma, or preload it. */
+/* Allocates TensorFlow's CPU tensors from a pool. Link -ltdma-tensorflow -ltdma, or preload it. */
 #ifndef TDMA_TENSORFLOW_HPP
 #define TDMA_TENSORFLOW_HPP
 
@@ -12,7 +12,7 @@
 
 namespace tdma {
 
-/** TensorFlowAllocator - It must outlive every tensor that it has served. */
+/** TensorFlowAllocator - It must outlive every tensor that it has allocated. */
 class TDMA_API TensorFlowAllocator : public tensorflow::Allocator, public Adapter {
 public:
 	using Adapter::Adapter;
@@ -27,7 +27,7 @@ public:
 	bool TracksAllocationSizes() const override;
 	size_t RequestedSize(const void *ptr) const override;
 	size_t AllocatedSize(const void *ptr) const override;
-	/** AllocationId() - As tdma_buffer_id(), and so 0 for what has spilled. */
+	/** AllocationId() - The result of tdma_buffer_id(), which is 0 for a spilled tensor. */
 	int64_t AllocationId(const void *ptr) const override;
 
 	std::optional<tensorflow::AllocatorStats> GetStats() override;
@@ -46,7 +46,7 @@ private:
  * tensorflow_allocator() - The allocator that loading the library registers for the CPU.
  *
  * It is never destroyed, and spills if TDMA_SPILL is 1. If the pool cannot be opened, the process
- * ends with the reason: TensorFlow has no way to refuse a factory's allocator.
+ * prints the reason and exits: TensorFlow gives an allocator factory no way to report failure.
  */
 TDMA_API TensorFlowAllocator &tensorflow_allocator();
 

@@ -90,7 +90,7 @@ static PyMethodDef methods[] = {
 	{ "_adapter", allocator_adapter, METH_NOARGS, NULL },
 	{ "_owns", allocator_owns, METH_O, NULL },
 	{ "_stats", allocator_stats, METH_NOARGS, NULL },
-	{ "trim", allocator_trim, METH_NOARGS, "Give back to the pool all that is not in use." },
+	{ "trim", allocator_trim, METH_NOARGS, "Return unused memory to the pool." },
 	{ 0 },
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Bytes that other libraries view in place, through the buffer protocol or DLPack. */
+/* Memory that other libraries view without copying, through the buffer protocol or DLPack. */
 #include "native.h"
 
 #include <stdatomic.h>
@@ -7,11 +7,11 @@
 #include "dlpack.h"
 
 /*
- * Counted apart from the Python object: DLPack's consumers let go from any thread, without the
- * GIL, and after the interpreter has gone.
+ * Reference counted separately from the Python object: a DLPack consumer may drop its reference
+ * from any thread, without the GIL, and even after the interpreter has shut down.
  */
 struct memory {
-	atomic_size_t users;
+	atomic_size_t refcount;
 	void *data;
 	int64_t size, stride;
 };
@@ -28,7 +28,7 @@ static struct memory *memory_of(PyObject *self)
 
 static void put_memory(struct memory *memory)
 {
-	if (!memory || atomic_fetch_sub(&memory->users, 1) > 1)
+	if (!memory || atomic_fetch_sub(&memory->refcount, 1) > 1)
 		return;
 	tdma_free(memory->data);
 	free(memory);
@@ -49,7 +49,7 @@ static struct memory *new_memory(struct tdma_adapter *adapter, size_t size, size
 		PyErr_NoMemory();
 		return NULL;
 	}
-	*memory = (struct memory){ .users = 1, .data = data, .size = size, .stride = 1 };
+	*memory = (struct memory){ .refcount = 1, .data = data, .size = size, .stride = 1 };
 	return memory;
 }
 
@@ -114,7 +114,7 @@ static void delete_versioned(struct dl_versioned *export)
 	free(export);
 }
 
-/* A consumer renames the capsule, and calls the deleter itself. */
+/* A capsule that still has its name was never consumed. A consumer calls the deleter itself. */
 static void delete_if_unused(PyObject *capsule)
 {
 	if (PyCapsule_IsValid(capsule, DL_LEGACY))
@@ -123,7 +123,7 @@ static void delete_if_unused(PyObject *capsule)
 		delete_versioned(PyCapsule_GetPointer(capsule, DL_VERSIONED));
 }
 
-static PyObject *wrap_export(struct memory *memory, const void *model, size_t size,
+static PyObject *wrap_export(struct memory *memory, const void *contents, size_t size,
 			     const char *name)
 {
 	void *export = malloc(size);
@@ -131,9 +131,9 @@ static PyObject *wrap_export(struct memory *memory, const void *model, size_t si
 
 	if (!export)
 		return PyErr_NoMemory();
-	capsule = PyCapsule_New(memcpy(export, model, size), name, delete_if_unused);
+	capsule = PyCapsule_New(memcpy(export, contents, size), name, delete_if_unused);
 	if (capsule)
-		memory->users++;
+		memory->refcount++;
 	else
 		free(export);
 	return capsule;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The layout of what DLPack's capsules hold, before its version 1.0 and since. */
+/* The structs in DLPack's capsules: "legacy" before version 1.0, and "versioned" since. */
 #ifndef TDMA_PYTHON_DLPACK_H
 #define TDMA_PYTHON_DLPACK_H
 

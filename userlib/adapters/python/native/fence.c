@@ -9,7 +9,7 @@
 
 struct fence_object {
 	PyObject ob_base;
-	atomic_bool *done;	/* the library's to free once it is set */
+	atomic_bool *done;	/* once it is set, is_done() frees it */
 };
 
 static bool is_done(void *done)
@@ -52,7 +52,7 @@ static PyObject *fence_signal(PyObject *object, PyObject *unused)
 }
 
 static PyMethodDef methods[] = {
-	{ "signal", fence_signal, METH_NOARGS, "Say that the device is done with the memory." },
+	{ "signal", fence_signal, METH_NOARGS, "Signal that the device is done with the memory." },
 	{ 0 },
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The module, its errors, and the questions about an address. */
+/* The extension module: its set-up, its exceptions, and the functions that look up an address. */
 #include "native.h"
 
 #include <tdma/cuda.h>
@@ -11,7 +11,7 @@ int to_size(PyObject *number, void *size)
 	Py_ssize_t value = PyNumber_AsSsize_t(number, PyExc_OverflowError);
 
 	if (value < 0 && !PyErr_Occurred())
-		PyErr_Format(PyExc_ValueError, "%zd is negative; expected bytes", value);
+		PyErr_Format(PyExc_ValueError, "%zd is negative; expected a size in bytes", value);
 	*(size_t *)size = value;
 	return value >= 0;
 }
@@ -24,7 +24,7 @@ int to_address(PyObject *number, void *address)
 	return !PyErr_Occurred();
 }
 
-/* A reason can quote a path, which need not be UTF-8. */
+/* A message can quote a path, which need not be UTF-8. */
 static PyObject *to_text(const char *reason)
 {
 	return PyUnicode_DecodeUTF8(reason, strlen(reason), "backslashreplace");
@@ -87,7 +87,7 @@ static PyObject *phys_addr(PyObject *module, PyObject *number)
 	if (err == EPERM)
 		return raise_error(err, "this pool shows physical addresses only to CAP_SYS_RAWIO");
 	if (err == EOPNOTSUPP)
-		return raise_error(err, "this memory is the host backend's, or a forked copy");
+		return raise_error(err, "not pool memory: it is the host backend's, or a forked copy");
 	if (err)
 		return raise_error(err, "this memory is not tdma's");
 	return PyLong_FromUnsignedLongLong(phys);
@@ -123,7 +123,7 @@ static struct PyModuleDef definition = {
 	.m_methods = functions,
 };
 
-/* The type is kept for good. */
+/* The reference that this returns is never dropped. */
 static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)
 {
 	PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(spec);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The C half of the Python package. tdma/__init__.py documents what users see of it. */
+/* The C half of the Python package. tdma/_core.py wraps it and documents the API. */
 #ifndef TDMA_PYTHON_NATIVE_H
 #define TDMA_PYTHON_NATIVE_H
 
@@ -21,10 +21,10 @@ extern void *allocator_type;	/* a PyTypeObject, for "O!" */
 int to_size(PyObject *number, void *size);
 int to_address(PyObject *number, void *address);
 
-/* Raises MemoryError, ValueError or OSError, as @err calls for. Return: NULL. */
+/* Raises MemoryError, ValueError or OSError, depending on @err. Return: NULL. */
 PyObject *raise_error(int err, const char *reason);
 
-/* The end of every tp_dealloc. */
+/* The last step of every tp_dealloc: frees the object and drops its type. */
 void free_object(PyObject *self);
 
 PyObject *numpy_handler(PyObject *module, PyObject *args);

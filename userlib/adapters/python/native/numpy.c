@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * NumPy's memory handler. It uses three entries of NumPy's table of functions, which have not
- * moved since 1.22, so that one build needs no NumPy and serves any.
+ * NumPy's memory handler. It uses three entries of NumPy's C API table by index. They have not
+ * moved since 1.22, so this builds without NumPy's headers and works with any later version.
  */
 #include "native.h"
 
@@ -22,7 +22,7 @@ struct handler {
 	};
 };
 
-/* NumPy's own handler, which takes what spills and what was allocated before ours. */
+/* NumPy's own handler, for spilled arrays and those allocated before ours was installed. */
 static const struct handler *original;
 static PyObject *default_capsule;
 static PyObject *(*set_handler)(PyObject *capsule);
@@ -75,7 +75,7 @@ static void array_free(void *adapter, void *ptr, size_t size)
 		original->free(original->context, ptr, size);
 }
 
-/* Converts NumPy's _ARRAY_API, for "O&". */
+/* An "O&" converter that sets the three variables above from NumPy's _ARRAY_API, once. */
 static int load_api(PyObject *capsule, void *unused)
 {
 	void **table;
@@ -131,8 +131,9 @@ PyObject *numpy_set_handler(PyObject *module, PyObject *args)
 }
 
 /*
- * A handler is set for one context, and every thread starts with the default. So this repoints the
- * default itself. Older arrays then come to our functions, which pass them on to the original's.
+ * NumPy sets a handler only for the current context, and new threads start with the default. So
+ * change the default capsule itself. Existing arrays are then resized and freed through our
+ * functions, which pass them on to the original handler.
  */
 PyObject *numpy_set_default(PyObject *module, PyObject *args)
 {
@@ -144,7 +145,7 @@ PyObject *numpy_set_default(PyObject *module, PyObject *args)
 	handler = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
 	if (!handler || PyCapsule_SetPointer(default_capsule, handler))
 		return NULL;
-	/* Kept for good: another thread may be inside it when it is replaced. */
+	/* Never freed: another thread may still be running this handler when it is replaced. */
 	Py_INCREF(capsule);
 	Py_RETURN_NONE;
 }

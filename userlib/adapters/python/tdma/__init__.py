@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: MIT
 """Contiguous, pinnable memory from a tdma pool.
 
-tdma.numpy and tdma.torch put those libraries' tensors into it. Neither library is imported until
-it is asked for.
+tdma.numpy and tdma.torch make those libraries allocate from it. Neither library is imported until
+its adapter is used.
 """
 
-# Left out of __all__, where they would hide the libraries of the same names.
+# Left out of __all__, where "import *" would shadow the libraries of the same names.
 from . import numpy as numpy, torch as torch  # noqa: F401
 from ._core import (Allocator, Buffer, Fence, Stats, cuda_fence, default, last_error, owns,
                     phys_addr, set_default, stats, trim)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Compile the PyTorch adapters. PyTorch's C++ interface changes with every release, so they are
-built on first use for the one at hand, and cached."""
+built on first use for the installed version, and cached."""
 
 import ctypes
 import hashlib
@@ -50,7 +50,7 @@ def _compile(adapter: str, library: Path) -> None:
 
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     library.parent.mkdir(parents=True, exist_ok=True)
-    # Several processes may get here at once, so each renames a whole file into place.
+    # Several processes may get here at once, so each builds apart and renames atomically.
     with tempfile.TemporaryDirectory(dir=library.parent) as folder:
         output = Path(folder, library.name)
         command = [*compiler, str(_SOURCES / f"{adapter}.cpp"), f"-I{_SOURCES}", *_flags(),

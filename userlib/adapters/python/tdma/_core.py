@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Allocators, buffers and fences, and the questions that can be asked about memory."""
+"""Allocators, buffers and fences, and the functions that look up an address."""
 
 import os
 from typing import NamedTuple
@@ -10,7 +10,7 @@ _DLPACK_CPU = (1, 0)
 
 
 class Stats(NamedTuple):
-    """An allocator's counters: those of struct tdma_stats, and what has ever spilled."""
+    """An allocator's counters: those of struct tdma_stats, and the totals of all spills."""
 
     allocations: int
     bytes_in_use: int
@@ -30,9 +30,9 @@ class Allocator(_native.Allocator):
 
     device: the pool's path; by default $TDMA_DEVICE, or else /dev/tdma0
     near: instead of device, the pool nearest to "thread" or to a PCI address
-    limit: a cap on the bytes in use, or 0
-    reserve: take this many bytes now, and serve everything from them
-    spill: put tensors that do not fit into ordinary memory, and count them
+    limit: the most bytes that may be in use, or 0 for no limit
+    reserve: allocate this many bytes from the pool now, and serve every request from them
+    spill: fall back to ordinary memory for tensors that do not fit, and count them
     gpu: register the memory with CUDA, through this GPU
 
     A forked child gets a private copy of the memory in use, as it would from malloc.
@@ -47,7 +47,7 @@ class Allocator(_native.Allocator):
         return super().__new__(cls, path, near, limit, reserve, spill, gpu is not None, gpu or 0)
 
     def owns(self, memory: object) -> bool:
-        """As tdma.owns(), for this allocator alone."""
+        """Like tdma.owns(), but only for this allocator's memory."""
         return self._owns(_address(memory))
 
     def stats(self) -> Stats:
@@ -55,9 +55,10 @@ class Allocator(_native.Allocator):
 
 
 class Buffer(_native.Buffer):
-    """Bytes in the pool, which the buffer protocol and DLPack share without a copy.
+    """Raw memory from the pool, shared without copying through the buffer protocol and DLPack.
 
-    They are freed once the buffer and every view of it are gone. A buffer never spills.
+    It is freed once the buffer and all its views are gone. If it does not fit, MemoryError is
+    raised, even if the allocator spills.
     """
 
     __slots__ = ()
@@ -82,9 +83,9 @@ class Buffer(_native.Buffer):
 
 
 class Fence(_native.Fence):
-    """Keeps the whole allocation around some memory from being used again until signal().
+    """Delays reuse of the whole buffer that contains some memory, until signal() is called.
 
-    If the fence is dropped without that, the allocation is held for good.
+    If the fence is dropped without being signalled, that buffer is never reused.
     """
 
     __slots__ = ()
@@ -98,7 +99,7 @@ _process: dict[str, Allocator] = {}
 
 
 def default() -> Allocator:
-    """The allocator that is used where none is named. The first call opens it."""
+    """The allocator that is used when none is passed. The first call opens it."""
     return _process.get("default") or _process.setdefault("default", Allocator())
 
 
@@ -139,12 +140,12 @@ def owns(memory: object) -> bool:
 
 
 def phys_addr(memory: object) -> int:
-    """The physical address of the first element, which is no use behind an IOMMU."""
+    """The physical address of the first element, which a device behind an IOMMU cannot use."""
     return _native.phys_addr(_address(memory))
 
 
 def cuda_fence(memory: object, stream: int) -> None:
-    """Hold the allocation around some memory until a CUDA stream has done what is queued now."""
+    """Delay reuse of the buffer that contains memory until a CUDA stream's queued work is done."""
     _native.cuda_fence(_address(memory), stream)
 
 
@@ -154,7 +155,7 @@ def stats() -> Stats:
 
 
 def trim() -> None:
-    """Give back to the pool all that the default allocator is not using."""
+    """Return the default allocator's unused memory to the pool."""
     default().trim()
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Put NumPy's arrays in the pool. It needs NumPy 1.22 or later."""
+"""Allocate NumPy's arrays from the pool. This needs NumPy 1.22 or later."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ def _api() -> object:
 
 
 def install(allocator: Allocator | None = None) -> Allocator:
-    """Put every new array in the pool, in all threads and for good. Return the allocator."""
+    """Allocate all new arrays from the pool, in every thread, permanently. Return the allocator."""
     allocator = or_default(allocator)
     _native.numpy_set_default(_api(), _native.numpy_handler(allocator))
     return allocator
@@ -28,7 +28,7 @@ def install(allocator: Allocator | None = None) -> Allocator:
 
 @contextmanager
 def handler(allocator: Allocator | None = None) -> Iterator[Allocator]:
-    """Put the arrays that this thread or task makes inside the block in the pool."""
+    """Allocate this thread's or task's new arrays from the pool, inside the with block."""
     allocator = or_default(allocator)
     previous = _native.numpy_set_handler(_api(), _native.numpy_handler(allocator))
     try:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Put PyTorch's CPU tensors, or only its pinned ones, in the pool."""
+"""Allocate PyTorch's CPU tensors, or only its pinned ones, from the pool."""
 
 import ctypes
 from importlib import import_module
@@ -14,21 +14,21 @@ _BACKEND = "tdma"
 
 
 def build() -> None:
-    """Compile both adapters now, as for an image that will have no compiler."""
+    """Compile both adapters now, for example for a container image that will have no compiler."""
     _compile.load("cpu")
     _compile.load("pinned")
 
 
 def install(allocator: Allocator | None = None) -> Allocator:
-    """Put every new CPU tensor in the pool, for good. Return the allocator."""
+    """Allocate all new CPU tensors from the pool, permanently. Return the allocator."""
     return _serve("cpu", "tdma_torch_serve_cpu", or_default(allocator))
 
 
 def install_pinned(allocator: Allocator | None = None) -> Allocator:
-    """Put every new pinned tensor in the pool, for good. Return the allocator.
+    """Allocate all new pinned tensors from the pool, permanently. Return the allocator.
 
-    With a CUDA GPU, the allocator must have been opened with gpu=, and by default is a new one.
-    Without any accelerator, PyTorch is given one named "tdma", which can only pin.
+    With a CUDA GPU, the allocator must have been opened with gpu=; by default a new one is opened.
+    Without any accelerator, this registers a dummy one named "tdma", which can only pin memory.
     """
     torch = import_module("torch")
     if torch.version.cuda and torch.cuda.is_available():
@@ -60,7 +60,7 @@ def _check_no_accelerator(torch: ModuleType) -> None:
 
 def _serve(adapter: str, function: str, allocator: Allocator) -> Allocator:
     serve = _compile.load(adapter)[function]
-    # PyTorch allocates even after the interpreter has cleared its modules.
+    # Leak a reference: PyTorch allocates even after the interpreter has cleared its modules.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(allocator))
     serve.restype = None
     serve(ctypes.c_void_p(allocator._adapter()))
@@ -68,7 +68,7 @@ def _serve(adapter: str, function: str, allocator: Allocator) -> Allocator:
 
 
 class _DeviceModule(ModuleType):
-    """What PyTorch asks of an accelerator when it loads data, seeds and checkpoints."""
+    """The functions that PyTorch calls on an accelerator to load data, seed and checkpoint."""
 
     def is_available(self) -> bool:
         return True
