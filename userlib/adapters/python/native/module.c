@@ -87,7 +87,7 @@ static PyObject *phys_addr(PyObject *module, PyObject *number)
 	if (err == EPERM)
 		return raise_error(err, "this pool shows physical addresses only to CAP_SYS_RAWIO");
 	if (err == EOPNOTSUPP)
-		return raise_error(err, "not pool memory: it is the host backend's, or a forked copy");
+		return raise_error(err, "not in a pool: host backend memory, or a forked copy");
 	if (err)
 		return raise_error(err, "this memory is not tdma's");
 	return PyLong_FromUnsignedLongLong(phys);
