@@ -97,7 +97,7 @@ def describe_tool(tdmactl: str) -> Facts:
 
     usage = run("--help").stdout
     for short, long, placeholder in FLAG_LINE.findall(usage):
-        for flag in filter(None, (short, long)):
+        for flag in f"{short} {long}".split():
             if run(flag, *samples(placeholder), "help").returncode == 0:
                 yield f"flag {flag}", f"{long} with {'a' if placeholder else 'no'} value"
     for command, placeholders in COMMAND_LINE.findall(usage):
