@@ -13,7 +13,7 @@
 #include "abi/window.h"
 #include "compat.h"
 #include "core/client.h"
-#include "core/idle.h"
+#include "core/reclaim.h"
 #include "core/pool.h"
 #include "mem/params.h"
 

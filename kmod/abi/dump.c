@@ -9,7 +9,7 @@
 #include "abi/netlink.h"
 #include "core/account.h"
 #include "core/events.h"
-#include "core/idle.h"
+#include "core/reclaim.h"
 
 /* One buffer being filled. Once it is full, the message in hand is left for the next. */
 struct tdma_writer {

@@ -9,7 +9,7 @@
 #include "core/account.h"
 #include "core/alloc.h"
 #include "core/client.h"
-#include "core/idle.h"
+#include "core/reclaim.h"
 #include "core/pool.h"
 
 /* One ioctl in progress, with the kernel's copy of its struct. */

@@ -10,10 +10,10 @@
 #include "core/alloc.h"
 #include "core/client.h"
 #include "core/events.h"
-#include "core/idle.h"
+#include "core/reclaim.h"
 #include "core/pool.h"
 #include "core/quarantine.h"
-#include "core/scrub.h"
+#include "core/zeroing.h"
 #include "core/trace.h"
 
 /* Setting an idle bit wakes nobody, so a waiter looks again this often. */

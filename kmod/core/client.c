@@ -9,7 +9,7 @@
 
 #include "core/account.h"
 #include "core/client.h"
-#include "core/idle.h"
+#include "core/reclaim.h"
 #include "core/pool.h"
 
 #define TDMA_FS_MAGIC	0x74646d61	/* "tdma" */

@@ -7,7 +7,7 @@
 #include "core/client.h"
 #include "core/pool.h"
 #include "core/quarantine.h"
-#include "core/scrub.h"
+#include "core/zeroing.h"
 #include "core/trace.h"
 
 static void tdma_set_state(struct tdma_pool *pool, u32 index, enum tdma_granule_state state)

@@ -11,7 +11,7 @@
 
 #include "compat.h"
 #include "core/pool.h"
-#include "core/scrub.h"
+#include "core/zeroing.h"
 
 static void tdma_scrub_granule(struct tdma_pool *pool, u32 index)
 {

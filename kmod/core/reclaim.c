@@ -8,7 +8,7 @@
 
 #include "compat.h"
 #include "core/client.h"
-#include "core/idle.h"
+#include "core/reclaim.h"
 #include "core/pool.h"
 #include "core/trace.h"
 

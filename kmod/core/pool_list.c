@@ -5,10 +5,10 @@
 #include <linux/slab.h>
 
 #include "core/account.h"
-#include "core/idle.h"
+#include "core/reclaim.h"
 #include "core/pool.h"
 #include "core/quarantine.h"
-#include "core/scrub.h"
+#include "core/zeroing.h"
 #include "mem/params.h"
 
 /* Written only at load and unload, when no interface is published. */
