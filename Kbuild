@@ -3,9 +3,9 @@
 obj-m := tdma.o
 tdma-y := kmod/main.o
 tdma-y += $(addprefix kmod/abi/, device.o dmabuf.o dump.o ioctl.o netlink.o sysfs.o window.o)
-tdma-y += $(addprefix kmod/core/, account.o alloc.o buddy.o client.o events.o granule.o reclaim.o \
-	pool_list.o quarantine.o zeroing.o trace.o)
-tdma-y += $(addprefix kmod/mem/, gather.o params.o reserve.o)
+tdma-y += $(addprefix kmod/core/, account.o alloc.o buddy.o client.o events.o granule.o holder.o \
+	low_memory.o pool.o pool_list.o quarantine.o reclaim.o request.o trace.o zeroing.o)
+tdma-y += $(addprefix kmod/mem/, gather.o params.o region.o reserve.o)
 tdma-$(and $(CONFIG_X86),$(CONFIG_ZONE_DEVICE)) += kmod/mem/carveout.o kmod/mem/firmware.o
 
 ccflags-y := -I$(src)/uapi -I$(src)/kmod -I$(obj) '-Dpr_fmt(fmt)="tdma: " fmt'

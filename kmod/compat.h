@@ -34,14 +34,14 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #define TDMA_DEVNODE_CONST
 #endif
 
-/* The argument was a migration type before it held flags. MIGRATE_MOVABLE now means CMA. */
+/* This argument used to be a migration type. As flags, MIGRATE_MOVABLE would mean CMA. */
 #ifndef TDMA_HAVE_ACR_FLAGS
 #define ACR_FLAGS_NONE MIGRATE_MOVABLE
 #endif
 
 /*
- * tdma_claim_folio() empties the pages at @pfn, by migration if need be, and
- * makes one folio of them, with one reference.
+ * tdma_claim_folio() allocates the pages at @pfn, migrating their contents if they
+ * are in use, and makes them one folio with one reference.
  */
 #if defined(TDMA_HAVE_ALLOC_CONTIG_FROZEN)
 #define TDMA_CAN_CLAIM_FOLIOS true

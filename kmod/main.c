@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* tdma: pools of contiguous, pinnable memory. pool.h has the lifetimes and the lock order. */
+/*
+ * tdma: pools of contiguous, pinnable memory. This file only starts and stops
+ * the parts. LAYERS lists them; to learn the code, begin with core/pool.h.
+ *
+ * Throughout the module, a function that can fail returns a negative errno, as
+ * an int or in an ERR_PTR(). A search that finds nothing returns false or NULL.
+ */
 #include <linux/module.h>
 
 #include "abi/device.h"
 #include "abi/netlink.h"
 #include "core/client.h"
 #include "core/events.h"
-#include "core/pool.h"
+#include "core/pool_list.h"
 
 static int __init tdma_init(void)
 {
@@ -40,10 +46,11 @@ module_init(tdma_init);
 static void __exit tdma_exit(void)
 {
 	tdma_devices_unregister();
-	tdma_events_stop();
 	tdma_netlink_unregister();
 	tdma_client_fs_unmount();
 	tdma_pools_destroy();
+	/* Last, because a pool's workers can log events until it is destroyed. */
+	tdma_events_clear();
 }
 module_exit(tdma_exit);
 

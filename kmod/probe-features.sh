@@ -19,7 +19,7 @@ compiles()
 
 "$@" -E -o /dev/null "${0%/*}/requirements.h"
 
-# Were the compiler or its flags at fault, every feature would seem to be missing.
+# Check the compiler and its flags first, or every feature would seem to be missing.
 compiles linux/mm.h '(void)get_page' "$@" || {
 	echo "tdma: cannot compile against this kernel's headers" >&2
 	exit 1

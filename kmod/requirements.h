@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * What a kernel's configuration must have. probe-features.sh reads this first,
- * so that a build ends with one of these sentences and not in some header.
+ * so that a build fails with one of these messages, not deep inside a header.
  */
 #if !defined(CONFIG_64BIT)
 #error "tdma needs a 64-bit kernel; 32-bit programs can use it there."

@@ -1,5 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The character devices: one for each pool, whose id is its minor number. */
+/*
+ * The character devices: /dev/tdmaN is the pool with id N, which is also its minor
+ * number.
+ *
+ * abi/ is all that userspace sees. It checks input and privilege, converts between
+ * bytes and granules, and leaves the decisions to core/. Opening a device creates a
+ * client. Through that file, a process allocates granules (ioctl.c), maps them into
+ * its window (window.c) and exports them to drivers (dmabuf.c). Monitoring needs no
+ * client: sysfs.c shows a pool's counters, and netlink.c its holders and events.
+ */
 #include <linux/cdev.h>
 #include <linux/device.h>
 #include <linux/mm.h>
@@ -13,8 +22,7 @@
 #include "abi/window.h"
 #include "compat.h"
 #include "core/client.h"
-#include "core/reclaim.h"
-#include "core/pool.h"
+#include "core/pool_list.h"
 #include "mem/params.h"
 
 static struct cdev tdma_cdev;
@@ -22,16 +30,17 @@ static dev_t tdma_first_devt;
 
 static int tdma_open(struct inode *inode, struct file *file)
 {
-	struct tdma_pool *pool = tdma_pool_by_id(iminor(inode));
+	struct tdma_pool *pool = tdma_pools_get_by_id(iminor(inode));
 	struct tdma_client *client;
 
 	if (!pool)
 		return -ENXIO;
 	client = tdma_client_create(pool);
+	tdma_pool_put(pool);
 	if (IS_ERR(client))
 		return PTR_ERR(client);
 	file->private_data = client;
-	file->f_mapping = client->inode->i_mapping;
+	file->f_mapping = client->holder.mapping;
 	return nonseekable_open(inode, file);
 }
 
@@ -43,25 +52,26 @@ static int tdma_release(struct inode *inode, struct file *file)
 
 static int tdma_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	/* A private copy of a page would be neither contiguous nor the device's. */
+	/* A private copy of a page would not be contiguous, and a device would not see it. */
 	if (!(vma->vm_flags & VM_SHARED))
 		return -EINVAL;
 	if (vma->vm_pgoff == TDMA_IDLE_OFFSET >> PAGE_SHIFT)
-		return tdma_idle_mmap(file->private_data, vma);
+		return tdma_idle_bitmap_mmap(file->private_data, vma);
 	return tdma_window_mmap(file->private_data, vma);
 }
 
 static void tdma_show_fdinfo(struct seq_file *out, struct file *file)
 {
 	struct tdma_client *client = file->private_data;
+	struct tdma_pool *pool = client->holder.pool;
 	struct tdma_client_stats stats;
 
-	mutex_lock(&client->pool->lock);
+	mutex_lock(&pool->lock);
 	tdma_client_read_stats(client, &stats);
-	mutex_unlock(&client->pool->lock);
+	mutex_unlock(&pool->lock);
 
-	seq_printf(out, "tdma-pool:\t%u\n", client->pool->id);
-	seq_printf(out, "tdma-client:\t%u\n", client->id);
+	seq_printf(out, "tdma-pool:\t%u\n", pool->id);
+	seq_printf(out, "tdma-client:\t%u\n", client->holder.id);
 	seq_printf(out, "tdma-used-bytes:\t%llu\n", stats.used_bytes);
 	seq_printf(out, "tdma-idle-bytes:\t%llu\n", stats.idle_bytes);
 	seq_printf(out, "tdma-exported-bytes:\t%llu\n", stats.exported_bytes);
@@ -76,11 +86,11 @@ static const struct file_operations tdma_fops = {
 	.compat_ioctl = compat_ptr_ioctl,
 	.mmap = tdma_mmap,
 	.get_unmapped_area = thp_get_unmapped_area,
-	.fsync = noop_fsync,	/* or msync() fails */
+	.fsync = noop_fsync,	/* without this, msync() fails */
 	.show_fdinfo = tdma_show_fdinfo,
 };
 
-/* The group is for udev to set: the kernel does not know its number. */
+/* udev sets the node's group, because the kernel does not know that group's gid. */
 static char *tdma_devnode(TDMA_DEVNODE_CONST struct device *dev, umode_t *mode)
 {
 	if (mode)
@@ -94,31 +104,38 @@ static struct class tdma_class = {
 	.dev_groups = tdma_sysfs_groups,
 };
 
+/*
+ * A device has no reference to its pool, so it must be removed before the pool is
+ * destroyed. Removing it waits for those who read or write its sysfs files.
+ */
 static int tdma_add_nodes(void)
 {
 	struct tdma_pool *pool;
-	unsigned int id;
-	int err = 0;
+	struct device *dev;
 
-	for (id = 0; !err && (pool = tdma_pool_by_id(id)); id++)
-		err = PTR_ERR_OR_ZERO(device_create(&tdma_class, NULL, tdma_first_devt + id, pool,
-						    "tdma%u", id));
-	return err;
+	tdma_for_each_pool(pool) {
+		dev = device_create(&tdma_class, NULL, tdma_first_devt + pool->id, pool, "tdma%u",
+				    pool->id);
+		if (IS_ERR(dev)) {
+			tdma_pool_put(pool);
+			return PTR_ERR(dev);
+		}
+	}
+	return 0;
 }
 
-/* Those that were never added are passed over. */
+/* device_destroy() ignores a node that was never added. */
 static void tdma_remove_nodes(void)
 {
-	unsigned int id;
+	struct tdma_pool *pool;
 
-	for (id = 0; tdma_pool_by_id(id); id++)
-		device_destroy(&tdma_class, tdma_first_devt + id);
+	tdma_for_each_pool(pool)
+		device_destroy(&tdma_class, tdma_first_devt + pool->id);
 }
 
 int tdma_devices_register(void)
 {
 	struct tdma_pool *pool;
-	unsigned int id;
 	int err;
 
 	err = alloc_chrdev_region(&tdma_first_devt, 0, TDMA_MAX_POOLS, KBUILD_MODNAME);
@@ -131,16 +148,16 @@ int tdma_devices_register(void)
 	if (err)
 		goto remove_nodes;
 
-	/* One cdev for all, and last: a load that fails could not take an open file back. */
+	/* One cdev serves all pools. Add it last: once a file is open, the load must not fail. */
 	cdev_init(&tdma_cdev, &tdma_fops);
 	tdma_cdev.owner = THIS_MODULE;
 	err = cdev_add(&tdma_cdev, tdma_first_devt, TDMA_MAX_POOLS);
 	if (err)
 		goto remove_nodes;
 
-	for (id = 0; (pool = tdma_pool_by_id(id)); id++)
-		pr_info("pool %u: %lluM on node %d is /dev/tdma%u\n", id,
-			tdma_bytes(pool->region.granules) / SZ_1M, pool->region.node, id);
+	tdma_for_each_pool(pool)
+		pr_info("pool %u: %lluM on node %d is /dev/tdma%u\n", pool->id,
+			tdma_bytes(pool->capacity) / SZ_1M, pool->region.node, pool->id);
 	return 0;
 
 remove_nodes:

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Exporting granules as a dma-buf, which holds them in its own right. */
+/*
+ * Exporting a run as a dma-buf. An export keeps its granules from being reused, even
+ * after their holder has freed them or gone away, and has a reference to their pool.
+ */
 #include <linux/dma-buf.h>
 #include <linux/dma-mapping.h>
 #include <linux/io.h>
@@ -9,8 +12,7 @@
 
 #include "abi/dmabuf.h"
 #include "compat.h"
-#include "core/client.h"
-#include "core/pool.h"
+#include "core/granule.h"
 
 /* MODULE_IMPORT_NS() takes a bare name on some kernels, and a string on others. */
 MODULE_INFO(import_ns, "DMA_BUF");
@@ -19,11 +21,11 @@ struct tdma_export {
 	struct tdma_pool *pool;
 	struct tdma_run run;
 	bool read_only;
-	struct mutex lock; /* guards @mappings */
+	struct mutex lock; /* protects @mappings */
 	struct list_head mappings;
 };
 
-/* One device's view of an export. */
+/* One device's DMA mapping of an export. */
 struct tdma_mapping {
 	struct sg_table table;
 	struct device *dev;
@@ -31,24 +33,19 @@ struct tdma_mapping {
 	struct list_head link;
 };
 
-static phys_addr_t tdma_export_start(const struct tdma_export *export)
+static struct range tdma_export_range(const struct tdma_export *export)
 {
-	return tdma_region_phys(&export->pool->region, tdma_bytes(export->run.first));
+	return tdma_region_range(&export->pool->region, export->run.first, export->run.count);
 }
 
-static phys_addr_t tdma_export_end(const struct tdma_export *export)
-{
-	return tdma_export_start(export) + tdma_bytes(export->run.count);
-}
-
-/* The DMA API would bounce what is out of reach, and a copy is not a shared buffer. */
+/* The DMA API would copy unreachable memory to a bounce buffer, which is not shared. */
 static bool tdma_device_can_reach(struct device *dev, const struct tdma_export *export)
 {
 	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
 
 	if (domain && domain->type != IOMMU_DOMAIN_IDENTITY)
 		return true;
-	return tdma_export_end(export) - 1 <= min_not_zero(dma_get_mask(dev), dev->bus_dma_limit);
+	return tdma_export_range(export).end <= min_not_zero(dma_get_mask(dev), dev->bus_dma_limit);
 }
 
 /* The longest segment from @at that @dev accepts. */
@@ -65,18 +62,19 @@ static unsigned int tdma_segment_length(struct device *dev, phys_addr_t at, phys
 static int tdma_fill_table(struct sg_table *table, struct device *dev,
 			   const struct tdma_export *export)
 {
-	phys_addr_t at, end = tdma_export_end(export);
+	struct range range = tdma_export_range(export);
+	phys_addr_t at, end = range.end + 1;
 	unsigned int segments = 0, i;
 	struct scatterlist *sg;
 	int err;
 
-	for (at = tdma_export_start(export); at < end; at += tdma_segment_length(dev, at, end))
+	for (at = range.start; at < end; at += tdma_segment_length(dev, at, end))
 		segments++;
 	err = sg_alloc_table(table, segments, GFP_KERNEL);
 	if (err)
 		return err;
 
-	at = tdma_export_start(export);
+	at = range.start;
 	for_each_sgtable_sg(table, sg, i) {
 		sg_set_page(sg, pfn_to_page(PHYS_PFN(at)), tdma_segment_length(dev, at, end),
 			    offset_in_page(at));
@@ -137,7 +135,7 @@ static void tdma_dmabuf_unmap(struct dma_buf_attachment *attachment, struct sg_t
 	kfree(mapping);
 }
 
-/* The DMA API wants the direction of the mapping, whatever the CPU means to do. */
+/* The DMA API needs each mapping's own direction, not that of the CPU's access. */
 static int tdma_sync_mappings(struct tdma_export *export,
 			      void (*sync)(struct device *, struct sg_table *,
 					   enum dma_data_direction))
@@ -162,20 +160,22 @@ static int tdma_dmabuf_end_cpu_access(struct dma_buf *dmabuf, enum dma_data_dire
 }
 
 /*
- * By frame number, since the folios may still belong to the exporter's address
- * space. Not by remap_pfn_range(): x86 would record the range of a base= pool,
- * and lose track of it when the VMA is split. One fault maps up to a granule.
+ * Map by frame number, since the folios may still be in their holder's address
+ * space. Do not use remap_pfn_range(): for a base= pool, x86 would record the range
+ * and lose track of it when the VMA is split. One fault maps the rest of a granule.
  */
 static vm_fault_t tdma_dmabuf_fault(struct vm_fault *vmf)
 {
 	struct vm_area_struct *vma = vmf->vma;
 	struct tdma_export *export = vma->vm_private_data;
-	unsigned long pfn = PHYS_PFN(tdma_export_start(export)) + vmf->pgoff;
-	unsigned long at = vmf->address;
+	pgoff_t index = vmf->pgoff >> TDMA_GRANULE_ORDER;
+	unsigned long at = vmf->address, pfn;
 	vm_fault_t ret;
 
-	if (pfn >= PHYS_PFN(tdma_export_end(export)))
+	if (index >= export->run.count)
 		return VM_FAULT_SIGBUS;
+	pfn = tdma_region_pfn(&export->pool->region, export->run.first + index,
+			      vmf->pgoff % TDMA_GRANULE_PAGES);
 	do {
 		ret = vmf_insert_pfn(vma, at, pfn++);
 		at += PAGE_SIZE;
@@ -187,14 +187,14 @@ static const struct vm_operations_struct tdma_dmabuf_vm_ops = {
 	.fault = tdma_dmabuf_fault,
 };
 
-/* The core has checked the range, and the VMA holds the dma-buf. */
+/* The dma-buf core has checked the range, and the VMA has a reference to the dma-buf. */
 static int tdma_dmabuf_mmap(struct dma_buf *dmabuf, struct vm_area_struct *vma)
 {
 	struct tdma_export *export = dmabuf->priv;
 
 	if (!(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
-	/* On the way through dma_buf_mmap(), only the importer's own file has been checked. */
+	/* If an importer calls dma_buf_mmap(), only its own file's mode has been checked. */
 	if (export->read_only) {
 		if (vma->vm_flags & VM_WRITE)
 			return -EACCES;
@@ -209,30 +209,30 @@ static int tdma_dmabuf_mmap(struct dma_buf *dmabuf, struct vm_area_struct *vma)
 
 static int tdma_dmabuf_vmap(struct dma_buf *dmabuf, struct iosys_map *map)
 {
-	iosys_map_set_vaddr(map, phys_to_virt(tdma_export_start(dmabuf->priv)));
+	iosys_map_set_vaddr(map, phys_to_virt(tdma_export_range(dmabuf->priv).start));
 	return 0;
 }
 
-static struct tdma_export *tdma_export_create(struct tdma_client *client, struct tdma_run run)
+static struct tdma_export *tdma_export_create(struct tdma_holder *holder, struct tdma_run run)
 {
 	struct tdma_export *export = kzalloc(sizeof(*export), GFP_KERNEL_ACCOUNT);
-	struct tdma_pool *pool = client->pool;
+	struct tdma_pool *pool = holder->pool;
 	bool owned;
 
 	if (!export)
 		return ERR_PTR(-ENOMEM);
 
 	mutex_lock(&pool->lock);
-	owned = tdma_run_owned(client, run);
+	owned = tdma_run_owned(holder, run);
 	if (owned)
-		tdma_run_export(pool, run);
+		tdma_run_get_export(pool, run);
 	mutex_unlock(&pool->lock);
 	if (!owned) {
 		kfree(export);
 		return ERR_PTR(-ENOENT);
 	}
 
-	export->pool = pool;
+	export->pool = tdma_pool_get(pool);
 	export->run = run;
 	mutex_init(&export->lock);
 	INIT_LIST_HEAD(&export->mappings);
@@ -241,13 +241,15 @@ static struct tdma_export *tdma_export_create(struct tdma_client *client, struct
 
 static void tdma_export_destroy(struct tdma_export *export)
 {
-	/* An importer that left its mapping behind may still use it: keep the granules. */
+	/* An importer that did not unmap may still be doing DMA, so leak the granules. */
 	if (WARN_ON(!list_empty(&export->mappings)))
 		return;
 
 	mutex_lock(&export->pool->lock);
-	tdma_run_unexport(export->pool, export->run);
+	tdma_run_put_export(export->pool, export->run);
+	tdma_pool_assert_valid(export->pool);
 	mutex_unlock(&export->pool->lock);
+	tdma_pool_put(export->pool);
 	mutex_destroy(&export->lock);
 	kfree(export);
 }
@@ -267,13 +269,13 @@ static void tdma_dmabuf_release(struct dma_buf *dmabuf)
 
 static const struct dma_buf_ops tdma_writable_ops = { TDMA_DMABUF_OPS, .vmap = tdma_dmabuf_vmap };
 
-/* A kernel mapping is writable, and the core warns if ->vmap() refuses. */
+/* No ->vmap(): a kernel mapping is writable, and the dma-buf core warns if one is refused. */
 static const struct dma_buf_ops tdma_read_only_ops = { TDMA_DMABUF_OPS };
 
 /* Return the new dma-buf's descriptor, or a negative errno. */
-int tdma_dmabuf_export(struct tdma_client *client, struct tdma_run run, bool read_only)
+int tdma_dmabuf_export(struct tdma_holder *holder, struct tdma_run run, bool read_only)
 {
-	struct tdma_export *export = tdma_export_create(client, run);
+	struct tdma_export *export = tdma_export_create(holder, run);
 	DEFINE_DMA_BUF_EXPORT_INFO(info);
 	struct dma_buf *dmabuf;
 	int fd;

@@ -3,8 +3,8 @@
 #ifndef TDMA_DMABUF_H
 #define TDMA_DMABUF_H
 
-#include "core/granule.h"
+#include "core/holder.h"
 
-int tdma_dmabuf_export(struct tdma_client *client, struct tdma_run run, bool read_only);
+int tdma_dmabuf_export(struct tdma_holder *holder, struct tdma_run run, bool read_only);
 
 #endif /* TDMA_DMABUF_H */

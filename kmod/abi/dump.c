@@ -6,12 +6,11 @@
 #include <linux/cred.h>
 
 #include "abi/dump.h"
-#include "abi/netlink.h"
-#include "core/account.h"
+#include "core/client.h"
 #include "core/events.h"
-#include "core/reclaim.h"
+#include "core/pool_list.h"
 
-/* One buffer being filled. Once it is full, the message in hand is left for the next. */
+/* One buffer being filled. A message that does not fit is written again into the next. */
 struct tdma_writer {
 	struct sk_buff *skb;
 	struct netlink_callback *cb;
@@ -30,18 +29,18 @@ static void tdma_put_u64(struct tdma_writer *out, enum tdma_attr attr, u64 value
 	out->full = out->full || nla_put_u64_64bit(out->skb, attr, value, TDMA_A_PAD);
 }
 
-static void tdma_begin_message(struct tdma_writer *out, u32 pool)
+static void tdma_begin_message(struct tdma_writer *out, u32 pool_id)
 {
 	const struct nlmsghdr *request = out->cb->nlh;
 	const struct genlmsghdr *header = nlmsg_data(request);
 
 	out->message = genlmsg_put(out->skb, NETLINK_CB(out->cb->skb).portid, request->nlmsg_seq,
-				   &tdma_family, NLM_F_MULTI, header->cmd);
+				   out->dump->family, NLM_F_MULTI, header->cmd);
 	out->full = !out->message;
-	tdma_put_u32(out, TDMA_A_POOL, pool);
+	tdma_put_u32(out, TDMA_A_POOL, pool_id);
 }
 
-/* Say whether the message fitted. */
+/* Finish the message and return true, or cancel it if it did not fit. */
 static bool tdma_end_message(struct tdma_writer *out)
 {
 	if (out->full)
@@ -62,7 +61,7 @@ static void tdma_put_uid(struct tdma_writer *out, kuid_t uid)
 }
 
 /* As in /proc, a container does not learn the names of processes outside it. */
-static void tdma_put_client(struct tdma_writer *out, u32 id, struct pid *pid, const char *comm)
+static void tdma_put_holder(struct tdma_writer *out, u32 id, struct pid *pid, const char *comm)
 {
 	pid_t number = pid_vnr(pid);
 
@@ -91,7 +90,7 @@ static void tdma_put_usage(struct tdma_writer *out, const struct tdma_pool_stats
 	tdma_put_u64(out, TDMA_A_LARGEST_FREE_BYTES, stats->largest_free_bytes);
 }
 
-/* @write goes on from the cursor, under the pool's lock, until it is done or the buffer is full. */
+/* @write runs under the pool's lock, from the cursor until it is done or the buffer is full. */
 static int tdma_dump_each_pool(struct sk_buff *skb, struct netlink_callback *cb,
 			       void (*write)(struct tdma_writer *out, struct tdma_pool *pool))
 {
@@ -99,13 +98,19 @@ static int tdma_dump_each_pool(struct sk_buff *skb, struct netlink_callback *cb,
 	struct tdma_writer out = { .skb = skb, .cb = cb, .dump = dump };
 	struct tdma_pool *pool;
 
-	while (dump->pool <= dump->last_pool && (pool = tdma_pool_by_id(dump->pool))) {
+	while ((pool = tdma_pools_get_first(dump->pool_id, dump->last_pool_id))) {
+		/* The cursor belongs to the pool that the last call stopped in. */
+		if (pool->id != dump->pool_id) {
+			dump->pool_id = pool->id;
+			dump->cursor = 0;
+		}
 		mutex_lock(&pool->lock);
 		write(&out, pool);
 		mutex_unlock(&pool->lock);
+		tdma_pool_put(pool);
 		if (out.full)
 			return skb->len;
-		dump->pool++;
+		dump->pool_id++;
 		dump->cursor = 0;
 	}
 	return 0;
@@ -136,16 +141,18 @@ int tdma_dump_pools(struct sk_buff *skb, struct netlink_callback *cb)
 static void tdma_write_clients(struct tdma_writer *out, struct tdma_pool *pool)
 {
 	struct tdma_client_stats stats;
-	struct tdma_client *client;
+	struct tdma_holder *holder;
 
-	xa_for_each_start(&pool->clients, out->dump->cursor, client, out->dump->cursor) {
+	lockdep_assert_held(&pool->lock);
+
+	xa_for_each_start(&pool->holders, out->dump->cursor, holder, out->dump->cursor) {
 		cond_resched();
-		if (!tdma_may_see(out->dump, client->account->uid))
+		if (!tdma_may_see(out->dump, holder->account->uid))
 			continue;
-		tdma_client_read_stats(client, &stats);
+		tdma_client_read_stats(tdma_client_of(holder), &stats);
 		tdma_begin_message(out, pool->id);
-		tdma_put_uid(out, client->account->uid);
-		tdma_put_client(out, client->id, client->pid, client->comm);
+		tdma_put_uid(out, holder->account->uid);
+		tdma_put_holder(out, holder->id, holder->pid, holder->comm);
 		tdma_put_u64(out, TDMA_A_USED_BYTES, stats.used_bytes);
 		tdma_put_u64(out, TDMA_A_IDLE_BYTES, stats.idle_bytes);
 		tdma_put_u64(out, TDMA_A_EXPORTED_BYTES, stats.exported_bytes);
@@ -164,15 +171,17 @@ static void tdma_write_users(struct tdma_writer *out, struct tdma_pool *pool)
 {
 	struct tdma_account *account;
 
+	lockdep_assert_held(&pool->lock);
+
 	xa_for_each_start(&pool->accounts, out->dump->cursor, account, out->dump->cursor) {
 		if (!tdma_may_see(out->dump, account->uid))
 			continue;
 		tdma_begin_message(out, pool->id);
 		tdma_put_uid(out, account->uid);
-		tdma_put_u32(out, TDMA_A_CLIENTS, account->clients);
+		tdma_put_u32(out, TDMA_A_CLIENTS, account->nr_holders);
 		tdma_put_u64(out, TDMA_A_CHARGED_BYTES, tdma_bytes(account->charged));
 		tdma_put_u64(out, TDMA_A_QUOTA_BYTES, tdma_account_quota(account));
-		if (account->own_quota)
+		if (account->has_own_quota)
 			out->full = out->full || nla_put_flag(out->skb, TDMA_A_OWN_QUOTA);
 		if (!tdma_end_message(out))
 			return;
@@ -184,60 +193,62 @@ int tdma_dump_users(struct sk_buff *skb, struct netlink_callback *cb)
 	return tdma_dump_each_pool(skb, cb, tdma_write_users);
 }
 
-/* What a reader may know of a granule. An extent is a run of granules that look alike. */
-struct tdma_look {
+/* What a reader may see of a granule. The map has one message for each run of equal views. */
+struct tdma_view {
 	enum tdma_extent_state state;
 	const struct tdma_account *account;
-	const struct tdma_client *client;
+	const struct tdma_holder *holder;
 };
 
-static struct tdma_look tdma_look_at(const struct tdma_dump *dump, const struct tdma_pool *pool,
-				     u32 index)
+static struct tdma_view tdma_view_of(const struct tdma_dump *dump, const struct tdma_pool *pool,
+				     u32 slot)
 {
 	static const enum tdma_extent_state states[TDMA_GRANULE_STATES] = {
 		[TDMA_GRANULE_FREE] = TDMA_EXTENT_FREE,
-		[TDMA_GRANULE_PROMISED] = TDMA_EXTENT_USED,
+		[TDMA_GRANULE_PENDING] = TDMA_EXTENT_USED,
 		[TDMA_GRANULE_OWNED] = TDMA_EXTENT_USED,
 		[TDMA_GRANULE_EXPORTED] = TDMA_EXTENT_EXPORTED,
 		[TDMA_GRANULE_QUARANTINED] = TDMA_EXTENT_QUARANTINED,
 		[TDMA_GRANULE_RETIRED] = TDMA_EXTENT_RETIRED,
 	};
-	const struct tdma_granule *granule = &pool->granules[index];
-	struct tdma_look look = { .state = states[granule->state] };
+	const struct tdma_granule *granule = &pool->granules[slot];
+	struct tdma_view view = { .state = states[granule->state] };
 
 	if (granule->account && tdma_may_see(dump, granule->account->uid)) {
-		look.account = granule->account;
-		look.client = granule->client;
-		if (tdma_idle_marked(pool, index))
-			look.state = TDMA_EXTENT_IDLE;
+		view.account = granule->account;
+		view.holder = granule->holder;
+		if (tdma_slot_is_idle(pool, slot))
+			view.state = TDMA_EXTENT_IDLE;
 	}
-	return look;
+	return view;
 }
 
-static bool tdma_look_alike(struct tdma_look a, struct tdma_look b)
+static bool tdma_views_equal(struct tdma_view a, struct tdma_view b)
 {
-	return a.state == b.state && a.account == b.account && a.client == b.client;
+	return a.state == b.state && a.account == b.account && a.holder == b.holder;
 }
 
 static void tdma_write_map(struct tdma_writer *out, struct tdma_pool *pool)
 {
 	struct tdma_dump *dump = out->dump;
 
-	while (dump->cursor < pool->region.granules) {
-		struct tdma_look look = tdma_look_at(dump, pool, dump->cursor);
+	lockdep_assert_held(&pool->lock);
+
+	while (dump->cursor < pool->nr_slots) {
+		struct tdma_view view = tdma_view_of(dump, pool, dump->cursor);
 		struct tdma_run run = { dump->cursor, 1 };
 
-		while (tdma_run_end(run) < pool->region.granules &&
-		       tdma_look_alike(look, tdma_look_at(dump, pool, tdma_run_end(run))))
+		while (tdma_run_end(run) < pool->nr_slots &&
+		       tdma_views_equal(view, tdma_view_of(dump, pool, tdma_run_end(run))))
 			run.count++;
 
 		tdma_begin_message(out, pool->id);
 		tdma_put_run(out, run);
-		tdma_put_u32(out, TDMA_A_STATE, look.state);
-		if (look.account)
-			tdma_put_uid(out, look.account->uid);
-		if (look.client)
-			tdma_put_client(out, look.client->id, look.client->pid, look.client->comm);
+		tdma_put_u32(out, TDMA_A_STATE, view.state);
+		if (view.account)
+			tdma_put_uid(out, view.account->uid);
+		if (view.holder)
+			tdma_put_holder(out, view.holder->id, view.holder->pid, view.holder->comm);
 		if (!tdma_end_message(out))
 			return;
 		dump->cursor = tdma_run_end(run);
@@ -253,7 +264,7 @@ static void tdma_put_failure(struct tdma_writer *out, const struct tdma_event *e
 {
 	const struct tdma_request *request = &event->request;
 
-	tdma_put_u32(out, TDMA_A_ERROR, event->error);
+	tdma_put_u32(out, TDMA_A_ERROR, -event->error);
 	tdma_put_u64(out, TDMA_A_LENGTH, tdma_bytes(request->count));
 	tdma_put_u64(out, TDMA_A_ALIGN, tdma_bytes(request->align));
 	if (request->fixed)
@@ -266,7 +277,7 @@ static void tdma_put_failure(struct tdma_writer *out, const struct tdma_event *e
 
 static bool tdma_write_event(struct tdma_writer *out, const struct tdma_event *event, u64 lost)
 {
-	tdma_begin_message(out, event->pool);
+	tdma_begin_message(out, event->pool_id);
 	tdma_put_u64(out, TDMA_A_SEQUENCE, event->sequence);
 	tdma_put_u64(out, TDMA_A_TIME_NS, event->time_ns);
 	tdma_put_u32(out, TDMA_A_EVENT, event->type);
@@ -275,8 +286,8 @@ static bool tdma_write_event(struct tdma_writer *out, const struct tdma_event *e
 	tdma_put_usage(out, &event->stats);
 	if (uid_valid(event->uid))
 		tdma_put_uid(out, event->uid);
-	if (event->client)
-		tdma_put_client(out, event->client, event->pid, event->comm);
+	if (event->holder_id)
+		tdma_put_holder(out, event->holder_id, event->pid, event->comm);
 	if (event->type == TDMA_EVENT_ALLOC_FAILED)
 		tdma_put_failure(out, event);
 	else if (event->type == TDMA_EVENT_QUARANTINE)
@@ -286,7 +297,7 @@ static bool tdma_write_event(struct tdma_writer *out, const struct tdma_event *e
 
 static bool tdma_event_wanted(const struct tdma_dump *dump, const struct tdma_event *event)
 {
-	return event->pool >= dump->pool && event->pool <= dump->last_pool &&
+	return event->pool_id >= dump->pool_id && event->pool_id <= dump->last_pool_id &&
 	       (!uid_valid(event->uid) || tdma_may_see(dump, event->uid));
 }
 
@@ -295,7 +306,7 @@ int tdma_dump_events(struct sk_buff *skb, struct netlink_callback *cb)
 	struct tdma_dump *dump = tdma_dump_of(cb);
 	struct tdma_writer out = { .skb = skb, .cb = cb, .dump = dump };
 	struct tdma_event *event;
-	u64 kept = 0;	/* since the cursor, wanted or not */
+	u64 kept = 0;	/* events after the cursor that are still in the log */
 
 	mutex_lock(&tdma_event_lock);
 	list_for_each_entry(event, &tdma_event_log, link) {

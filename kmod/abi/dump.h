@@ -3,24 +3,26 @@
 #ifndef TDMA_DUMP_H
 #define TDMA_DUMP_H
 
-#include <linux/netlink.h>
 #include <linux/uidgid.h>
+#include <net/genetlink.h>
 
 /**
  * struct tdma_dump - Who reads a dump, and how far it has got.
+ * @family: for the replies' headers
  * @uid: who opened the socket
  * @privileged: whether the reader may see other users
- * @pool: the first pool that is left to dump
- * @last_pool: the last one that was asked for
- * @cursor: the next client id, uid or granule; or the last event's sequence
+ * @pool_id: the pool being dumped, or where to look for the next one
+ * @last_pool_id: the last pool that was asked for
+ * @cursor: the next holder id, uid or slot in that pool; or the last event's sequence
  *
- * It holds no pointer, so anything may come or go between two calls.
+ * It points to no pool, holder or account, so those may come and go between two calls.
  */
 struct tdma_dump {
+	const struct genl_family *family;
 	kuid_t uid;
 	bool privileged;
-	u32 pool;
-	u32 last_pool;
+	u32 pool_id;
+	u32 last_pool_id;
 	unsigned long cursor;
 };
 

@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The ioctls: this file checks what userspace sends, and turns bytes into granules. */
+/*
+ * The ioctls: this file checks what userspace sends, and turns bytes into granules.
+ * An offset into a client's window, divided by the granule size, is a slot.
+ */
 #include <linux/capability.h>
 #include <linux/nospec.h>
 #include <linux/uaccess.h>
 
 #include "abi/dmabuf.h"
 #include "abi/ioctl.h"
-#include "core/account.h"
 #include "core/alloc.h"
 #include "core/client.h"
-#include "core/reclaim.h"
-#include "core/pool.h"
+#include "core/granule.h"
 
 /* One ioctl in progress, with the kernel's copy of its struct. */
 struct tdma_call {
 	struct file *file;
-	struct tdma_client *client;
+	struct tdma_holder *holder;
 	void __user *user;
 	size_t reply_size;
 	union {
@@ -43,24 +44,24 @@ static int tdma_read_run(const struct tdma_pool *pool, u64 offset, u64 length, s
 	if (check_add_overflow(offset, length, &end))
 		return -EOVERFLOW;
 	if (!length || !IS_ALIGNED(offset | length, TDMA_GRANULE_SIZE) ||
-	    end > tdma_bytes(pool->region.granules))
+	    end > tdma_pool_window_size(pool))
 		return -EINVAL;
-	run->first = array_index_nospec(offset >> TDMA_GRANULE_SHIFT, pool->region.granules);
+	run->first = array_index_nospec(offset >> TDMA_GRANULE_SHIFT, pool->nr_slots);
 	run->count = length >> TDMA_GRANULE_SHIFT;
 	return 0;
 }
 
 static int tdma_ioctl_info(struct tdma_call *call)
 {
-	struct tdma_account *account = call->client->account;
+	struct tdma_account *account = call->holder->account;
 	struct tdma_ioc_info *info = &call->arg.info;
-	struct tdma_pool *pool = call->client->pool;
+	struct tdma_pool *pool = call->holder->pool;
 	u64 max_align = tdma_buddy_max_align(&pool->buddy);
 
-	info->out_length = tdma_bytes(pool->region.granules);
+	info->out_length = tdma_pool_window_size(pool);
 	info->out_max_align = tdma_bytes(max_align);
 	info->out_align_offset = tdma_bytes(tdma_buddy_align_up(&pool->buddy, 0, max_align));
-	info->out_idle_length = tdma_idle_bitmap_size(pool);
+	info->out_idle_length = tdma_client_idle_bitmap_size(pool);
 	info->out_pool = pool->id;
 	info->out_node = pool->region.node;
 
@@ -83,7 +84,7 @@ static int tdma_read_request(const struct tdma_pool *pool, const struct tdma_ioc
 		.count = alloc->length >> TDMA_GRANULE_SHIFT,
 		.align = max(alloc->align >> TDMA_GRANULE_SHIFT, 1ULL),
 		.fixed = alloc->flags & TDMA_IOC_ALLOC_AT,
-		.only_try = alloc->flags & TDMA_IOC_ALLOC_TRY,
+		.free_only = alloc->flags & TDMA_IOC_ALLOC_TRY,
 		.quiet = alloc->flags & (TDMA_IOC_ALLOC_TRY | TDMA_IOC_ALLOC_QUIET),
 		.timeout_ms = alloc->timeout_ms == TDMA_WAIT_FOREVER ? S64_MAX : alloc->timeout_ms,
 	};
@@ -106,26 +107,26 @@ static int tdma_read_request(const struct tdma_pool *pool, const struct tdma_ioc
 
 static int tdma_ioctl_alloc(struct tdma_call *call)
 {
-	struct tdma_client *client = call->client;
+	struct tdma_holder *holder = call->holder;
 	struct tdma_request request;
 	struct tdma_run run;
 	int err;
 
 	if (!(call->file->f_mode & FMODE_WRITE))
 		return -EBADF;
-	err = tdma_read_request(client->pool, &call->arg.alloc, &request);
+	err = tdma_read_request(holder->pool, &call->arg.alloc, &request);
 	if (err)
 		return err;
-	err = tdma_alloc_prepare(client, &request, &run);
+	err = tdma_alloc_prepare(holder, &request, &run);
 	if (err)
 		return err;
 
 	call->arg.alloc.out_offset = tdma_bytes(run.first);
 	err = tdma_reply(call);
 	if (err)
-		tdma_alloc_abort(client, run);
+		tdma_alloc_abort(holder, run);
 	else
-		tdma_alloc_commit(client, run);
+		tdma_alloc_commit(holder, run, run.first);
 	return err;
 }
 
@@ -133,31 +134,31 @@ static int tdma_ioctl_free(struct tdma_call *call)
 {
 	const struct tdma_ioc_free *free = &call->arg.free;
 	struct tdma_run run;
-	int err = tdma_read_run(call->client->pool, free->offset, free->length, &run);
+	int err = tdma_read_run(call->holder->pool, free->offset, free->length, &run);
 
-	return err ?: tdma_alloc_free(call->client, run);
+	return err ?: tdma_free_run(call->holder, run);
 }
 
 static int tdma_ioctl_phys(struct tdma_call *call)
 {
 	struct tdma_ioc_phys *phys = &call->arg.phys;
-	u64 granule = round_down(phys->offset, TDMA_GRANULE_SIZE);
-	struct tdma_pool *pool = call->client->pool;
+	u64 start = round_down(phys->offset, TDMA_GRANULE_SIZE);
+	struct tdma_pool *pool = call->holder->pool;
 	struct tdma_run run;
 	bool owned;
 
 	if (!READ_ONCE(pool->unprivileged_phys) && !capable(CAP_SYS_RAWIO))
 		return -EPERM;
-	if (tdma_read_run(pool, granule, TDMA_GRANULE_SIZE, &run))
+	if (tdma_read_run(pool, start, TDMA_GRANULE_SIZE, &run))
 		return -EINVAL;
 
 	mutex_lock(&pool->lock);
-	owned = tdma_run_owned(call->client, run);
+	owned = tdma_run_owned(call->holder, run);
 	mutex_unlock(&pool->lock);
 	if (!owned)
 		return -ENOENT;
 
-	phys->out_phys = tdma_region_phys(&pool->region, phys->offset);
+	phys->out_phys = tdma_region_phys(&pool->region, run.first) + (phys->offset - start);
 	return tdma_reply(call);
 }
 
@@ -165,13 +166,13 @@ static int tdma_ioctl_export(struct tdma_call *call)
 {
 	const struct tdma_ioc_export *export = &call->arg.export;
 	struct tdma_run run;
-	int err = tdma_read_run(call->client->pool, export->offset, export->length, &run);
+	int err = tdma_read_run(call->holder->pool, export->offset, export->length, &run);
 
-	return err ?: tdma_dmabuf_export(call->client, run,
+	return err ?: tdma_dmabuf_export(call->holder, run,
 					 export->flags & TDMA_IOC_EXPORT_READ_ONLY);
 }
 
-/* @last is the last field of the oldest struct that is accepted. */
+/* @last is the last field in the oldest version of the struct, and so sets its minimum size. */
 #define TDMA_IOCTL(name, last, known_flags) {					\
 	.handler = tdma_ioctl_##name,						\
 	.size = sizeof(struct tdma_ioc_##name),					\
@@ -195,9 +196,10 @@ static const struct tdma_ioctl_op {
 
 long tdma_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
+	struct tdma_client *client = file->private_data;
 	struct tdma_call call = {
 		.file = file,
-		.client = file->private_data,
+		.holder = &client->holder,
 		.user = (void __user *)arg,
 	};
 	const struct tdma_ioctl_op *op;

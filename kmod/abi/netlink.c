@@ -1,13 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The generic netlink family: its commands, and who may use them. dump.c writes the replies. */
+/*
+ * The generic netlink family: its commands, who may use them, and the multicast
+ * that announces new events. dump.c writes the replies.
+ */
 #include <linux/module.h>
+#include <net/genetlink.h>
 #include <net/sock.h>
 #include <tdma/netlink.h>
 
 #include "abi/dump.h"
 #include "abi/netlink.h"
 #include "core/account.h"
-#include "core/pool.h"
+#include "core/events.h"
+#include "core/pool_list.h"
+
+static struct genl_family tdma_family;
 
 /* Reading without privilege is normal, so it must not leave a denial in the audit log. */
 static bool tdma_may_see_all(const struct sk_buff *request)
@@ -16,31 +23,40 @@ static bool tdma_may_see_all(const struct sk_buff *request)
 	       netlink_capable(request, CAP_SYS_ADMIN);
 }
 
-static struct tdma_pool *tdma_named_pool(const struct nlattr *id, struct netlink_ext_ack *extack)
+/* Get the pool that a request names. The caller must put it. */
+static struct tdma_pool *tdma_get_named_pool(const struct nlattr *id,
+					     struct netlink_ext_ack *extack)
 {
-	struct tdma_pool *pool = tdma_pool_by_id(nla_get_u32(id));
+	struct tdma_pool *pool = tdma_pools_get_by_id(nla_get_u32(id));
 
-	if (!pool)
-		NL_SET_ERR_MSG_ATTR(extack, id, "no such pool");
-	return pool;
+	if (pool)
+		return pool;
+	NL_SET_ERR_MSG_ATTR(extack, id, "no such pool");
+	return ERR_PTR(-ENODEV);
 }
 
-/* The core has checked the request against the command's policy. */
+/* Generic netlink has checked the request against the command's policy. */
 static int tdma_start_dump(struct netlink_callback *cb)
 {
-	const struct nlattr *pool = nlmsg_find_attr(cb->nlh, GENL_HDRLEN, TDMA_A_POOL);
+	const struct nlattr *id = nlmsg_find_attr(cb->nlh, GENL_HDRLEN, TDMA_A_POOL);
 	const struct nlattr *after = nlmsg_find_attr(cb->nlh, GENL_HDRLEN, TDMA_A_SEQUENCE);
 
-	/* A load that went on to fail could not take an unfinished dump back. */
+	/* The load may still fail, and would then free the module under an unfinished dump. */
 	if (THIS_MODULE->state == MODULE_STATE_COMING)
 		return -ENODEV;
-	if (pool && !tdma_named_pool(pool, cb->extack))
-		return -ENODEV;
+	if (id) {
+		struct tdma_pool *pool = tdma_get_named_pool(id, cb->extack);
+
+		if (IS_ERR(pool))
+			return PTR_ERR(pool);
+		tdma_pool_put(pool);
+	}
 	*tdma_dump_of(cb) = (struct tdma_dump){
+		.family = &tdma_family,
 		.uid = NETLINK_CB(cb->skb).sk->sk_uid,
 		.privileged = tdma_may_see_all(cb->skb),
-		.pool = pool ? nla_get_u32(pool) : 0,
-		.last_pool = pool ? nla_get_u32(pool) : U32_MAX,
+		.pool_id = id ? nla_get_u32(id) : 0,
+		.last_pool_id = id ? nla_get_u32(id) : U32_MAX,
 		.cursor = after ? nla_get_u64(after) : 0,
 	};
 	return 0;
@@ -54,23 +70,26 @@ static int tdma_set_quota(struct sk_buff *skb, struct genl_info *info)
 	kuid_t uid;
 	int err;
 
-	/* GENL_ADMIN_PERM would ask for CAP_NET_ADMIN, which has no say over memory. */
+	/* GENL_ADMIN_PERM would ask for CAP_NET_ADMIN, which does not cover memory. */
 	if (!netlink_capable(skb, CAP_SYS_ADMIN))
 		return -EPERM;
 	if (GENL_REQ_ATTR_CHECK(info, TDMA_A_POOL) || GENL_REQ_ATTR_CHECK(info, TDMA_A_UID))
 		return -EINVAL;
-	pool = tdma_named_pool(info->attrs[TDMA_A_POOL], info->extack);
-	if (!pool)
-		return -ENODEV;
+	pool = tdma_get_named_pool(info->attrs[TDMA_A_POOL], info->extack);
+	if (IS_ERR(pool))
+		return PTR_ERR(pool);
 	uid = make_kuid(current_user_ns(), nla_get_u32(info->attrs[TDMA_A_UID]));
 	if (!uid_valid(uid)) {
 		NL_SET_ERR_MSG_ATTR(info->extack, info->attrs[TDMA_A_UID], "not a valid uid");
-		return -EINVAL;
+		err = -EINVAL;
+		goto put_pool;
 	}
 
 	mutex_lock(&pool->lock);
-	err = tdma_account_set_quota(pool, uid, limit ? &quota : NULL);
+	err = tdma_accounts_set_user_quota(pool, uid, limit ? &quota : NULL);
 	mutex_unlock(&pool->lock);
+put_pool:
+	tdma_pool_put(pool);
 	return err;
 }
 
@@ -116,19 +135,19 @@ static const struct genl_multicast_group tdma_genl_groups[] = {
 	{ .name = TDMA_GENL_EVENTS },
 };
 
-struct genl_family tdma_family __ro_after_init = {
+static struct genl_family tdma_family __ro_after_init = {
 	.name = TDMA_GENL_NAME,
 	.version = TDMA_GENL_VERSION,
 	.module = THIS_MODULE,
 	.netnsok = true,
-	.parallel_ops = true,	/* or a wait for a pool's lock would hold up other families */
+	.parallel_ops = true,	/* so that waiting for a pool's lock blocks no other family */
 	.ops = tdma_genl_ops,
 	.n_ops = ARRAY_SIZE(tdma_genl_ops),
 	.mcgrps = tdma_genl_groups,
 	.n_mcgrps = ARRAY_SIZE(tdma_genl_groups),
 };
 
-/* Not genlmsg_multicast_allns(), whose arguments and locking vary even among stable kernels. */
+/* Avoid genlmsg_multicast_allns(), whose arguments and locking vary even among stable kernels. */
 static void tdma_announce_worker(struct work_struct *work)
 {
 	struct sk_buff *skb = genlmsg_new(0, GFP_KERNEL);
@@ -151,20 +170,33 @@ free:
 
 static DECLARE_DELAYED_WORK(tdma_announce_work, tdma_announce_worker);
 
-/* Tell listeners of new events. A burst of them is announced once a tick. */
-void tdma_netlink_announce(void)
+/* The delay merges a burst of events into one multicast for each tick. */
+static int tdma_announce_event(struct notifier_block *listener, unsigned long action, void *data)
 {
 	schedule_delayed_work(&tdma_announce_work, 1);
+	return NOTIFY_OK;
 }
+
+static struct notifier_block tdma_event_listener = {
+	.notifier_call = tdma_announce_event,
+};
 
 int __init tdma_netlink_register(void)
 {
-	return genl_register_family(&tdma_family);
+	int err = genl_register_family(&tdma_family);
+
+	if (err)
+		return err;
+	err = tdma_events_register_listener(&tdma_event_listener);
+	if (err)
+		genl_unregister_family(&tdma_family);
+	return err;
 }
 
-/* Events have stopped. An unfinished dump holds the module, so there is none. */
+/* No dump is in progress, because each has a reference to the module. */
 void tdma_netlink_unregister(void)
 {
+	tdma_events_unregister_listener(&tdma_event_listener);
 	cancel_delayed_work_sync(&tdma_announce_work);
 	genl_unregister_family(&tdma_family);
 }

@@ -8,7 +8,7 @@
 #include "core/account.h"
 #include "core/pool.h"
 
-/* The attribute's private word is the offset of its figure in struct tdma_pool_stats. */
+/* The attribute's @var is the offset of its counter in struct tdma_pool_stats. */
 static ssize_t tdma_stat_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	size_t offset = (size_t)container_of(attr, struct dev_ext_attribute, attr)->var;
@@ -45,7 +45,7 @@ TDMA_STAT_ATTR(clients);
 static ssize_t free_blocks_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	struct tdma_pool *pool = dev_get_drvdata(dev);
-	int last = ilog2(pool->region.granules);
+	int last = ilog2(pool->nr_slots);
 	u32 blocks[TDMA_BUDDY_ORDERS] = {};
 	int order, length = 0;
 
@@ -112,7 +112,7 @@ static ssize_t unprivileged_phys_store(struct device *dev, struct device_attribu
 	struct tdma_pool *pool = dev_get_drvdata(dev);
 	bool allowed;
 
-	/* Nobody gives away what they may not see themselves. */
+	/* Only someone who may see physical addresses may let others see them. */
 	if (!capable(CAP_SYS_RAWIO))
 		return -EPERM;
 	if (kstrtobool(buf, &allowed))

@@ -1,32 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A client's mappings of its pool. A fault returns a page of a granule's folio,
- * and the core maps the whole folio with one PMD where the address allows.
+ * A client's mappings: its window onto the pool, and its idle bitmap.
+ *
+ * In the window, the file offset selects a slot. A fault returns a page of that
+ * granule's folio, and the kernel maps the whole folio with one PMD if it can.
  * The VMA must have neither VM_PFNMAP nor VM_IO, which forbid pinning, nor
  * VM_MIXEDMAP, with which unmapping a PMD leaks the folio's reference.
  */
 #include <linux/pagemap.h>
+#include <linux/vmalloc.h>
 
 #include "abi/window.h"
 #include "compat.h"
-#include "core/client.h"
-#include "core/pool.h"
 
 static vm_fault_t tdma_window_fault(struct vm_fault *vmf)
 {
 	struct file *file = vmf->vma->vm_file;
 	struct tdma_client *client = file->private_data;
-	struct tdma_region *region = &client->pool->region;
+	const struct tdma_pool *pool = client->holder.pool;
+	pgoff_t slot = vmf->pgoff >> TDMA_GRANULE_ORDER;
 	struct folio *folio;
 	struct page *page;
 	vm_fault_t ret;
 
-	if (vmf->pgoff >> TDMA_GRANULE_ORDER >= region->granules)
+	if (slot >= pool->nr_slots)
 		return VM_FAULT_SIGBUS;
-	page = pfn_to_page(region->pfn + vmf->pgoff);
+	page = pfn_to_page(tdma_region_pfn(&pool->region, slot, vmf->pgoff % TDMA_GRANULE_PAGES));
 	folio = page_folio(page);
 
-	/* Look first: a reference to another's granule would hold it in quarantine. */
+	/* Check before taking a reference, which could quarantine another holder's granule. */
 	if (READ_ONCE(folio->mapping) != file->f_mapping)
 		return VM_FAULT_SIGBUS;
 
@@ -35,7 +37,7 @@ static vm_fault_t tdma_window_fault(struct vm_fault *vmf)
 	if (folio->mapping != file->f_mapping) {
 		ret = VM_FAULT_SIGBUS;
 	} else if (PageHWPoison(page)) {
-		/* Left to the core, it would try to evict the folio from a page cache. */
+		/* Otherwise the kernel would try to evict the folio from a page cache. */
 		ret = VM_FAULT_HWPOISON;
 	} else {
 		vmf->page = page;
@@ -47,13 +49,13 @@ static vm_fault_t tdma_window_fault(struct vm_fault *vmf)
 }
 
 /*
- * mremap() moves huge entries without the rmap lock, so one in mid-move can
- * escape a free's unmap, or corrupt the page tables. This is the last call
- * before the move, and nothing can fault until it is over: leave it nothing to
- * move. A split comes here too, at the cost of a few faults. A fork does not
- * copy the entries.
+ * mremap() moves huge page table entries without the rmap lock, so a concurrent
+ * free could miss one, or corrupt the page tables. ->open() is the last callback
+ * before the move, and nothing can fault until the move is over. So unmap the range
+ * here, and there is nothing to move. Splitting a VMA also calls this, which only
+ * costs a few faults. A fork calls it for another mm, and copies no entries.
  */
-static void tdma_window_open(struct vm_area_struct *vma)
+static void tdma_window_unmap_on_open(struct vm_area_struct *vma)
 {
 	if (vma->vm_mm == current->mm)
 		unmap_mapping_range(vma->vm_file->f_mapping, (loff_t)vma->vm_pgoff << PAGE_SHIFT,
@@ -61,26 +63,34 @@ static void tdma_window_open(struct vm_area_struct *vma)
 }
 
 static const struct vm_operations_struct tdma_window_ops = {
-	.open = tdma_window_open,
+	.open = tdma_window_unmap_on_open,
 	.fault = tdma_window_fault,
 };
 
 int tdma_window_mmap(struct tdma_client *client, struct vm_area_struct *vma)
 {
-	unsigned long pages = client->pool->region.granules * TDMA_GRANULE_PAGES;
+	unsigned long pages = tdma_pool_window_size(client->holder.pool) >> PAGE_SHIFT;
 
 	if (vma->vm_pgoff >= pages || vma_pages(vma) > pages - vma->vm_pgoff)
 		return -EINVAL;
 
-	/* VM_DONTEXPAND also keeps VMAs from merging, by which a move would skip ->open(). */
+	/* VM_DONTEXPAND also stops VMAs from merging. A move that merges skips ->open(). */
 	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP);
 	vma->vm_ops = &tdma_window_ops;
 	return 0;
 }
 
-/* From every process that maps this client, and from no other client. */
-void tdma_window_unmap(struct tdma_client *client, struct tdma_run run)
+int tdma_idle_bitmap_mmap(struct tdma_client *client, struct vm_area_struct *vma)
 {
-	unmap_mapping_range(client->inode->i_mapping, tdma_bytes(run.first), tdma_bytes(run.count),
-			    true);
+	unsigned long length = vma->vm_end - vma->vm_start, at;
+	void *bitmap = client->holder.idle_bitmap;
+	int err = 0;
+
+	if (length > tdma_client_idle_bitmap_size(client->holder.pool))
+		return -EINVAL;
+
+	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTCOPY);
+	for (at = 0; at < length && !err; at += PAGE_SIZE)
+		err = vm_insert_page(vma, vma->vm_start + at, vmalloc_to_page(bitmap + at));
+	return err;
 }

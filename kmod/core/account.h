@@ -1,36 +1,48 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What each user holds of a pool, and may hold. All but the last call need pool->lock. */
+/* Each user's usage and quota in a pool. All calls but the last need pool->lock. */
 #ifndef TDMA_ACCOUNT_H
 #define TDMA_ACCOUNT_H
 
 #include <linux/uidgid.h>
 
-struct tdma_pool;
+#include "core/pool.h"
 
 /**
  * struct tdma_account - One user's share of one pool.
  * @pool: the pool
  * @uid: the user
- * @clients: how many clients it has
- * @charged: how many granules it pays for, exported and quarantined ones included
- * @own_quota: whether @quota applies, rather than the pool's default
+ * @nr_holders: the number of holders that charge it
+ * @charged: the number of granules charged to it, exported and quarantined ones included
+ * @has_own_quota: @quota applies, instead of the pool's default
  * @quota: in bytes
+ *
+ * Each holder and each charged granule counts as a reference. An account with any
+ * is active, and holds one reference to its pool and one to the module.
+ *
+ * Invariants:
+ *   pool->accounts[uid] == this account
+ *   charged == the number of granules whose account is this one
+ *   nr_holders <= pool->nr_holders
+ *   nr_holders > 0 || charged > 0 || has_own_quota
  */
 struct tdma_account {
 	struct tdma_pool *pool;
 	kuid_t uid;
-	u32 clients;
+	u32 nr_holders;
 	u32 charged;
-	bool own_quota;
+	bool has_own_quota;
 	u64 quota;
 };
 
-struct tdma_account *tdma_account_join(struct tdma_pool *pool, kuid_t uid);
-void tdma_account_leave(struct tdma_account *account);
-void tdma_account_charge(struct tdma_account *account, u32 granules);
-void tdma_account_uncharge(struct tdma_account *account);
+/* Either put may free the account. */
+struct tdma_account *tdma_account_get(struct tdma_pool *pool, kuid_t uid);
+void tdma_account_put(struct tdma_account *account);
+void tdma_account_get_charge(struct tdma_account *account);
+void tdma_account_put_charge(struct tdma_account *account);
+
 u64 tdma_account_quota(const struct tdma_account *account);
-int tdma_account_set_quota(struct tdma_pool *pool, kuid_t uid, const u64 *quota);
+void tdma_account_assert_valid(const struct tdma_account *account);
+int tdma_accounts_set_user_quota(struct tdma_pool *pool, kuid_t uid, const u64 *quota);
 void tdma_accounts_set_default_quota(struct tdma_pool *pool, u64 quota);
 void tdma_accounts_destroy(struct tdma_pool *pool);
 

@@ -1,31 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Answering a client's request for memory. An allocation is prepared first and
- * committed last, so that the client never owns a run that it was not told of.
+ * Allocating and freeing runs for a holder. An allocation has two steps. Preparing
+ * finds a run, makes it pending and zeroes it. The caller then does whatever else can
+ * fail, such as replying to userspace, and commits or aborts. So a holder never owns
+ * a run that it was not told about.
+ *
+ * The search tries, in order: free granules, quarantined ones that are no longer
+ * pinned, idle ones, and waiting.
  */
 #include <linux/ktime.h>
 #include <linux/sched/signal.h>
 
-#include "core/account.h"
 #include "core/alloc.h"
-#include "core/client.h"
 #include "core/events.h"
-#include "core/reclaim.h"
-#include "core/pool.h"
+#include "core/granule.h"
+#include "core/low_memory.h"
 #include "core/quarantine.h"
-#include "core/zeroing.h"
+#include "core/reclaim.h"
 #include "core/trace.h"
+#include "core/zeroing.h"
 
-/* Setting an idle bit wakes nobody, so a waiter looks again this often. */
+/* Setting an idle bit wakes nobody, so a waiter searches again this often. */
 #define TDMA_WAIT_POLL_MS	20
 
-static int tdma_find_free(struct tdma_client *client, const struct tdma_request *request,
+static int tdma_find_free(const struct tdma_holder *holder, const struct tdma_request *request,
 			  u32 *first)
 {
-	struct tdma_account *account = client->account;
-	struct tdma_pool *pool = client->pool;
+	const struct tdma_account *account = holder->account;
+	const struct tdma_pool *pool = holder->pool;
 
-	if (request->count > pool->region.granules)
+	lockdep_assert_held(&pool->lock);
+
+	if (request->count > pool->capacity)
 		return -ENOMEM;
 	if (tdma_bytes(account->charged + request->count) > tdma_account_quota(account))
 		return -EDQUOT;
@@ -38,60 +44,49 @@ static int tdma_find_free(struct tdma_client *client, const struct tdma_request 
 	return request->count > pool->count[TDMA_GRANULE_FREE] ? -ENOMEM : -ENOSPC;
 }
 
-/* Try each run that suits the request, lowest first, until @obstacle returns the run's end. */
-static bool tdma_try_runs(struct tdma_pool *pool, const struct tdma_request *request,
-			  u32 (*obstacle)(struct tdma_pool *pool, u32 first, u32 end))
-{
-	u64 limit = request->fixed ? request->first + request->count : pool->region.granules;
-	u64 first = tdma_buddy_align_up(&pool->buddy, request->first, request->align);
-
-	while (first + request->count <= limit) {
-		u32 in_the_way = obstacle(pool, first, first + request->count);
-
-		if (in_the_way == first + request->count)
-			return true;
-		first = tdma_buddy_align_up(&pool->buddy, in_the_way + 1, request->align);
-	}
-	return false;
-}
-
-static int tdma_find_or_reclaim(struct tdma_client *client, const struct tdma_request *request,
+static int tdma_find_or_reclaim(struct tdma_holder *holder, const struct tdma_request *request,
 				u32 *first)
 {
-	int err = tdma_find_free(client, request, first);
+	int err = tdma_find_free(holder, request, first);
 
-	if (!err || request->only_try)
+	if (!err || request->free_only)
 		return err;
 
-	/* What is reclaimed may prove to be pinned. Each round takes some, so this ends. */
-	tdma_quarantine_scan(client->pool);
+	tdma_quarantine_free_unpinned(holder->pool);
+	/* A reclaimed granule may go to quarantine. Each round revokes some, so the loop ends. */
 	do {
-		err = tdma_find_free(client, request, first);
-	} while (err && err != -EDQUOT &&
-		 tdma_try_runs(client->pool, request, tdma_idle_clear_run));
+		err = tdma_find_free(holder, request, first);
+	} while (err && err != -EDQUOT && tdma_reclaim(holder->pool, request));
 	return err;
 }
 
-static u32 tdma_next_retired(struct tdma_pool *pool, u32 index, u32 end)
+static u32 tdma_first_retired(const struct tdma_pool *pool, struct tdma_run run)
 {
+	u32 slot = run.first;
+
 	if (!pool->count[TDMA_GRANULE_RETIRED])
-		return end;
-	while (index < end && pool->granules[index].state != TDMA_GRANULE_RETIRED)
-		index++;
-	return index;
+		return tdma_run_end(run);
+	while (slot < tdma_run_end(run) && pool->granules[slot].state != TDMA_GRANULE_RETIRED)
+		slot++;
+	return slot;
 }
 
-/* Would the request succeed, were nothing allocated? */
-static bool tdma_could_ever_fit(struct tdma_client *client, const struct tdma_request *request)
+/* Would the request succeed if nothing were allocated? */
+static bool tdma_could_ever_fit(const struct tdma_holder *holder,
+				const struct tdma_request *request)
 {
-	return tdma_try_runs(client->pool, request, tdma_next_retired) &&
-	       tdma_bytes(request->count) <= tdma_account_quota(client->account);
+	struct tdma_run run;
+
+	return tdma_request_find_run(holder->pool, request, 0, tdma_first_retired, &run) &&
+	       tdma_bytes(request->count) <= tdma_account_quota(holder->account);
 }
 
-/* Drop the pool's lock until something may have changed. */
-static int tdma_wait(struct tdma_pool *pool, s64 ms)
+/* Drop the pool's lock, sleep until woken or for at most @ms, and take the lock again. */
+static int tdma_wait_unlocked(struct tdma_pool *pool, s64 ms)
 {
 	DEFINE_WAIT(wait);
+
+	lockdep_assert_held(&pool->lock);
 
 	prepare_to_wait(&pool->waiters, &wait, TASK_INTERRUPTIBLE);
 	mutex_unlock(&pool->lock);
@@ -101,112 +96,126 @@ static int tdma_wait(struct tdma_pool *pool, s64 ms)
 	return signal_pending(current) ? -EINTR : 0;
 }
 
-static int tdma_find_or_wait(struct tdma_client *client, const struct tdma_request *request,
-			     ktime_t start, u32 *first)
+static int tdma_find_reclaim_or_wait(struct tdma_holder *holder,
+				     const struct tdma_request *request, ktime_t start, u32 *first)
 {
-	struct tdma_pool *pool = client->pool;
+	struct tdma_pool *pool = holder->pool;
 
 	for (;;) {
-		int err = tdma_find_or_reclaim(client, request, first);
+		int err = tdma_find_or_reclaim(holder, request, first);
 		/* Not jiffies: in a virtual machine they can lag, and then end a wait early. */
 		s64 waited_ms = ktime_ms_delta(ktime_get(), start);
 
-		if (!err || !tdma_could_ever_fit(client, request))
+		if (!err || !tdma_could_ever_fit(holder, request))
 			return err;
 		if (waited_ms < request->timeout_ms) {
-			if (tdma_wait(pool, request->timeout_ms - waited_ms))
+			if (tdma_wait_unlocked(pool, request->timeout_ms - waited_ms))
 				return -EINTR;
-		} else if (request->only_try || !tdma_quarantine_is_fresh(pool, waited_ms) ||
-			   tdma_wait(pool, 1)) {
+		} else if (request->free_only || !tdma_quarantine_worth_waiting(pool, waited_ms) ||
+			   tdma_wait_unlocked(pool, 1)) {
 			return err;
 		}
 	}
 }
 
-static int tdma_promise(struct tdma_client *client, const struct tdma_request *request,
-			ktime_t start, struct tdma_run *run)
+static void tdma_report_failure(struct tdma_holder *holder, const struct tdma_request *request,
+				int err, ktime_t start)
 {
-	struct tdma_pool *pool = client->pool;
+	lockdep_assert_held(&holder->pool->lock);
+
+	holder->pool->failures++;
+	trace_tdma_alloc_failed(holder, request, err);
+	tdma_events_log_failure(holder, request, err, start);
+}
+
+/* Find a run and make it pending, or report why there is none. */
+static int tdma_take_or_report(struct tdma_holder *holder, const struct tdma_request *request,
+			       ktime_t start, struct tdma_run *run)
+{
+	struct tdma_pool *pool = holder->pool;
 	int err;
 
 	if (mutex_lock_killable(&pool->lock))
 		return -EINTR;
-	err = tdma_find_or_wait(client, request, start, &run->first);
+	err = tdma_find_reclaim_or_wait(holder, request, start, &run->first);
 	if (!err) {
 		run->count = request->count;
-		tdma_run_promise(client, *run);
-		tdma_events_note_promise(pool, *run);
+		tdma_run_take(holder, *run);
+		tdma_low_memory_update(pool, run->count);
 	} else if (err != -EINTR) {
-		if (!request->quiet) {
-			pool->failures++;
-			trace_tdma_alloc_failed(client, request, err);
-			tdma_events_note_failure(client, request, err, start);
-		}
-		if (request->timeout_ms && tdma_could_ever_fit(client, request))
+		if (!request->quiet)
+			tdma_report_failure(holder, request, err, start);
+		if (request->timeout_ms && tdma_could_ever_fit(holder, request))
 			err = -ETIMEDOUT;
 	}
+	tdma_holder_assert_valid(holder);
 	mutex_unlock(&pool->lock);
 	return err;
 }
 
-static bool tdma_run_poisoned(struct tdma_pool *pool, struct tdma_run run)
+static bool tdma_run_poisoned(const struct tdma_pool *pool, struct tdma_run run)
 {
-	u32 i;
+	u32 slot;
 
-	for (i = run.first; i < tdma_run_end(run); i++) {
-		if (tdma_region_poisoned(&pool->region, i))
+	for (slot = run.first; slot < tdma_run_end(run); slot++) {
+		if (tdma_region_poisoned(&pool->region, slot))
 			return true;
 		cond_resched();
 	}
 	return false;
 }
 
-/* Set aside a zeroed run, which the caller must then commit or abort. */
-int tdma_alloc_prepare(struct tdma_client *client, const struct tdma_request *request,
+/* On success, @run is pending and zeroed, and the caller must commit or abort it. */
+int tdma_alloc_prepare(struct tdma_holder *holder, const struct tdma_request *request,
 		       struct tdma_run *run)
 {
 	ktime_t start = ktime_get();
 	int err;
 
-	/* A page may have gone bad while free. Aborting retires its granule. */
-	while (!(err = tdma_promise(client, request, start, run)) &&
-	       tdma_run_poisoned(client->pool, *run))
-		tdma_alloc_abort(client, *run);
+	/* A page may have been poisoned while it was free. Aborting retires its granule. */
+	while (!(err = tdma_take_or_report(holder, request, start, run)) &&
+	       tdma_run_poisoned(holder->pool, *run))
+		tdma_alloc_abort(holder, *run);
 	if (err)
 		return err;
 
-	err = tdma_scrub_now(client->pool, *run);
+	err = tdma_zero_now(holder->pool, *run);
 	if (err)
-		tdma_alloc_abort(client, *run);
+		tdma_alloc_abort(holder, *run);
 	return err;
 }
 
-void tdma_alloc_commit(struct tdma_client *client, struct tdma_run run)
+/* Grant a prepared run, at granule offset @index in the holder. */
+void tdma_alloc_commit(struct tdma_holder *holder, struct tdma_run run, u32 index)
 {
-	struct tdma_pool *pool = client->pool;
+	struct tdma_pool *pool = holder->pool;
 
 	mutex_lock(&pool->lock);
-	tdma_run_grant(client, run);
+	tdma_run_grant(holder, run, index);
 	pool->allocations++;
+	tdma_holder_assert_valid(holder);
 	mutex_unlock(&pool->lock);
 }
 
-void tdma_alloc_abort(struct tdma_client *client, struct tdma_run run)
+void tdma_alloc_abort(struct tdma_holder *holder, struct tdma_run run)
 {
-	mutex_lock(&client->pool->lock);
-	tdma_run_withdraw(client->pool, run);
-	mutex_unlock(&client->pool->lock);
+	mutex_lock(&holder->pool->lock);
+	tdma_run_give_back(holder, run);
+	tdma_holder_assert_valid(holder);
+	mutex_unlock(&holder->pool->lock);
 }
 
-int tdma_alloc_free(struct tdma_client *client, struct tdma_run run)
+/* Fails with -ENOENT, and frees nothing, unless the holder owns all of @run. */
+int tdma_free_run(struct tdma_holder *holder, struct tdma_run run)
 {
-	struct tdma_pool *pool = client->pool;
+	struct tdma_pool *pool = holder->pool;
 	bool owned;
 
 	mutex_lock(&pool->lock);
-	owned = tdma_run_owned(client, run);
+	owned = tdma_run_owned(holder, run);
 	if (owned)
-		tdma_run_revoke(client, run);
+		tdma_run_revoke(holder, run);
+	tdma_holder_assert_valid(holder);
 	mutex_unlock(&pool->lock);
 	return owned ? 0 : -ENOENT;
 }

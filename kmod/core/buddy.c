@@ -9,7 +9,7 @@
 
 #include "core/buddy.h"
 
-/* A node's number, and the leaves under it. */
+/* A block: its node's index, its first leaf, and its number of leaves. */
 struct tdma_block {
 	u32 index;
 	u32 start;
@@ -47,7 +47,7 @@ static void fill(struct tdma_buddy *buddy, struct tdma_block block, bool free)
 {
 	u32 run = free ? block.span : 0;
 
-	/* A span is a power of two, and so is its own bit in @orders. */
+	/* A span is 2^order, so it is also the block's bit in @orders. */
 	buddy->nodes[block.index] = (struct tdma_buddy_node){ run, run, run, run };
 }
 
@@ -106,7 +106,7 @@ static bool seek_run(const struct tdma_buddy *buddy, struct tdma_block block, u3
 	       seek_run(buddy, right_of(block), count, from);
 }
 
-/* One step for a granule's alignment; for more, one for each run that lacks it. */
+/* With @align of 1 this searches once. Otherwise, again after each misaligned run. */
 static bool find_lowest_run(const struct tdma_buddy *buddy, u32 count, u64 align, u32 *first)
 {
 	u64 offset = tdma_buddy_align_up(buddy, 0, align);
@@ -151,7 +151,7 @@ static void count_blocks(const struct tdma_buddy *buddy, struct tdma_block block
 	}
 }
 
-/* Twice the leaves that the pool needs, as it may start anywhere in the first half. */
+/* The skew can put offset 0 anywhere in the left half, so there are twice as many leaves. */
 u32 tdma_buddy_nodes_needed(u32 size)
 {
 	return 4 * roundup_pow_of_two(size);
@@ -171,9 +171,9 @@ void tdma_buddy_init(struct tdma_buddy *buddy, struct tdma_buddy_node *nodes, u6
 
 /*
  * Find @count free granules at a physical multiple of @align, a power of two.
- * Fail only if there are none. A request that a buddy fits exactly, by size or
- * by alignment, splits the smallest buddy that will do; any other takes the
- * lowest run, whatever buddies that spans.
+ * Fail only if there are none. If the larger of @count and @align is a power of
+ * two, prefer the smallest buddy of at least that size. Otherwise, or if there is
+ * no such buddy, use the lowest run, which may cross buddies.
  */
 bool tdma_buddy_find(const struct tdma_buddy *buddy, u32 count, u64 align, u32 *first)
 {
@@ -206,19 +206,22 @@ u32 tdma_buddy_longest(const struct tdma_buddy *buddy)
 	return buddy->nodes[root_of(buddy).index].longest;
 }
 
-/* Add each free buddy that cannot merge to @blocks, by order. */
+/* Add the number of buddies of each order to @blocks. */
 void tdma_buddy_count_blocks(const struct tdma_buddy *buddy, u32 blocks[TDMA_BUDDY_ORDERS])
 {
 	count_blocks(buddy, root_of(buddy), blocks);
 }
 
-/* The first offset from @offset that has @align. It may lie beyond the pool. */
+/* Round @offset up to a physical multiple of @align. The result may lie beyond the pool. */
 u64 tdma_buddy_align_up(const struct tdma_buddy *buddy, u64 offset, u64 align)
 {
 	return round_up(buddy->base + offset, align) - buddy->base;
 }
 
-/* Counting through the pool, the highest bit that flips is the best alignment passed. */
+/*
+ * The largest alignment of any address in the pool: the highest bit that differs
+ * between the address before the pool and its last address.
+ */
 u64 tdma_buddy_max_align(const struct tdma_buddy *buddy)
 {
 	return 1ULL << ilog2((buddy->base - 1) ^ (buddy->base + buddy->size - 1));

@@ -2,6 +2,11 @@
 /*
  * The buddy allocator. It counts in granules, sees only offsets, allocates no
  * memory, and leaves locking to its caller.
+ *
+ * A block is a power-of-two number of granules, aligned to its size, and has one
+ * node in a binary tree. A buddy is a wholly free block whose parent is not wholly
+ * free, and its order is the log2 of its size. A run is any consecutive granules,
+ * and may cross blocks.
  */
 #ifndef TDMA_BUDDY_H
 #define TDMA_BUDDY_H
@@ -14,13 +19,18 @@
 
 /**
  * struct tdma_buddy_node - What is free in one naturally aligned block.
- * @longest: its longest free run
- * @leading: the free run at its start
- * @trailing: the free run at its end
- * @orders: bit n is set if it holds a free buddy of order n that cannot merge
+ * @longest: the length of its longest free run
+ * @leading: the length of the free run at its start
+ * @trailing: the length of the free run at its end
+ * @orders: bit n is set if it contains a buddy of order n
  *
- * The children of a node that is all free or all taken are out of date, which
- * is what makes a change to a long run as cheap as one to a short run.
+ * The children of a node that is all free or all taken are stale, and never read.
+ * That makes a change to a long run as cheap as one to a short run. For any other
+ * node, with the children l and r:
+ *   longest == max(l.longest, r.longest, l.trailing + r.leading)
+ *   leading == l.leading, plus r.leading if l is all free
+ *   trailing == r.trailing, plus l.trailing if r is all free
+ *   orders == l.orders | r.orders
  */
 struct tdma_buddy_node {
 	u32 longest;
@@ -32,9 +42,9 @@ struct tdma_buddy_node {
 /**
  * struct tdma_buddy - An implicit binary tree over a pool.
  * @nodes: the root is node 1, and node n has the children 2n and 2n + 1
- * @base: the physical granule number of offset 0
- * @size: how many granules there are
- * @leaves: a power of two; the leaves outside the pool are always taken
+ * @base: the physical address of offset 0, in granules
+ * @size: the number of granules
+ * @leaves: their number, a power of two; the leaves outside the pool are always taken
  * @skew: the leaf of offset 0, chosen so that buddies are aligned physically
  */
 struct tdma_buddy {

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Making and destroying clients, and the pseudo filesystem that their inodes are in. */
-#include <linux/cred.h>
+/*
+ * Creating and destroying clients. All opens of a device share its inode, so each
+ * client gets another from a pseudo filesystem, and with it an address space of its own.
+ */
 #include <linux/mount.h>
 #include <linux/pagemap.h>
 #include <linux/pseudo_fs.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
-#include "core/account.h"
 #include "core/client.h"
-#include "core/reclaim.h"
-#include "core/pool.h"
+#include "core/granule.h"
 
 #define TDMA_FS_MAGIC	0x74646d61	/* "tdma" */
 
@@ -21,7 +21,7 @@ static int tdma_fs_init_context(struct fs_context *context)
 	return init_pseudo(context, TDMA_FS_MAGIC) ? 0 : -ENOMEM;
 }
 
-/* No owner, or the module's own mount would keep it loaded. */
+/* It has no .owner, because the module's own mount would then keep the module loaded. */
 static struct file_system_type tdma_fs_type = {
 	.name = KBUILD_MODNAME,
 	.init_fs_context = tdma_fs_init_context,
@@ -43,39 +43,27 @@ void tdma_client_fs_unmount(void)
 	kern_unmount(tdma_mount);
 }
 
-static int tdma_client_publish(struct tdma_client *client)
+/* In bytes: a bit for each granule of the window, rounded up to whole pages. */
+size_t tdma_client_idle_bitmap_size(const struct tdma_pool *pool)
 {
-	struct tdma_pool *pool = client->pool;
+	u64 granules = tdma_pool_window_size(pool) >> TDMA_GRANULE_SHIFT;
 
-	lockdep_assert_held(&pool->lock);
-
-	client->account = tdma_account_join(pool, current_euid());
-	if (!client->account)
-		return -ENOMEM;
-	if (xa_alloc_cyclic(&pool->clients, &client->id, client, xa_limit_31b,
-			    &pool->next_client_id, GFP_KERNEL) < 0) {
-		tdma_account_leave(client->account);
-		return -ENOMEM;
-	}
-	pool->nr_clients++;
-	return 0;
+	return PAGE_ALIGN(BITS_TO_LONGS(granules) * sizeof(long));
 }
 
 struct tdma_client *tdma_client_create(struct tdma_pool *pool)
 {
 	struct tdma_client *client;
+	unsigned long *idle_bitmap;
 	int err = -ENOMEM;
 
 	client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
 	if (!client)
 		return ERR_PTR(err);
-	client->pool = pool;
-	client->pid = get_pid(task_tgid(current));
-	get_task_comm(client->comm, current->group_leader);
 
-	client->idle = __vmalloc(tdma_idle_bitmap_size(pool), GFP_KERNEL_ACCOUNT | __GFP_ZERO |
-				 __GFP_NOWARN);
-	if (!client->idle)
+	idle_bitmap = __vmalloc(tdma_client_idle_bitmap_size(pool),
+				GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
+	if (!idle_bitmap)
 		goto free_client;
 
 	client->inode = alloc_anon_inode(tdma_mount->mnt_sb);
@@ -85,54 +73,60 @@ struct tdma_client *tdma_client_create(struct tdma_pool *pool)
 	}
 	client->inode->i_mapping->a_ops = &tdma_aops;
 	/* A fault maps a folio with one PMD only if it lies within the file. */
-	i_size_write(client->inode, tdma_bytes(pool->region.granules));
+	i_size_write(client->inode, tdma_pool_window_size(pool));
 
+	tdma_holder_init(&client->holder, pool, client->inode->i_mapping, idle_bitmap);
 	mutex_lock(&pool->lock);
-	err = tdma_client_publish(client);
+	err = tdma_holder_register(&client->holder);
 	mutex_unlock(&pool->lock);
 	if (err)
-		goto put_inode;
+		goto destroy_holder;
 	return client;
 
-put_inode:
+destroy_holder:
+	tdma_holder_destroy(&client->holder);
 	iput(client->inode);
 free_bitmap:
-	vfree(client->idle);
+	vfree(idle_bitmap);
 free_client:
-	put_pid(client->pid);
 	kfree(client);
 	return ERR_PTR(err);
 }
 
 void tdma_client_destroy(struct tdma_client *client)
 {
-	struct tdma_pool *pool = client->pool;
+	struct tdma_holder *holder = &client->holder;
 
-	mutex_lock(&pool->lock);
-	tdma_granules_disown(client);
-	xa_erase(&pool->clients, client->id);
-	pool->nr_clients--;
-	tdma_account_leave(client->account);
-	mutex_unlock(&pool->lock);
+	mutex_lock(&holder->pool->lock);
+	tdma_granules_revoke_all(holder);
+	tdma_holder_unregister(holder);
+	mutex_unlock(&holder->pool->lock);
 
 	iput(client->inode);
-	vfree(client->idle);
-	put_pid(client->pid);
+	vfree(holder->idle_bitmap);
+	tdma_holder_destroy(holder);
 	kfree(client);
 }
 
 void tdma_client_read_stats(const struct tdma_client *client, struct tdma_client_stats *stats)
 {
-	const struct tdma_pool *pool = client->pool;
-	const u32 *count = client->count;
-	u32 idle = 0, i;
+	const struct tdma_holder *holder = &client->holder;
+	const struct tdma_pool *pool = holder->pool;
+	const u32 *count = holder->count;
+	u32 idle = 0, slot;
 
 	lockdep_assert_held(&pool->lock);
 
-	for_each_set_bit(i, client->idle, pool->region.granules)
-		idle += pool->granules[i].client == client && tdma_idle_marked(pool, i);
+	for_each_set_bit(slot, holder->idle_bitmap, pool->nr_slots) {
+		const struct tdma_granule *granule = &pool->granules[slot];
+
+		if (granule->holder != holder || granule->state != TDMA_GRANULE_OWNED)
+			continue;
+		VM_WARN_ON_ONCE(granule->index != slot);
+		idle++;
+	}
 	*stats = (struct tdma_client_stats){
-		.used_bytes = tdma_bytes(count[TDMA_GRANULE_PROMISED] + count[TDMA_GRANULE_OWNED]),
+		.used_bytes = tdma_bytes(count[TDMA_GRANULE_PENDING] + count[TDMA_GRANULE_OWNED]),
 		.idle_bytes = tdma_bytes(idle),
 		.exported_bytes = tdma_bytes(count[TDMA_GRANULE_EXPORTED]),
 		.quarantined_bytes = tdma_bytes(count[TDMA_GRANULE_QUARANTINED]),

@@ -1,62 +1,66 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The log of recent events, which netlink readers page through. */
+/* The log of recent events. */
 #ifndef TDMA_EVENTS_H
 #define TDMA_EVENTS_H
 
+#include <linux/notifier.h>
 #include <tdma/netlink.h>
 
-#include "core/alloc.h"
-#include "core/client.h"
-#include "core/pool.h"
+#include "core/holder.h"
+#include "core/request.h"
 
 /**
- * struct tdma_event - One thing that happened, and how the pool stood then.
+ * struct tdma_event - One event, with a snapshot of its pool. It points to no pool or holder.
  * @link: in tdma_event_log
- * @sequence: counts from 1
- * @time_ns: by the wall clock
+ * @sequence: counts from 1, over all pools
+ * @time_ns: CLOCK_REALTIME
  * @type: what happened
- * @pool: the pool's id
- * @stats: its figures
- * @uid: whose event it is; not valid if it is everybody's
- * @client: the client's id, or 0 if there is none
- * @pid: the client's, with a reference
- * @comm: the client's
- * @run: what is quarantined
- * @request: what was refused
- * @error: why, as a positive errno
- * @waited_ms: after how long
- * @charged_bytes: what the user held
- * @quota_bytes: and might hold
+ * @pool_id: where it happened
+ * @stats: the pool's counters at the time
+ * @uid: the user that it concerns, or INVALID_UID if everybody may see it
+ * @holder_id: the holder that it concerns, or 0
+ * @pid: that holder's creator, with a reference
+ * @comm: the creator's name
+ * @run: for a quarantine event, the granules
+ * @request: for a failed allocation, what was asked for
+ * @error: why it failed, as a negative errno
+ * @waited_ms: how long it had waited
+ * @charged_bytes: the user's usage at the time
+ * @quota_bytes: the user's quota at the time
  */
 struct tdma_event {
 	struct list_head link;
 	u64 sequence;
 	u64 time_ns;
 	enum tdma_event_type type;
-	u32 pool;
+	u32 pool_id;
 	struct tdma_pool_stats stats;
 	kuid_t uid;
-	u32 client;
+	u32 holder_id;
 	struct pid *pid;
 	char comm[TASK_COMM_LEN];
 	struct tdma_run run;
 	struct tdma_request request;
-	u32 error;
+	int error;
 	u64 waited_ms;
 	u64 charged_bytes;
 	u64 quota_bytes;
 };
 
-/* Oldest first. The lock nests inside pool->lock. */
+/* In order of sequence. Readers take the lock, which nests inside pool->lock. */
 extern struct list_head tdma_event_log;
 extern struct mutex tdma_event_lock;
 
 /* These need pool->lock. */
-void tdma_events_note_failure(struct tdma_client *client, const struct tdma_request *request,
-			      int err, ktime_t asking_since);
-void tdma_events_note_promise(struct tdma_pool *pool, struct tdma_run run);
-void tdma_events_note_quarantine(struct tdma_pool *pool, struct tdma_run run);
+void tdma_events_log_failure(struct tdma_holder *holder, const struct tdma_request *request,
+			     int err, ktime_t start);
+void tdma_events_log_low_memory(struct tdma_pool *pool);
+void tdma_events_log_quarantine(struct tdma_pool *pool, struct tdma_run run);
 
-void tdma_events_stop(void);
+/* A listener is called after each event, under that pool's lock, and is passed no data. */
+int tdma_events_register_listener(struct notifier_block *listener);
+void tdma_events_unregister_listener(struct notifier_block *listener);
+
+void tdma_events_clear(void);
 
 #endif /* TDMA_EVENTS_H */

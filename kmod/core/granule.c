@@ -1,179 +1,235 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Each change in a granule's state, with the counters that follow it. */
+/*
+ * The changes in a granule's state:
+ *
+ *        take           grant         revoke
+ *   FREE ----> PENDING ------> OWNED -------> [EXPORTED] -> [QUARANTINED] -> FREE
+ *     ^           |
+ *     +-----------+ give back
+ *
+ * A revoked granule is EXPORTED while a dma-buf uses it, and then QUARANTINED while
+ * anything has a reference to its folio; usually it skips both. A granule with a
+ * poisoned page becomes RETIRED instead of FREE.
+ */
 #include <linux/pagemap.h>
 
-#include "abi/window.h"
-#include "core/account.h"
-#include "core/client.h"
-#include "core/pool.h"
-#include "core/quarantine.h"
-#include "core/zeroing.h"
+#include "compat.h"
+#include "core/granule.h"
 #include "core/trace.h"
+#include "core/zeroing.h"
 
-static void tdma_set_state(struct tdma_pool *pool, u32 index, enum tdma_granule_state state)
+/* The only place where a granule's state or holder changes, and so the counts of each. */
+static void tdma_granule_set(struct tdma_pool *pool, u32 slot, enum tdma_granule_state state,
+			     struct tdma_holder *holder)
 {
-	struct tdma_granule *granule = &pool->granules[index];
+	struct tdma_granule *granule = &pool->granules[slot];
 
 	lockdep_assert_held(&pool->lock);
 
 	pool->count[granule->state]--;
-	pool->count[state]++;
-	if (granule->client) {
-		granule->client->count[granule->state]--;
-		granule->client->count[state]++;
-	}
+	if (granule->holder)
+		granule->holder->count[granule->state]--;
+
 	granule->state = state;
+	granule->holder = holder;
+	granule->idle_bitmap = state == TDMA_GRANULE_OWNED ? holder->idle_bitmap : NULL;
+
+	pool->count[state]++;
+	if (holder)
+		holder->count[state]++;
+	pool->peak_used = max(pool->peak_used, tdma_pool_used(pool));
 }
 
 /*
- * Let one client's faults map the granule, or nobody's. A fault holds the folio
- * lock until its page table entry is in place, so an unmap after this misses
- * none. The mapping is also what keys a shared futex in the granule.
+ * Let faults in one address space map the granule, or with NULL, no faults. A fault
+ * holds the folio lock until its page table entry is in place, so an unmap that
+ * follows this call misses no entry. A shared futex is keyed by the same two fields.
  */
-static void tdma_set_mapping(struct tdma_pool *pool, u32 index, struct address_space *mapping)
+static void tdma_granule_set_mapping(struct tdma_pool *pool, u32 slot,
+				     struct address_space *mapping)
 {
-	struct folio *folio = tdma_region_folio(&pool->region, index);
+	struct folio *folio = tdma_region_folio(&pool->region, slot);
 
 	folio_lock(folio);
+	/* A fault maps a folio with one PMD only if its index is its offset in the file. */
+	if (mapping)
+		folio->index = pool->granules[slot].index * TDMA_GRANULE_PAGES;
 	WRITE_ONCE(folio->mapping, mapping);
 	folio_unlock(folio);
 	cond_resched();
 }
 
-static void tdma_recycle(struct tdma_pool *pool, u32 index)
+static void tdma_granule_free_or_retire(struct tdma_pool *pool, u32 slot)
 {
-	struct tdma_granule *granule = &pool->granules[index];
+	struct tdma_granule *granule = &pool->granules[slot];
 
-	if (tdma_region_poisoned(&pool->region, index)) {
-		tdma_set_state(pool, index, TDMA_GRANULE_RETIRED);
+	if (tdma_region_poisoned(&pool->region, slot)) {
+		tdma_granule_set(pool, slot, TDMA_GRANULE_RETIRED, NULL);
 	} else {
-		tdma_set_state(pool, index, TDMA_GRANULE_FREE);
-		tdma_buddy_give(&pool->buddy, index, 1);
-		tdma_scrub_later(pool, index);
+		tdma_granule_set(pool, slot, TDMA_GRANULE_FREE, NULL);
+		tdma_buddy_give(&pool->buddy, slot, 1);
+		tdma_zero_later(pool, slot);
 	}
-	tdma_account_uncharge(granule->account);
+	tdma_account_put_charge(granule->account);
 	granule->account = NULL;
-	granule->client = NULL;
 	wake_up_all(&pool->waiters);
 	cond_resched();
 }
 
-/* Move a granule that nobody owns as far towards free as its other holders allow. */
-void tdma_granule_settle(struct tdma_pool *pool, u32 index)
+/* The work item is quarantine.c's, which polls until the granule can be freed. */
+static void tdma_granule_quarantine(struct tdma_pool *pool, u32 slot)
 {
-	struct tdma_granule *granule = &pool->granules[index];
+	struct tdma_granule *granule = &pool->granules[slot];
+
+	tdma_granule_set(pool, slot, TDMA_GRANULE_QUARANTINED, granule->holder);
+	granule->quarantined_at = jiffies ?: 1;
+	pool->last_quarantined = jiffies;
+	mod_delayed_work(system_dfl_wq, &pool->quarantine_work, 0);
+}
+
+/* Free a revoked granule if nothing uses it. Otherwise, leave it exported or quarantined. */
+void tdma_granule_free_or_defer(struct tdma_pool *pool, u32 slot)
+{
+	struct folio *folio = tdma_region_folio(&pool->region, slot);
+	struct tdma_granule *granule = &pool->granules[slot];
+
+	lockdep_assert_held(&pool->lock);
+	VM_WARN_ON_ONCE(folio->mapping);
 
 	if (granule->exports) {
-		tdma_set_state(pool, index, TDMA_GRANULE_EXPORTED);
-	} else if (folio_ref_count(tdma_region_folio(&pool->region, index)) == 1) {
-		/* The last holder's writes come before its put; zeroing must come after both. */
+		tdma_granule_set(pool, slot, TDMA_GRANULE_EXPORTED, granule->holder);
+	} else if (folio_ref_count(folio) == 1) {
+		/* The last user wrote before its folio_put(). Order the zeroing after both. */
 		smp_mb();
-		tdma_recycle(pool, index);
+		tdma_granule_free_or_retire(pool, slot);
 	} else if (granule->state != TDMA_GRANULE_QUARANTINED) {
-		tdma_set_state(pool, index, TDMA_GRANULE_QUARANTINED);
-		tdma_quarantine_admit(pool, index);
+		tdma_granule_quarantine(pool, slot);
 	}
 }
 
-bool tdma_run_owned(const struct tdma_client *client, struct tdma_run run)
+static bool tdma_run_is(const struct tdma_pool *pool, struct tdma_run run,
+			enum tdma_granule_state state, const struct tdma_holder *holder)
 {
-	const struct tdma_granule *granules = client->pool->granules;
-	u32 i;
+	u32 slot;
 
-	lockdep_assert_held(&client->pool->lock);
+	lockdep_assert_held(&pool->lock);
 
-	for (i = run.first; i < tdma_run_end(run); i++)
-		if (granules[i].state != TDMA_GRANULE_OWNED || granules[i].client != client)
+	for (slot = run.first; slot < tdma_run_end(run); slot++)
+		if (pool->granules[slot].state != state || pool->granules[slot].holder != holder)
 			return false;
 	return true;
 }
 
-/* Set a free run aside, so that it can be zeroed without the pool's lock. */
-void tdma_run_promise(struct tdma_client *client, struct tdma_run run)
+bool tdma_run_owned(const struct tdma_holder *holder, struct tdma_run run)
 {
-	struct tdma_pool *pool = client->pool;
-	u32 i;
+	return tdma_run_is(holder->pool, run, TDMA_GRANULE_OWNED, holder);
+}
+
+/* Make a free run pending and charge for it, so that it can be zeroed without the pool's lock. */
+void tdma_run_take(struct tdma_holder *holder, struct tdma_run run)
+{
+	struct tdma_pool *pool = holder->pool;
+	u32 slot;
+
+	VM_WARN_ON_ONCE(!tdma_run_is(pool, run, TDMA_GRANULE_FREE, NULL));
 
 	tdma_buddy_take(&pool->buddy, run.first, run.count);
-	tdma_account_charge(client->account, run.count);
-	for (i = run.first; i < tdma_run_end(run); i++) {
-		pool->granules[i].client = client;
-		pool->granules[i].account = client->account;
-		tdma_set_state(pool, i, TDMA_GRANULE_PROMISED);
-	}
-	pool->peak_used = max(pool->peak_used, tdma_pool_used(pool));
-}
-
-/* Undo a promise. */
-void tdma_run_withdraw(struct tdma_pool *pool, struct tdma_run run)
-{
-	u32 i;
-
-	for (i = run.first; i < tdma_run_end(run); i++)
-		tdma_recycle(pool, i);
-}
-
-/* Keep a promise. The run has been zeroed. */
-void tdma_run_grant(struct tdma_client *client, struct tdma_run run)
-{
-	u32 i;
-
-	trace_tdma_alloc(client, &run);
-	for (i = run.first; i < tdma_run_end(run); i++) {
-		clear_bit(i, client->idle);
-		tdma_set_state(client->pool, i, TDMA_GRANULE_OWNED);
-		tdma_set_mapping(client->pool, i, client->inode->i_mapping);
+	for (slot = run.first; slot < tdma_run_end(run); slot++) {
+		tdma_account_get_charge(holder->account);
+		pool->granules[slot].account = holder->account;
+		tdma_granule_set(pool, slot, TDMA_GRANULE_PENDING, holder);
 	}
 }
 
-/* Take a run from the client that owns it. */
-void tdma_run_revoke(struct tdma_client *client, struct tdma_run run)
+/* Undo tdma_run_take(). */
+void tdma_run_give_back(struct tdma_holder *holder, struct tdma_run run)
 {
-	u32 i;
+	u32 slot;
 
-	trace_tdma_free(client, &run);
-	for (i = run.first; i < tdma_run_end(run); i++)
-		tdma_set_mapping(client->pool, i, NULL);
-	tdma_window_unmap(client, run);
-	for (i = run.first; i < tdma_run_end(run); i++)
-		tdma_granule_settle(client->pool, i);
+	VM_WARN_ON_ONCE(!tdma_run_is(holder->pool, run, TDMA_GRANULE_PENDING, holder));
+
+	for (slot = run.first; slot < tdma_run_end(run); slot++)
+		tdma_granule_free_or_retire(holder->pool, slot);
 }
 
-void tdma_run_export(struct tdma_pool *pool, struct tdma_run run)
+/* Make a pending, zeroed run the holder's own, at granule offset @index in the holder. */
+void tdma_run_grant(struct tdma_holder *holder, struct tdma_run run, u32 index)
 {
-	u32 i;
+	struct tdma_pool *pool = holder->pool;
+	u32 slot;
+
+	VM_WARN_ON_ONCE(!tdma_run_is(pool, run, TDMA_GRANULE_PENDING, holder));
+
+	trace_tdma_alloc(holder, &run);
+	for (slot = run.first; slot < tdma_run_end(run); slot++, index++) {
+		if (holder->idle_bitmap)
+			clear_bit(index, holder->idle_bitmap);
+		pool->granules[slot].index = index;
+		tdma_granule_set(pool, slot, TDMA_GRANULE_OWNED, holder);
+		tdma_granule_set_mapping(pool, slot, holder->mapping);
+	}
+}
+
+/* Take a run from the holder that owns it, unmap it, and free what nothing else uses. */
+void tdma_run_revoke(struct tdma_holder *holder, struct tdma_run run)
+{
+	u32 slot;
+
+	VM_WARN_ON_ONCE(!tdma_run_owned(holder, run));
+
+	trace_tdma_free(holder, &run);
+	for (slot = run.first; slot < tdma_run_end(run); slot++)
+		tdma_granule_set_mapping(holder->pool, slot, NULL);
+	tdma_holder_unmap(holder, run);
+	for (slot = run.first; slot < tdma_run_end(run); slot++)
+		tdma_granule_free_or_defer(holder->pool, slot);
+}
+
+/* Count a new dma-buf of an owned run. */
+void tdma_run_get_export(struct tdma_pool *pool, struct tdma_run run)
+{
+	u32 slot;
 
 	lockdep_assert_held(&pool->lock);
 
-	for (i = run.first; i < tdma_run_end(run); i++)
-		pool->granules[i].exports++;
+	for (slot = run.first; slot < tdma_run_end(run); slot++)
+		pool->granules[slot].exports++;
 }
 
-void tdma_run_unexport(struct tdma_pool *pool, struct tdma_run run)
+/* The last put of a revoked granule frees or quarantines it. */
+void tdma_run_put_export(struct tdma_pool *pool, struct tdma_run run)
 {
-	u32 i;
+	u32 slot;
 
 	lockdep_assert_held(&pool->lock);
 
-	for (i = run.first; i < tdma_run_end(run); i++) {
-		struct tdma_granule *granule = &pool->granules[i];
+	for (slot = run.first; slot < tdma_run_end(run); slot++) {
+		struct tdma_granule *granule = &pool->granules[slot];
 
 		if (!--granule->exports && granule->state == TDMA_GRANULE_EXPORTED)
-			tdma_granule_settle(pool, i);
+			tdma_granule_free_or_defer(pool, slot);
 	}
 }
 
-/* The client is going: take all that it owns, and leave no pointer to it. */
-void tdma_granules_disown(struct tdma_client *client)
+/*
+ * For a holder that is going away: revoke all that it owns, and clear the pointers
+ * to it in its exported and quarantined granules, which stay charged to its account.
+ */
+void tdma_granules_revoke_all(struct tdma_holder *holder)
 {
-	struct tdma_pool *pool = client->pool;
-	u32 i;
+	struct tdma_pool *pool = holder->pool;
+	u32 slot;
 
-	for (i = 0; i < pool->region.granules; i++) {
-		if (pool->granules[i].client != client)
+	lockdep_assert_held(&pool->lock);
+	VM_WARN_ON_ONCE(holder->count[TDMA_GRANULE_PENDING]);
+
+	for (slot = 0; slot < pool->nr_slots; slot++) {
+		struct tdma_granule *granule = &pool->granules[slot];
+
+		if (granule->holder != holder)
 			continue;
-		if (pool->granules[i].state == TDMA_GRANULE_OWNED)
-			tdma_run_revoke(client, (struct tdma_run){ i, 1 });
-		pool->granules[i].client = NULL;
+		if (granule->state == TDMA_GRANULE_OWNED)
+			tdma_run_revoke(holder, (struct tdma_run){ slot, 1 });
+		tdma_granule_set(pool, slot, granule->state, NULL);
 	}
 }

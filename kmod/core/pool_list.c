@@ -1,106 +1,130 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Making, finding and destroying pools. */
-#include <linux/bitmap.h>
+/*
+ * The list of pools, indexed by id. It may have gaps. It holds one reference to
+ * each pool, so a pool that is found here is alive. To destroy a pool, remove it
+ * from the list, wait for the other references to go, stop its workers and free it.
+ */
 #include <linux/nospec.h>
-#include <linux/slab.h>
+#include <linux/spinlock.h>
 
 #include "core/account.h"
-#include "core/reclaim.h"
-#include "core/pool.h"
+#include "core/low_memory.h"
+#include "core/pool_list.h"
 #include "core/quarantine.h"
 #include "core/zeroing.h"
 #include "mem/params.h"
+#include "mem/reserve.h"
 
-/* Written only at load and unload, when no interface is published. */
+static_assert(TDMA_MAX_POOL_GRANULES <= TDMA_BUDDY_MAX_SIZE);
+
+static DEFINE_SPINLOCK(tdma_pools_lock);	/* protects tdma_pools[] */
 static struct tdma_pool *tdma_pools[TDMA_MAX_POOLS];
 
-static void tdma_pool_free(struct tdma_pool *pool)
+static void tdma_pools_set(unsigned int id, struct tdma_pool *pool)
 {
-	bitmap_free(pool->dirty);
-	kvfree(pool->granules);
-	kvfree(pool->buddy.nodes);
-	kfree(pool);
+	spin_lock(&tdma_pools_lock);
+	tdma_pools[id] = pool;
+	spin_unlock(&tdma_pools_lock);
 }
 
-static struct tdma_pool *tdma_pool_alloc(u32 granules)
+/* Get the pool with the lowest id from @first_id to @last_id. */
+struct tdma_pool *tdma_pools_get_first(u32 first_id, u32 last_id)
 {
-	struct tdma_pool *pool = kzalloc(sizeof(*pool), GFP_KERNEL);
+	struct tdma_pool *pool = NULL;
+	u32 id;
 
-	if (!pool)
-		return NULL;
-	pool->buddy.nodes = kvmalloc_array(tdma_buddy_nodes_needed(granules),
-					   sizeof(*pool->buddy.nodes), GFP_KERNEL);
-	pool->granules = kvcalloc(granules, sizeof(*pool->granules), GFP_KERNEL);
-	pool->dirty = bitmap_zalloc(granules, GFP_KERNEL);
-	if (!pool->buddy.nodes || !pool->granules || !pool->dirty) {
-		tdma_pool_free(pool);
-		return NULL;
-	}
+	spin_lock(&tdma_pools_lock);
+	for (id = first_id; !pool && id <= last_id && id < TDMA_MAX_POOLS; id++)
+		pool = tdma_pools[array_index_nospec(id, TDMA_MAX_POOLS)];
+	if (pool)
+		tdma_pool_get(pool);
+	spin_unlock(&tdma_pools_lock);
 	return pool;
 }
 
-static int tdma_pool_create(unsigned int id)
+struct tdma_pool *tdma_pools_put_and_get_next(struct tdma_pool *pool)
+{
+	u32 next_id = pool->id + 1;
+
+	tdma_pool_put(pool);
+	return tdma_pools_get_first(next_id, U32_MAX);
+}
+
+static int tdma_pool_create(const struct tdma_spec *spec)
 {
 	struct tdma_region region = {};
 	struct tdma_pool *pool;
-	struct tdma_spec spec;
 	int err;
 
-	err = tdma_params_read(id, &spec);
+	err = tdma_region_reserve(&region, spec);
 	if (err)
 		return err;
-	err = tdma_region_reserve(&region, &spec);
-	if (err)
-		return err;
-	pool = tdma_pool_alloc(region.granules);
-	if (!pool) {
+	pool = tdma_pool_alloc(spec->id, &region);
+	if (IS_ERR(pool)) {
 		tdma_region_release(&region);
-		return tdma_refuse(&spec, -ENOMEM, "its tables do not fit in memory; ask for less");
+		return tdma_refuse(spec, PTR_ERR(pool),
+				   "its tables do not fit in memory; ask for less");
 	}
 
-	pool->id = id;
-	pool->region = region;
-	pool->count[TDMA_GRANULE_FREE] = region.granules;
-	pool->default_quota = TDMA_NO_QUOTA;
-	mutex_init(&pool->lock);
-	init_waitqueue_head(&pool->waiters);
-	xa_init_flags(&pool->clients, XA_FLAGS_ALLOC1);
-	xa_init(&pool->accounts);
-	tdma_buddy_init(&pool->buddy, pool->buddy.nodes, region.pfn >> TDMA_GRANULE_ORDER,
-			region.granules);
 	tdma_quarantine_start(pool);
-	tdma_scrub_start(pool);
-	tdma_pools[id] = pool;
+	tdma_low_memory_start(pool);
+	tdma_zeroing_start(pool);
+	/* The list takes over the pool's first reference. */
+	tdma_pools_set(pool->id, pool);
 	return 0;
 }
 
-static void tdma_pool_destroy(struct tdma_pool *pool)
+/* The quarantine's worker queues zeroing, so it stops first. */
+static void tdma_pool_stop_workers(struct tdma_pool *pool)
 {
 	tdma_quarantine_stop(pool);
-	tdma_scrub_stop(pool);
+	tdma_low_memory_stop(pool);
+	tdma_zeroing_stop(pool);
+}
 
-	/* Only a forced unload gets here with memory in use. A leak is then the lesser evil. */
-	if (WARN_ON(pool->count[TDMA_GRANULE_FREE] + pool->count[TDMA_GRANULE_RETIRED] !=
-		    pool->region.granules))
+static bool tdma_pool_in_use(struct tdma_pool *pool)
+{
+	bool in_use;
+	u32 unused;
+
+	mutex_lock(&pool->lock);
+	unused = pool->count[TDMA_GRANULE_FREE] + pool->count[TDMA_GRANULE_RETIRED];
+	in_use = pool->nr_holders || unused != pool->capacity;
+	mutex_unlock(&pool->lock);
+	return in_use;
+}
+
+/* Consumes the caller's reference. */
+static void tdma_pool_destroy(struct tdma_pool *pool)
+{
+	tdma_pools_set(pool->id, NULL);
+	tdma_pool_put(pool);	/* the list's */
+
+	/* Only a forced unload gets here with the pool in use. Leak it, and do not wait forever. */
+	if (WARN_ON(tdma_pool_in_use(pool))) {
+		tdma_pool_stop_workers(pool);
 		return;
+	}
 
+	tdma_pool_put(pool);
+	wait_for_completion(&pool->unreferenced);
+	tdma_pool_stop_workers(pool);
 	tdma_accounts_destroy(pool);
-	xa_destroy(&pool->clients);
-	mutex_destroy(&pool->lock);
 	tdma_region_release(&pool->region);
 	tdma_pool_free(pool);
 }
 
-/* Make every pool that the parameters ask for, or none. */
+/* Create every pool that the module's parameters ask for, or none. */
 int tdma_pools_create(void)
 {
 	int pools = tdma_params_count_pools();
+	struct tdma_spec spec;
 	int id, err;
 
 	if (pools < 0)
 		return pools;
 	for (id = 0; id < pools; id++) {
-		err = tdma_pool_create(id);
+		err = tdma_params_read(id, &spec) ?: tdma_pool_create(&spec);
 		if (err) {
 			tdma_pools_destroy();
 			return err;
@@ -111,41 +135,8 @@ int tdma_pools_create(void)
 
 void tdma_pools_destroy(void)
 {
-	unsigned int id;
+	struct tdma_pool *pool;
 
-	for (id = 0; tdma_pool_by_id(id); id++)
-		tdma_pool_destroy(tdma_pools[id]);
-}
-
-/* Ids count up from 0 without a gap. Past the last, return NULL. */
-struct tdma_pool *tdma_pool_by_id(unsigned long id)
-{
-	return id < TDMA_MAX_POOLS ? tdma_pools[array_index_nospec(id, TDMA_MAX_POOLS)] : NULL;
-}
-
-void tdma_pool_read_stats(struct tdma_pool *pool, struct tdma_pool_stats *stats)
-{
-	u32 dirty = 0, idle = 0, i;
-
-	lockdep_assert_held(&pool->lock);
-
-	for (i = 0; i < pool->region.granules; i++) {
-		dirty += pool->granules[i].state == TDMA_GRANULE_FREE && test_bit(i, pool->dirty);
-		idle += tdma_idle_marked(pool, i);
-	}
-	*stats = (struct tdma_pool_stats){
-		.total_bytes = tdma_bytes(pool->region.granules),
-		.free_bytes = tdma_bytes(pool->count[TDMA_GRANULE_FREE]),
-		.dirty_bytes = tdma_bytes(dirty),
-		.used_bytes = tdma_bytes(tdma_pool_used(pool)),
-		.idle_bytes = tdma_bytes(idle),
-		.exported_bytes = tdma_bytes(pool->count[TDMA_GRANULE_EXPORTED]),
-		.quarantined_bytes = tdma_bytes(pool->count[TDMA_GRANULE_QUARANTINED]),
-		.retired_bytes = tdma_bytes(pool->count[TDMA_GRANULE_RETIRED]),
-		.largest_free_bytes = tdma_bytes(tdma_buddy_longest(&pool->buddy)),
-		.peak_used_bytes = tdma_bytes(pool->peak_used),
-		.allocations = pool->allocations,
-		.failures = pool->failures,
-		.clients = pool->nr_clients,
-	};
+	while ((pool = tdma_pools_get_first(0, U32_MAX)))
+		tdma_pool_destroy(pool);
 }

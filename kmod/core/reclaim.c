@@ -1,79 +1,70 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Idle granules. A client can write anything to its bitmap at any time, so a
- * bit counts only for a granule that the client owns, and only the atomic
- * clearing of it decides anything. A lie costs the liar its own memory.
+ * Taking idle granules back from their holders. Userspace sets a bit in a holder's
+ * idle bitmap to offer a granule, and clears it to use the granule again. The kernel
+ * clears it to reclaim the granule. Both clear atomically, and whoever finds the bit
+ * set has won.
+ *
+ * Userspace can write anything to the bitmap at any time. A bit counts only for a
+ * granule that the holder owns, so a wrong bit harms nobody but that holder.
  */
-#include <linux/vmalloc.h>
-
-#include "compat.h"
-#include "core/client.h"
+#include "core/granule.h"
 #include "core/reclaim.h"
-#include "core/pool.h"
 #include "core/trace.h"
 
-size_t tdma_idle_bitmap_size(const struct tdma_pool *pool)
+/* Reclaiming a pinned or exported granule would not make it free. */
+static bool tdma_free_or_reclaimable(const struct tdma_pool *pool, u32 slot)
 {
-	return PAGE_ALIGN(BITS_TO_LONGS(pool->region.granules) * sizeof(long));
+	if (pool->granules[slot].state == TDMA_GRANULE_FREE)
+		return true;
+	return tdma_slot_is_idle(pool, slot) && !pool->granules[slot].exports &&
+	       !folio_maybe_dma_pinned(tdma_region_folio(&pool->region, slot));
 }
 
-int tdma_idle_mmap(struct tdma_client *client, struct vm_area_struct *vma)
+static u32 tdma_first_unreclaimable(const struct tdma_pool *pool, struct tdma_run run)
 {
-	unsigned long length = vma->vm_end - vma->vm_start, at;
-	int err = 0;
+	u32 slot = run.first;
 
-	if (length > tdma_idle_bitmap_size(client->pool))
-		return -EINVAL;
-
-	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTCOPY);
-	for (at = 0; at < length && !err; at += PAGE_SIZE)
-		err = vm_insert_page(vma, vma->vm_start + at,
-				     vmalloc_to_page((void *)client->idle + at));
-	return err;
+	while (slot < tdma_run_end(run) && tdma_free_or_reclaimable(pool, slot))
+		slot++;
+	return slot;
 }
 
-bool tdma_idle_marked(const struct tdma_pool *pool, u32 index)
+/* Return the first slot whose holder cleared its bit before we did, or the end of @run. */
+static u32 tdma_reclaim_run(struct tdma_pool *pool, struct tdma_run run)
 {
-	const struct tdma_granule *granule = &pool->granules[index];
+	struct tdma_run one = { run.first, 1 };
+
+	for (; one.first < tdma_run_end(run); one.first++) {
+		struct tdma_granule *granule = &pool->granules[one.first];
+
+		if (granule->state == TDMA_GRANULE_FREE)
+			continue;
+		if (!test_and_clear_bit(granule->index, granule->idle_bitmap))
+			break;
+		trace_tdma_reclaim(granule->holder, &one);
+		tdma_run_revoke(granule->holder, one);
+	}
+	return one.first;
+}
+
+/*
+ * Find the lowest run that suits @request and is all free or idle, and revoke its idle
+ * granules. Return whether there was one. Some of it may have gone to quarantine.
+ */
+bool tdma_reclaim(struct tdma_pool *pool, const struct tdma_request *request)
+{
+	struct tdma_run run;
+	u32 from = 0;
 
 	lockdep_assert_held(&pool->lock);
 
-	return granule->state == TDMA_GRANULE_OWNED && test_bit(index, granule->client->idle);
-}
+	while (tdma_request_find_run(pool, request, from, tdma_first_unreclaimable, &run)) {
+		u32 stopped_at = tdma_reclaim_run(pool, run);
 
-/* Taking a pinned or exported granule would free nothing. */
-static bool tdma_could_be_freed(struct tdma_pool *pool, u32 index)
-{
-	if (pool->granules[index].state == TDMA_GRANULE_FREE)
-		return true;
-	return tdma_idle_marked(pool, index) && !pool->granules[index].exports &&
-	       !folio_maybe_dma_pinned(tdma_region_folio(&pool->region, index));
-}
-
-static bool tdma_take_if_idle(struct tdma_pool *pool, u32 index)
-{
-	struct tdma_client *owner = pool->granules[index].client;
-	struct tdma_run run = { index, 1 };
-
-	if (pool->granules[index].state == TDMA_GRANULE_FREE)
-		return true;
-	if (!test_and_clear_bit(index, owner->idle))
-		return false;
-	trace_tdma_reclaim(owner, &run);
-	tdma_run_revoke(owner, run);
-	return true;
-}
-
-/* Take a run's idle granules. Return the one that stands in the way, or @end if none does. */
-u32 tdma_idle_clear_run(struct tdma_pool *pool, u32 first, u32 end)
-{
-	u32 i;
-
-	for (i = first; i < end; i++)
-		if (!tdma_could_be_freed(pool, i))
-			return i;
-	for (i = first; i < end; i++)
-		if (!tdma_take_if_idle(pool, i))
-			return i;
-	return end;
+		if (stopped_at == tdma_run_end(run))
+			return true;
+		from = stopped_at + 1;
+	}
+	return false;
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The tracepoints. Offsets are into the pool: a trace never shows a physical address. */
+/*
+ * The tracepoints. The field "client" is the holder's id. Offsets are into the pool,
+ * so a trace never shows a physical address.
+ */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM tdma
 
@@ -8,13 +11,12 @@
 
 #include <linux/tracepoint.h>
 
-#include "core/alloc.h"
-#include "core/client.h"
-#include "core/pool.h"
+#include "core/holder.h"
+#include "core/request.h"
 
 DECLARE_EVENT_CLASS(tdma_run_class,
-	TP_PROTO(const struct tdma_client *client, const struct tdma_run *run),
-	TP_ARGS(client, run),
+	TP_PROTO(const struct tdma_holder *holder, const struct tdma_run *run),
+	TP_ARGS(holder, run),
 
 	TP_STRUCT__entry(
 		__field(u32, pool)
@@ -24,8 +26,8 @@ DECLARE_EVENT_CLASS(tdma_run_class,
 	),
 
 	TP_fast_assign(
-		__entry->pool = client->pool->id;
-		__entry->client = client->id;
+		__entry->pool = holder->pool->id;
+		__entry->client = holder->id;
 		__entry->offset = tdma_bytes(run->first);
 		__entry->length = tdma_bytes(run->count);
 	),
@@ -35,25 +37,25 @@ DECLARE_EVENT_CLASS(tdma_run_class,
 );
 
 DEFINE_EVENT(tdma_run_class, tdma_alloc,
-	TP_PROTO(const struct tdma_client *client, const struct tdma_run *run),
-	TP_ARGS(client, run)
+	TP_PROTO(const struct tdma_holder *holder, const struct tdma_run *run),
+	TP_ARGS(holder, run)
 );
 
-/* By ioctl, close or reclaim alike, so that a client's allocations and frees balance. */
+/* Fires for an ioctl, a close and a reclaim, so that a holder's allocations and frees balance. */
 DEFINE_EVENT(tdma_run_class, tdma_free,
-	TP_PROTO(const struct tdma_client *client, const struct tdma_run *run),
-	TP_ARGS(client, run)
+	TP_PROTO(const struct tdma_holder *holder, const struct tdma_run *run),
+	TP_ARGS(holder, run)
 );
 
-/* The client is the one that loses an idle granule; the current task is the one that asks. */
+/* The holder loses an idle granule to an allocation by the current task. */
 DEFINE_EVENT(tdma_run_class, tdma_reclaim,
-	TP_PROTO(const struct tdma_client *client, const struct tdma_run *run),
-	TP_ARGS(client, run)
+	TP_PROTO(const struct tdma_holder *holder, const struct tdma_run *run),
+	TP_ARGS(holder, run)
 );
 
 TRACE_EVENT(tdma_alloc_failed,
-	TP_PROTO(const struct tdma_client *client, const struct tdma_request *request, int error),
-	TP_ARGS(client, request, error),
+	TP_PROTO(const struct tdma_holder *holder, const struct tdma_request *request, int error),
+	TP_ARGS(holder, request, error),
 
 	TP_STRUCT__entry(
 		__field(u32, pool)
@@ -66,12 +68,12 @@ TRACE_EVENT(tdma_alloc_failed,
 	),
 
 	TP_fast_assign(
-		__entry->pool = client->pool->id;
-		__entry->client = client->id;
+		__entry->pool = holder->pool->id;
+		__entry->client = holder->id;
 		__entry->length = tdma_bytes(request->count);
 		__entry->align = tdma_bytes(request->align);
-		__entry->free = tdma_bytes(client->pool->count[TDMA_GRANULE_FREE]);
-		__entry->largest_free = tdma_bytes(tdma_buddy_longest(&client->pool->buddy));
+		__entry->free = tdma_bytes(holder->pool->count[TDMA_GRANULE_FREE]);
+		__entry->largest_free = tdma_bytes(tdma_buddy_longest(&holder->pool->buddy));
 		__entry->error = -error;
 	),
 

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Zeroing dirty granules. */
-#ifndef TDMA_SCRUB_H
-#define TDMA_SCRUB_H
+#ifndef TDMA_ZEROING_H
+#define TDMA_ZEROING_H
 
-#include "core/granule.h"
+#include "core/pool.h"
 
-void tdma_scrub_start(struct tdma_pool *pool);
-void tdma_scrub_stop(struct tdma_pool *pool);
-void tdma_scrub_later(struct tdma_pool *pool, u32 index);
-int tdma_scrub_now(struct tdma_pool *pool, struct tdma_run run);
+void tdma_zeroing_start(struct tdma_pool *pool);
+void tdma_zeroing_stop(struct tdma_pool *pool);
+void tdma_zero_later(struct tdma_pool *pool, u32 slot);
+int tdma_zero_now(struct tdma_pool *pool, struct tdma_run run);
 
-#endif /* TDMA_SCRUB_H */
+#endif /* TDMA_ZEROING_H */

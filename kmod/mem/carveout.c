@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Making a region of a range that memmap= set aside at boot. The pool will
+ * Creating a region from a range that memmap= set aside at boot. The pool will
  * overwrite all of it, so it has to be RAM that nothing else uses.
  */
 #include <linux/ioport.h>
@@ -12,8 +12,6 @@
 
 #include "mem/carveout.h"
 #include "mem/firmware.h"
-#include "mem/params.h"
-#include "mem/region.h"
 
 static int tdma_check_e820(const struct tdma_spec *spec)
 {
@@ -29,7 +27,7 @@ static int tdma_check_e820(const struct tdma_spec *spec)
 				   "base= needs /sys/firmware/memmap, which cannot be read (%pe); mount sysfs",
 				   ERR_PTR(err));
 
-	/* The call asks about any part of a range, so ask a page at a time. */
+	/* e820__mapped_any() is true if any part of a range matches, so test each page. */
 	for (at = spec->base; at < spec->base + spec->size; at += PAGE_SIZE) {
 		if (!e820__mapped_any(at, at + PAGE_SIZE, E820_TYPE_RESERVED))
 			return tdma_refuse(spec, -EBUSY,
@@ -60,10 +58,10 @@ static int tdma_check_range(const struct tdma_spec *spec)
 }
 
 /*
- * memremap_pages() leaves two things unfinished. It sets up only a folio's
- * first tail pages, expecting the vmemmap to repeat them, which it does not in
- * a memory section that also holds boot memory. And it marks pages reserved,
- * for which VFIO never drops its pin, and maps a dma-buf without taking one.
+ * Fix up two things after memremap_pages(). It initialises only a folio's first
+ * tail pages, and expects the vmemmap to repeat them, which does not happen in a
+ * memory section that also holds boot memory. It also marks the pages reserved.
+ * VFIO never unpins a reserved page, and maps one from a dma-buf without a pin.
  */
 static void tdma_finish_folio(struct folio *folio)
 {
@@ -79,8 +77,8 @@ static void tdma_finish_folio(struct folio *folio)
 }
 
 /*
- * The core marks a bad page of device memory only if it is a DAX file's. Do as
- * it does for any driver's ordinary page: mark it, and say that it is in use.
+ * memory_failure() marks a bad page of device memory only if it belongs to a DAX
+ * file. Do what it does for a driver's ordinary page: mark it, and return -EBUSY.
  */
 static int tdma_memory_failure(struct dev_pagemap *pgmap, unsigned long pfn, unsigned long pages,
 			       int flags)
@@ -98,7 +96,7 @@ static int tdma_add_pages(struct tdma_region *region)
 {
 	struct dev_pagemap *pgmap;
 	void *mapped;
-	u32 i;
+	u32 slot;
 
 	pgmap = kzalloc(sizeof(*pgmap), GFP_KERNEL);
 	if (!pgmap)
@@ -107,16 +105,15 @@ static int tdma_add_pages(struct tdma_region *region)
 	pgmap->ops = &tdma_pagemap_ops;
 	pgmap->vmemmap_shift = TDMA_GRANULE_ORDER;
 	pgmap->nr_range = 1;
-	pgmap->range.start = tdma_region_phys(region, 0);
-	pgmap->range.end = tdma_region_phys(region, tdma_bytes(region->granules) - 1);
+	pgmap->range = tdma_region_range(region, 0, region->granules);
 
 	mapped = memremap_pages(pgmap, region->node);
 	if (IS_ERR(mapped)) {
 		kfree(pgmap);
 		return PTR_ERR(mapped);
 	}
-	for (i = 0; i < region->granules; i++) {
-		tdma_finish_folio(tdma_region_folio(region, i));
+	for (slot = 0; slot < region->granules; slot++) {
+		tdma_finish_folio(tdma_region_folio(region, slot));
 		cond_resched();
 	}
 	region->pgmap = pgmap;

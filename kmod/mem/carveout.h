@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Making a region of a range that memmap= set aside at boot. */
+/* Creating a region from a range that memmap= set aside at boot. */
 #ifndef TDMA_CARVEOUT_H
 #define TDMA_CARVEOUT_H
 
 #include <linux/errno.h>
 
 #include "mem/params.h"
-
-struct tdma_region;
+#include "mem/region.h"
 
 #if defined(CONFIG_X86) && defined(CONFIG_ZONE_DEVICE)
 int tdma_carveout_map(struct tdma_region *region, const struct tdma_spec *spec);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Only firmware's own memory map tells RAM that memmap= set aside from what
- * firmware keeps for itself. The call that consults it, e820__mapped_raw_any(),
- * is now for KVM alone, so read what the kernel shows everyone in sysfs.
+ * The kernel's memory map calls two things "reserved": RAM that memmap= set aside,
+ * and ranges that firmware uses. Only firmware's original map tells them apart.
+ * Newer kernels export e820__mapped_raw_any() to KVM alone, so read it from sysfs.
  */
 #include <linux/fs.h>
 #include <linux/string.h>
@@ -38,8 +38,8 @@ static int tdma_read_address(unsigned int entry, const char *name, u64 *address)
 }
 
 /*
- * Return 0 if all from @first to @last is RAM, -ERANGE if not, or why the map
- * cannot be read. The kernel has merged neighbouring entries of one type.
+ * Return 0 if all from @first to @last is RAM, -ERANGE if not, or the error from
+ * reading the map. The kernel has merged neighbouring entries of one type.
  */
 int tdma_firmware_check_ram(u64 first, u64 last)
 {

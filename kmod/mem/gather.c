@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Getting a region from the page allocator, which exports no way to ask for a
- * long run. Where the kernel can make a folio at a given address, look for a
- * stretch of movable memory and claim it. Elsewhere, collect folios until some
- * of them form a run. Both stay out of ZONE_MOVABLE and CMA, from which a
- * long-term pin would try to migrate a granule.
+ * large contiguous range. There are two methods:
+ *
+ *   claim    find a range of movable memory, and allocate each of its granules by
+ *            address. This is used if the kernel can create a folio that way.
+ *   collect  allocate granules anywhere until some of them are contiguous, and free
+ *            the others
+ *
+ * Both avoid ZONE_MOVABLE and CMA, from which a long-term pin would try to migrate
+ * a granule.
  */
 #include <linux/bitmap.h>
 #include <linux/memory_hotplug.h>
@@ -14,16 +19,14 @@
 
 #include "compat.h"
 #include "mem/gather.h"
-#include "mem/params.h"
-#include "mem/region.h"
 
 /* A costly order with __GFP_RETRY_MAYFAIL tries hard, but never wakes the OOM killer. */
 #define TDMA_GATHER_GFP		(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
-/* Left to the rest of the system above its watermarks, so that it does not wake it either. */
+/* Leave this much above the watermarks, so that other allocations do not wake it either. */
 #define TDMA_HEADROOM_PAGES	(SZ_32M >> PAGE_SHIFT)
 
-/* What to look for, and where. Positions are physical granule numbers. */
+/* Look for @wanted granules from @start to @end, which are physical addresses in granules. */
 struct tdma_search {
 	int node;
 	u32 wanted;
@@ -67,7 +70,7 @@ static bool tdma_may_take_more(const struct tdma_search *search)
 	return !fatal_signal_pending(current) && tdma_spare_granules(search->node);
 }
 
-/* Only a hint, but it saves emptying a stretch that is bound to fail further on. */
+/* Only a hint. It avoids migrating pages out of a range whose claim would fail later. */
 static bool tdma_looks_claimable(const struct tdma_search *search, unsigned long granule)
 {
 	struct page *first = pfn_to_online_page(tdma_pfn(granule));
@@ -82,9 +85,9 @@ static bool tdma_looks_claimable(const struct tdma_search *search, unsigned long
 	return true;
 }
 
-/* Claim downwards from @top. Return where that stopped: at @bottom if all went well. */
-static unsigned long tdma_claim_stretch(const struct tdma_search *search, unsigned long bottom,
-					unsigned long top)
+/* Claim downwards from @top. Return the lowest granule claimed, which is @bottom on success. */
+static unsigned long tdma_claim_range(const struct tdma_search *search, unsigned long bottom,
+				      unsigned long top)
 {
 	while (top > bottom && tdma_may_take_more(search) &&
 	       !tdma_claim_folio(tdma_pfn(top - 1), TDMA_GRANULE_ORDER, TDMA_GATHER_GFP))
@@ -92,7 +95,7 @@ static unsigned long tdma_claim_stretch(const struct tdma_search *search, unsign
 	return top;
 }
 
-/* From the top down, since low memory is what some devices cannot do without. */
+/* Search from the top down, to spare the low memory that some devices need. */
 static int tdma_claim_run(const struct tdma_search *search, unsigned long *first)
 {
 	unsigned long top = search->end, bottom = top, stop;
@@ -103,7 +106,7 @@ static int tdma_claim_run(const struct tdma_search *search, unsigned long *first
 				top = bottom;
 			continue;
 		}
-		stop = tdma_claim_stretch(search, bottom, top);
+		stop = tdma_claim_range(search, bottom, top);
 		if (stop == bottom) {
 			*first = bottom;
 			return 0;
@@ -169,7 +172,7 @@ static struct tdma_search tdma_plan_search(const struct tdma_spec *spec, int nod
 	};
 }
 
-/* The most that a search could find, were nothing in the way. */
+/* An upper bound on the granules that a search can find, ignoring fragmentation. */
 static unsigned long tdma_search_room(const struct tdma_search *search)
 {
 	if (search->end <= search->start)
@@ -191,7 +194,7 @@ static int tdma_refuse_gather(const struct tdma_spec *spec, u64 room)
 				   "size=%lluM is more than the %lluM that %s can spare%s; ask for less",
 				   spec->size / SZ_1M, room / SZ_1M, where, bound);
 	return tdma_refuse(spec, -ENOMEM,
-			   "size=%lluM is not to be had in one piece on %s%s; ask for less, load earlier in boot, or use memmap= and base=",
+			   "size=%lluM: no contiguous range of that size is free on %s%s; ask for less, load earlier in boot, or use memmap= and base=",
 			   spec->size / SZ_1M, where, bound);
 }
 

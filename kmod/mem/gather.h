@@ -3,8 +3,8 @@
 #ifndef TDMA_GATHER_H
 #define TDMA_GATHER_H
 
-struct tdma_region;
-struct tdma_spec;
+#include "mem/params.h"
+#include "mem/region.h"
 
 int tdma_gather(struct tdma_region *region, const struct tdma_spec *spec);
 

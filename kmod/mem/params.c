@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The module's parameters. Each is a list with one entry for each pool. They
- * are taken as strings so that a mistake gets one log line, and a useful one.
+ * are taken as strings and parsed here, so that a mistake gets one useful log line.
  */
 #include <linux/moduleparam.h>
 #include <linux/module.h>
@@ -11,10 +11,9 @@
 #include <tdma/ioctl.h>
 #include <tdma/size.h>
 
-#include "core/buddy.h"
 #include "mem/params.h"
 
-#define TDMA_MAX_POOL_SIZE	(TDMA_BUDDY_MAX_SIZE * TDMA_GRANULE_SIZE)
+#define TDMA_MAX_POOL_SIZE	(TDMA_MAX_POOL_GRANULES * TDMA_GRANULE_SIZE)
 #define TDMA_MAX_ENTRY		32
 
 static char *size_list, *node_list, *base_list, *below_list;
@@ -118,7 +117,7 @@ static int tdma_read_entry(const struct tdma_param *param, struct tdma_spec *spe
 	if (!length && param->optional)
 		return 0;
 
-	/* Escaped, so that what a refusal quotes stays on one line. */
+	/* Escaped, so that an error message which quotes it stays on one line. */
 	if (snprintf(text, sizeof(text), "%*pE", (int)length, entry) >= sizeof(text))
 		return tdma_refuse(spec, -EINVAL, "%s=%s... is too long; see modinfo tdma",
 				   param->name, text);
@@ -151,7 +150,7 @@ int tdma_params_count_pools(void)
 	return pools;
 }
 
-/* Read pool @id's entries, once tdma_params_count_pools() has counted it. */
+/* Parse the entries of pool @id, which must be less than tdma_params_count_pools(). */
 int tdma_params_read(unsigned int id, struct tdma_spec *spec)
 {
 	unsigned int i;

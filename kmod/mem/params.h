@@ -6,15 +6,16 @@
 #include <linux/printk.h>
 #include <linux/types.h>
 
-#define TDMA_MAX_POOLS	32
+#define TDMA_MAX_POOLS		32
+#define TDMA_MAX_POOL_GRANULES	(1U << 20)
 
 /**
  * struct tdma_spec - The pool that the administrator asked for.
- * @id: its place in the lists, and the N of /dev/tdmaN
+ * @id: its position in the parameters' lists, and the N of /dev/tdmaN
  * @node: its NUMA node, or NUMA_NO_NODE for any
  * @size: its bytes, in whole granules
  * @base: the physical address of a range set aside at boot, or 0
- * @below: the physical address that it must not reach past
+ * @below: the physical address at or below which it must end
  */
 struct tdma_spec {
 	unsigned int id;

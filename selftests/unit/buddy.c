@@ -2,7 +2,7 @@
 /* The module's buddy against an array of booleans, checked after each step. TDMA_SEED varies it. */
 #include "common_test.h"
 
-#include "../../kmod/buddy.c" /* NOLINT(bugprone-suspicious-include) */
+#include "../../kmod/core/buddy.c" /* NOLINT(bugprone-suspicious-include) */
 
 struct model {
 	struct tdma_buddy buddy;

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * What all kinds of holder have in common. A holder is initialised, registered with
+ * its pool, granted granules, unregistered once it has none, and then destroyed.
+ */
+#include <linux/cred.h>
+#include <linux/pagemap.h>
+
+#include "core/holder.h"
+
+/* The current process is the holder's creator. @mapping and @idle_bitmap stay the caller's. */
+void tdma_holder_init(struct tdma_holder *holder, struct tdma_pool *pool,
+		      struct address_space *mapping, unsigned long *idle_bitmap)
+{
+	*holder = (struct tdma_holder){
+		.pool = tdma_pool_get(pool),
+		.mapping = mapping,
+		.idle_bitmap = idle_bitmap,
+		.pid = get_pid(task_tgid(current)),
+	};
+	get_task_comm(holder->comm, current->group_leader);
+}
+
+/* This may put the pool's last reference, after which its lock must not be touched. */
+void tdma_holder_destroy(struct tdma_holder *holder)
+{
+	lockdep_assert_not_held(&holder->pool->lock);
+
+	put_pid(holder->pid);
+	tdma_pool_put(holder->pool);
+}
+
+/* Give the holder an id, and the account of the current user. */
+int tdma_holder_register(struct tdma_holder *holder)
+{
+	struct tdma_pool *pool = holder->pool;
+
+	lockdep_assert_held(&pool->lock);
+
+	holder->account = tdma_account_get(pool, current_euid());
+	if (IS_ERR(holder->account))
+		return PTR_ERR(holder->account);
+	if (xa_alloc_cyclic(&pool->holders, &holder->id, holder, xa_limit_31b,
+			    &pool->next_holder_id, GFP_KERNEL) < 0) {
+		tdma_account_put(holder->account);
+		return -ENOMEM;
+	}
+	pool->nr_holders++;
+	return 0;
+}
+
+/* No granule may point to the holder any more: see tdma_granules_revoke_all(). */
+void tdma_holder_unregister(struct tdma_holder *holder)
+{
+	struct tdma_pool *pool = holder->pool;
+
+	tdma_holder_assert_valid(holder);
+	VM_WARN_ON_ONCE(memchr_inv(holder->count, 0, sizeof(holder->count)));
+
+	xa_erase(&pool->holders, holder->id);
+	pool->nr_holders--;
+	tdma_account_put(holder->account);
+}
+
+/*
+ * Unmap granules from every process that maps this holder. They must be
+ * consecutive in the holder as well as in the pool.
+ */
+void tdma_holder_unmap(struct tdma_holder *holder, struct tdma_run run)
+{
+	const struct tdma_granule *first = &holder->pool->granules[run.first];
+
+	lockdep_assert_held(&holder->pool->lock);
+	VM_WARN_ON_ONCE(first[run.count - 1].index != first->index + run.count - 1);
+
+	unmap_mapping_range(holder->mapping, tdma_bytes(first->index), tdma_bytes(run.count), true);
+}
+
+static void tdma_holder_assert_granule_valid(const struct tdma_holder *holder, u32 slot)
+{
+	const struct tdma_granule *granule = &holder->pool->granules[slot];
+	struct folio *folio = tdma_region_folio(&holder->pool->region, slot);
+	bool owned = granule->state == TDMA_GRANULE_OWNED;
+
+	WARN_ON_ONCE(granule->account != holder->account);
+	WARN_ON_ONCE(owned && granule->idle_bitmap != holder->idle_bitmap);
+	WARN_ON_ONCE(owned && folio->index != granule->index * TDMA_GRANULE_PAGES);
+	WARN_ON_ONCE(folio->mapping != (owned ? holder->mapping : NULL));
+}
+
+/* Checks the holder's account and pool too. */
+void tdma_holder_assert_valid(const struct tdma_holder *holder)
+{
+	struct tdma_pool *pool = holder->pool;
+	u32 count[TDMA_GRANULE_STATES] = {};
+	u32 slot;
+
+	lockdep_assert_held(&pool->lock);
+	if (!IS_ENABLED(CONFIG_DEBUG_VM))
+		return;
+
+	for (slot = 0; slot < pool->nr_slots; slot++) {
+		if (pool->granules[slot].holder != holder)
+			continue;
+		tdma_holder_assert_granule_valid(holder, slot);
+		count[pool->granules[slot].state]++;
+	}
+	WARN_ON_ONCE(xa_load(&pool->holders, holder->id) != holder);
+	WARN_ON_ONCE(memcmp(holder->count, count, sizeof(count)));
+	tdma_account_assert_valid(holder->account);
+	tdma_pool_assert_valid(pool);
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A holder: what granules are granted to. Each kind of holder, such as a client, embeds one. */
+#ifndef TDMA_HOLDER_H
+#define TDMA_HOLDER_H
+
+#include <linux/fs.h>
+#include <linux/sched.h>
+
+#include "core/account.h"
+#include "core/pool.h"
+
+/**
+ * struct tdma_holder - An owner of granules. Only @count changes while it is registered.
+ * @pool: its pool, with a reference
+ * @id: its index in pool->holders
+ * @account: its creator's, which is charged for what it allocates
+ * @mapping: its own address space, so that unmapping a granule affects no other holder
+ * @idle_bitmap: shared with userspace and indexed by granule->index, or NULL
+ * @pid: the process that created it, with a reference
+ * @comm: that process's name at the time
+ * @count: the number of its granules in each state
+ *
+ * Invariants, where g is any granule with g->holder == this holder:
+ *   pool->holders[id] == this holder
+ *   count[s] == the number of g whose state is s
+ *   g->account == account
+ *   g is OWNED      =>  g->idle_bitmap == idle_bitmap
+ *   g is OWNED      =>  its folio is at offset g->index of @mapping
+ *   g is not OWNED  =>  its folio has no mapping
+ */
+struct tdma_holder {
+	struct tdma_pool *pool;
+	u32 id;
+	struct tdma_account *account;
+	struct address_space *mapping;
+	unsigned long *idle_bitmap;
+	struct pid *pid;
+	char comm[TASK_COMM_LEN];
+	u32 count[TDMA_GRANULE_STATES];
+};
+
+void tdma_holder_init(struct tdma_holder *holder, struct tdma_pool *pool,
+		      struct address_space *mapping, unsigned long *idle_bitmap);
+void tdma_holder_destroy(struct tdma_holder *holder);
+
+/* These need pool->lock. */
+int tdma_holder_register(struct tdma_holder *holder);
+void tdma_holder_unregister(struct tdma_holder *holder);
+void tdma_holder_unmap(struct tdma_holder *holder, struct tdma_run run);
+void tdma_holder_assert_valid(const struct tdma_holder *holder);
+
+#endif /* TDMA_HOLDER_H */

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A request for memory, and the runs that could satisfy it. */
+#ifndef TDMA_REQUEST_H
+#define TDMA_REQUEST_H
+
+#include "core/pool.h"
+
+/**
+ * struct tdma_request - What a holder asks for.
+ * @count: the number of granules, which may be more than the pool has
+ * @align: the run's physical alignment, in granules; a power of two
+ * @first: the run's first slot if @fixed, or else 0
+ * @fixed: accept only the run at @first
+ * @free_only: use only free granules, and reclaim nothing
+ * @quiet: do not count or report a failure
+ * @timeout_ms: how long to wait for memory or quota
+ */
+struct tdma_request {
+	u64 count;
+	u64 align;
+	u32 first;
+	bool fixed;
+	bool free_only;
+	bool quiet;
+	s64 timeout_ms;
+};
+
+/* Return the first slot of @run that cannot be used, or the end of @run if all can. */
+typedef u32 tdma_obstacle_fn(const struct tdma_pool *pool, struct tdma_run run);
+
+bool tdma_request_find_run(const struct tdma_pool *pool, const struct tdma_request *request,
+			   u32 from, tdma_obstacle_fn *first_obstacle, struct tdma_run *run);
+
+#endif /* TDMA_REQUEST_H */
