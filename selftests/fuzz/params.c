@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The module's parameters. mk/stress.mk makes its kernel headers empty, and this stands in. */
+/* The module's parameters. mk/test.mk makes its kernel headers empty, and this stands in. */
 #include <ctype.h>
 #include <errno.h>
 #include <linux/bitops.h>

@@ -2,16 +2,16 @@
 /*
  * The interface of /dev/tdmaN.
  *
- * A pool is one physically contiguous region, cut into granules. Each open()
- * makes a client, which owns granules and lives until its last descriptor and
- * mapping are gone. Offsets and lengths are in bytes, and multiples of
- * TDMA_GRANULE_SIZE unless a field says otherwise.
+ * A pool is one physically contiguous region, divided into granules of 2 MiB.
+ * A run is consecutive granules. Each open() creates a client, which owns granules
+ * and lives until its last descriptor and mapping are gone. Offsets and lengths are
+ * in bytes, and multiples of TDMA_GRANULE_SIZE unless a field says otherwise.
  *
  * Every struct starts with its own size and grows only at its end. The kernel
  * accepts a longer struct than it knows if the rest is zero.
  *
- * A call that fails changes nothing that the caller uses. Each errno has one
- * meaning:
+ * A call that fails allocates and frees nothing, though it may have reclaimed idle
+ * granules. Each errno has one meaning:
  *
  *   ENOTTY      no such ioctl
  *   E2BIG       the struct has an unknown non-zero tail, or is over 4096 bytes
@@ -22,7 +22,7 @@
  *   EFAULT      the struct cannot be read or written
  *   EBADF       the device was not opened for writing
  *   ENOMEM      out of memory: fewer bytes are free than were asked for
- *   ENOSPC      fragmented: enough is free, but in no suitable run
+ *   ENOSPC      fragmented: enough is free, but no run has that size and alignment
  *   EDQUOT      the opener's quota would be exceeded
  *   EBUSY       the range asked for by offset is not wholly free
  *   ETIMEDOUT   the wait for memory ran out
@@ -36,12 +36,14 @@
  *
  * The idle bitmap: mmap(MAP_SHARED) at TDMA_IDLE_OFFSET maps an array of 64-bit
  * words, in which bit n % 64 of word n / 64 stands for granule n. A client
- * atomically sets the bit of a granule that it owns and can spare, and clears it
- * to use the granule again. Short of memory, the kernel clears a bit and takes
- * the granule. Whoever clears the bit has the granule. The kernel never sets a
- * bit, ignores those of granules that the client does not own, and clears those
- * of what it grants, which may be granules that it took earlier or in that very
- * call. A forked child does not inherit this mapping.
+ * atomically sets the bit of a granule that it owns and is not using, and clears it
+ * to use the granule again. When memory is short, the kernel clears a bit and
+ * reclaims the granule. Whoever clears the bit gets the granule.
+ *
+ * The kernel never sets a bit, and ignores those of granules that the client does
+ * not own. It clears the bit of each granule that it grants. A grant may include
+ * granules that were reclaimed from the same client, even during the same call. A
+ * forked child does not inherit this mapping.
  */
 #ifndef _UAPI_TDMA_IOCTL_H
 #define _UAPI_TDMA_IOCTL_H
@@ -78,8 +80,8 @@ enum {
  *	offset lands on a multiple of @out_max_align, and pointers are aligned
  *	as their physical addresses are.
  * @out_idle_length: the size of the idle bitmap, in whole pages
- * @out_free: bytes that nobody holds
- * @out_largest_free: the longest run of them
+ * @out_free: the pool's free bytes
+ * @out_largest_free: the length of its longest free run
  * @out_quota: the most that the opener's user may hold, or TDMA_NO_QUOTA
  * @out_charged: what that user holds, quarantine and exports included
  * @out_pool: the N of /dev/tdmaN
@@ -105,10 +107,10 @@ struct tdma_ioc_info {
 /**
  * enum tdma_ioc_alloc_flags - How to allocate.
  * @TDMA_IOC_ALLOC_AT: grant the granules at @offset, or fail with EBUSY
- * @TDMA_IOC_ALLOC_TRY: the caller has another plan. Grant only what is free
- *	now: take no idle granule, and neither count nor report a failure.
- * @TDMA_IOC_ALLOC_QUIET: the caller will ask again. Try as hard as ever, but
- *	neither count nor report a failure.
+ * @TDMA_IOC_ALLOC_TRY: use only free granules, without reclaiming idle ones, and
+ *	do not count or report a failure
+ * @TDMA_IOC_ALLOC_QUIET: reclaim as usual, but do not count or report a failure.
+ *	This is for a caller that will retry.
  */
 enum tdma_ioc_alloc_flags {
 	TDMA_IOC_ALLOC_AT = 1 << 0,
@@ -119,13 +121,13 @@ enum tdma_ioc_alloc_flags {
 #define TDMA_WAIT_FOREVER	(~0U)
 
 /**
- * struct tdma_ioc_alloc - Take a run of zeroed granules.
+ * struct tdma_ioc_alloc - Allocate a run of zeroed granules.
  * @size: sizeof(struct tdma_ioc_alloc)
  * @flags: enum tdma_ioc_alloc_flags
  * @length: the run's size
  * @align: of the physical address: 0 or a power of two. Every run has a
- *	granule's alignment. A @length that is a power of two is aligned to
- *	itself while such a run is free.
+ *	granule's alignment. If @length is a power of two, the run is aligned
+ *	to @length whenever such a run is free.
  * @offset: where, with TDMA_IOC_ALLOC_AT; otherwise 0
  * @timeout_ms: how long to wait for memory or quota: 0 not at all, or
  *	TDMA_WAIT_FOREVER. A request that can never fit fails at once.
@@ -152,9 +154,9 @@ struct tdma_ioc_alloc {
  * @offset: the first granule
  * @length: any range that the client owns: part of a grant, or several
  *
- * A granule that is pinned or exported stays charged to the user, and goes to
- * nobody else, until it is let go. An idle granule may be taken at any time, so
- * clear its bit before freeing it.
+ * A granule that is pinned or exported stays charged to the user, and is not
+ * reused, until it is unpinned and its dma-bufs are released. An idle granule may
+ * be reclaimed at any time, so clear its bit before freeing it.
  */
 struct tdma_ioc_free {
 	__u32 size;
@@ -170,7 +172,7 @@ struct tdma_ioc_free {
  * @size: sizeof(struct tdma_ioc_phys)
  * @flags: 0
  * @offset: any byte of a granule that the client owns
- * @out_phys: its physical address, which behind an IOMMU is no use to a device
+ * @out_phys: its physical address, which a device behind an IOMMU cannot use
  *
  * Needs CAP_SYS_RAWIO in the initial user namespace, unless the pool's
  * unprivileged_phys file in sysfs says 1.
@@ -200,7 +202,7 @@ enum tdma_ioc_export_flags {
  * @length: the dma-buf's size
  *
  * The ioctl returns the dma-buf's descriptor, with close-on-exec set. The
- * dma-buf holds the granules in its own right, and may outlive the client.
+ * dma-buf keeps the granules even after the client frees them or is closed.
  */
 struct tdma_ioc_export {
 	__u32 size;

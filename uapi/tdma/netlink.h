@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The generic netlink family "tdma": who holds each pool, and what went wrong.
+ * The generic netlink family "tdma": who holds each pool's memory, and recent events.
  *
  * A reply is a flat list of attributes, drawn below with [brackets] around those
  * that may be absent. Skip attributes, states and events that you do not know.
@@ -9,8 +9,8 @@
  * Any other sees only the clients, accounts and events of the user who opened
  * its socket. Pids and uids are those of the reader's namespaces.
  *
- * A dump has each object that exists throughout it exactly once. It covers every
- * pool, unless the request has POOL.
+ * An object that exists for the whole of a dump appears in it exactly once. A dump
+ * covers every pool, unless the request has POOL.
  *
  * <client> stands for:  CLIENT, [PID], [NAME]
  * <usage> stands for:   TOTAL_BYTES, FREE_BYTES, USED_BYTES, IDLE_BYTES,
@@ -27,7 +27,7 @@
  * TDMA_CMD_GET_MAP, a dump of extents that cover each pool in order
  *   POOL, OFFSET, LENGTH, STATE, [UID, [<client>]]
  *
- * TDMA_CMD_GET_USERS, a dump of those with a client, memory or a quota
+ * TDMA_CMD_GET_USERS, a dump of the users with a client, memory or a quota
  *   POOL, UID, CLIENTS, CHARGED_BYTES, QUOTA_BYTES, [OWN_QUOTA]
  *
  * TDMA_CMD_SET_QUOTA, for the privileged. Without QUOTA_BYTES, the default applies again.
@@ -41,7 +41,7 @@
  *     QUARANTINE    UID, [<client>], OFFSET, LENGTH
  *
  * TDMA_CMD_NEW_EVENTS, multicast to the group "events" in every network namespace
- *   No attributes, since anyone may listen. It says that a dump may have news.
+ *   No attributes, since anyone may listen. It means that there may be new events to dump.
  *
  * Errors: ENODEV no such pool; EPERM not privileged; EINVAL a missing or unknown
  * attribute, or a uid with no mapping; ENOMEM.
@@ -69,11 +69,11 @@ enum tdma_attr {
 	TDMA_A_PAD,
 	TDMA_A_POOL,			/* u32: the N of /dev/tdmaN */
 	TDMA_A_NODE,			/* u32: its NUMA node */
-	TDMA_A_UID,			/* u32: who pays */
+	TDMA_A_UID,			/* u32: the user who is charged */
 	TDMA_A_CLIENT,			/* u32: unique in its pool, and also in fdinfo */
 	TDMA_A_PID,			/* u32: the opener, if the reader's namespace has it */
-	TDMA_A_NAME,			/* string: the opener's, which may hold any bytes */
-	TDMA_A_CLIENTS,			/* u32: how many */
+	TDMA_A_NAME,			/* string: the opener's name; any bytes but NUL */
+	TDMA_A_CLIENTS,			/* u32: the number of clients */
 
 	/* Each u64, and with the meaning of the sysfs file of the same name. */
 	TDMA_A_TOTAL_BYTES,
@@ -91,7 +91,7 @@ enum tdma_attr {
 
 	TDMA_A_QUOTA_BYTES,		/* u64: or TDMA_NO_QUOTA */
 	TDMA_A_OWN_QUOTA,		/* flag: the quota is not the pool's default */
-	TDMA_A_CHARGED_BYTES,		/* u64: what counts against it */
+	TDMA_A_CHARGED_BYTES,		/* u64: the usage that counts against it */
 
 	TDMA_A_OFFSET,			/* u64: bytes into the pool */
 	TDMA_A_LENGTH,			/* u64: bytes */
@@ -101,7 +101,7 @@ enum tdma_attr {
 	TDMA_A_SEQUENCE,		/* u64: counts events from 1, over all pools */
 	TDMA_A_TIME_NS,			/* u64: CLOCK_REALTIME */
 	TDMA_A_EVENT,			/* u32: enum tdma_event_type */
-	TDMA_A_LOST,			/* u64: events, anybody's, dropped before this one */
+	TDMA_A_LOST,			/* u64: events of any user dropped before this one */
 	TDMA_A_ERROR,			/* u32: ENOMEM, ENOSPC, EDQUOT or EBUSY, as in ioctl.h */
 	TDMA_A_WAITED_MS,		/* u64: present if the request had a timeout */
 
@@ -109,7 +109,7 @@ enum tdma_attr {
 	TDMA_A_MAX = __TDMA_A_COUNT - 1
 };
 
-/* To an unprivileged reader, another user's idle memory is merely used. */
+/* An unprivileged reader sees another user's idle memory as used. */
 enum tdma_extent_state {
 	TDMA_EXTENT_FREE,
 	TDMA_EXTENT_USED,
@@ -121,9 +121,9 @@ enum tdma_extent_state {
 
 /**
  * enum tdma_event_type - What happened.
- * @TDMA_EVENT_ALLOC_FAILED: a request was refused, and did not ask to be quiet
- * @TDMA_EVENT_MEMORY_LOW: less than 1/8 of the pool is free or idle. This is
- *	said again only after 1/4 has been. Every reader sees it.
+ * @TDMA_EVENT_ALLOC_FAILED: a request without the TRY or QUIET flag was refused
+ * @TDMA_EVENT_MEMORY_LOW: less than 1/8 of the pool is free or idle. It is
+ *	logged again only after the pool has recovered to 1/4. Every reader sees it.
  * @TDMA_EVENT_QUARANTINE: a run is still pinned, 5 seconds after it was freed
  */
 enum tdma_event_type {

@@ -25,8 +25,8 @@ static inline unsigned int tdma_size_suffix_shift(char suffix)
 
 /**
  * tdma_parse_size() - Read a size.
- * @text: decimal digits; then perhaps K, M, G or T, which are powers of 1024
- *	and may be followed by "iB", all in either case; then perhaps a newline
+ * @text: decimal digits; an optional K, M, G or T, which are powers of 1024 and
+ *	may be followed by "iB", all in either case; and an optional newline
  * @bytes: the result, set only on success
  *
  * Return: 0, -EINVAL if @text is anything else, or -ERANGE if the size needs
