@@ -29,8 +29,7 @@ static uint64_t physical(const void *ptr)
 {
 	uint64_t phys;
 
-	if (tdma_phys_addr(ptr, &phys, NULL))
-		errx(1, "%s", tdma_last_error());
+	check(tdma_phys_addr(ptr, &phys, NULL), "tdma_phys_addr");
 	return phys;
 }
 
