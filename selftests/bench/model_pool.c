@@ -14,7 +14,7 @@
 #define FIRST_PHYSICAL_GRANULE 2381
 
 struct model_pool {
-	struct tdma_source source;
+	struct tdma_backend_handle backend;
 	struct tdma_buddy buddy;
 	bool *owned;
 	u32 free;
@@ -29,12 +29,12 @@ struct request {
 
 static bool is_idle(const struct model_pool *pool, u32 index)
 {
-	return pool->source.idle[index / 64] >> index % 64 & 1;
+	return pool->backend.idle[index / 64] >> index % 64 & 1;
 }
 
 static void clear_idle(struct model_pool *pool, u32 index)
 {
-	pool->source.idle[index / 64] &= ~(1ULL << index % 64);
+	pool->backend.idle[index / 64] &= ~(1ULL << index % 64);
 }
 
 static void take_back(struct model_pool *pool, u32 first, u32 count)
@@ -88,24 +88,24 @@ static bool reclaim_idle(struct model_pool *pool, const struct request *request)
 	return false;
 }
 
-static int model_grant(struct tdma_source *source, struct tdma_ask *ask)
+static int model_grant(struct tdma_backend_handle *backend, struct tdma_grant_request *request)
 {
-	struct model_pool *pool = (struct model_pool *)source;
-	bool fixed = ask->flags & TDMA_ASK_AT;
+	struct model_pool *pool = (struct model_pool *)backend;
+	bool fixed = request->flags & TDMA_GRANT_AT;
 	struct request request = {
-		.first = fixed ? ask->offset / GRANULE : 0,
-		.count = ask->length / GRANULE,
-		.align = ask->align / GRANULE ?: 1,
+		.first = fixed ? request->offset / GRANULE : 0,
+		.count = request->length / GRANULE,
+		.align = request->align / GRANULE ?: 1,
 		.fixed = fixed,
 	};
 	u32 first;
 	int error;
 
-	if (fixed && ask->offset + ask->length > source->length)
+	if (fixed && request->offset + request->length > backend->length)
 		return -EINVAL;
 	do {
 		error = find_free(pool, &request, &first);
-	} while (error && !(ask->flags & TDMA_ASK_TRY) && reclaim_idle(pool, &request));
+	} while (error && !(request->flags & TDMA_GRANT_FREE_ONLY) && reclaim_idle(pool, &request));
 	if (error)
 		return error;
 
@@ -115,48 +115,48 @@ static int model_grant(struct tdma_source *source, struct tdma_ask *ask)
 		pool->owned[i] = true;
 		clear_idle(pool, i);
 	}
-	ask->offset = first * GRANULE;
+	request->offset = first * GRANULE;
 	return 0;
 }
 
-static int model_release(struct tdma_source *source, size_t offset, size_t length)
+static int model_release(struct tdma_backend_handle *backend, size_t offset, size_t length)
 {
-	struct model_pool *pool = (struct model_pool *)source;
+	struct model_pool *pool = (struct model_pool *)backend;
 
 	for (size_t at = offset; at < offset + length; at += GRANULE)
-		if (at >= source->length || !pool->owned[at / GRANULE])
+		if (at >= backend->length || !pool->owned[at / GRANULE])
 			return -ENOENT;
 	take_back(pool, offset / GRANULE, length / GRANULE);
 	return 0;
 }
 
-static void model_measure(struct tdma_source *source, struct tdma_space *space)
+static void model_get_usage(struct tdma_backend_handle *backend, struct tdma_backend_usage *usage)
 {
-	struct model_pool *pool = (struct model_pool *)source;
+	struct model_pool *pool = (struct model_pool *)backend;
 
-	*space = (struct tdma_space){
+	*usage = (struct tdma_backend_usage){
 		.free = pool->free * GRANULE,
 		.largest_free = tdma_buddy_longest(&pool->buddy) * GRANULE,
 		.quota = TDMA_NO_QUOTA,
-		.charged = source->length - pool->free * GRANULE,
+		.charged = backend->length - pool->free * GRANULE,
 	};
 }
 
-static void model_destroy(struct tdma_source *source)
+static void model_destroy(struct tdma_backend_handle *backend)
 {
-	struct model_pool *pool = (struct model_pool *)source;
+	struct model_pool *pool = (struct model_pool *)backend;
 
-	munmap((void *)source->base, source->length);
-	free((void *)source->idle);
+	munmap((void *)backend->base, backend->length);
+	free((void *)backend->idle_bitmap);
 	free(pool->buddy.nodes);
 	free(pool->owned);
 	free(pool);
 }
 
-static const struct tdma_source_ops model_ops = {
+static const struct tdma_backend_ops model_ops = {
 	.grant = model_grant,
 	.release = model_release,
-	.measure = model_measure,
+	.get_usage = model_get_usage,
 	.destroy = model_destroy,
 };
 
@@ -182,19 +182,19 @@ struct tdma_allocator *open_model_pool(size_t size)
 	pool->owned = xcalloc(pool->free, sizeof(*pool->owned));
 	align = tdma_buddy_max_align(&pool->buddy);
 	align_offset = tdma_buddy_align_up(&pool->buddy, 0, align) * GRANULE;
-	pool->source = (struct tdma_source){
+	pool->backend = (struct tdma_backend_handle){
 		.ops = &model_ops,
 		.base = (uintptr_t)tdma_window_reserve(size, align * GRANULE, align_offset),
 		.length = size,
 		.max_align = align * GRANULE,
 		.idle = xcalloc(pool->free / 64 + 1, sizeof(uint64_t)),
-		.zeroed = true,
+		.grants_zeroed = true,
 	};
-	if (!pool->source.base)
+	if (!pool->backend.base)
 		errx(1, "cannot reserve %.0f MiB of address space", in_mib(size));
 
-	allocator = tdma_open_source(&(struct tdma_options){ .size = sizeof(struct tdma_options) },
-				     &pool->source);
+	allocator = tdma_open_backend(&(struct tdma_options){ .size = sizeof(struct tdma_options) },
+				     &pool->backend);
 	if (!allocator)
 		errx(1, "%s", tdma_last_error());
 	return allocator;

@@ -15,7 +15,7 @@
 
 static struct pool {
 	_Atomic uint64_t idle;
-	struct tdma_source source;
+	struct tdma_backend_handle backend;
 	uint64_t ours, theirs;
 	bool destroyed;
 } pool;
@@ -35,26 +35,26 @@ static uint64_t mask_of(size_t offset, size_t length)
 	return ((1ULL << (end - first)) - 1) << first;
 }
 
-static int grant(struct tdma_source *source, struct tdma_ask *ask)
+static int grant(struct tdma_backend_handle *backend, struct tdma_grant_request *request)
 {
-	uint64_t spare = ask->flags & TDMA_ASK_TRY ? 0 : pool.idle;
+	uint64_t spare = request->flags & TDMA_GRANT_FREE_ONLY ? 0 : pool.idle;
 	uint64_t taken = pool.theirs | (pool.ours & ~spare);
-	bool fixed = ask->flags & TDMA_ASK_AT;
+	bool fixed = request->flags & TDMA_GRANT_AT;
 
-	for (size_t at = 0; at + ask->length <= source->length; at += GRANULE) {
-		uint64_t mask = mask_of(at, ask->length);
+	for (size_t at = 0; at + request->length <= backend->length; at += GRANULE) {
+		uint64_t mask = mask_of(at, request->length);
 
-		if (mask & taken || (fixed ? at != ask->offset : (source->base + at) % ask->align))
+		if (mask & taken || (fixed ? at != request->offset : (backend->base + at) % request->align))
 			continue;
 		pool.idle &= ~mask;
 		pool.ours |= mask;
-		ask->offset = at;
+		request->offset = at;
 		return 0;
 	}
 	return fixed ? -EBUSY : -ENOMEM;
 }
 
-static int release(struct tdma_source *source, size_t offset, size_t length)
+static int release(struct tdma_backend_handle *backend, size_t offset, size_t length)
 {
 	uint64_t mask = mask_of(offset, length);
 
@@ -63,7 +63,7 @@ static int release(struct tdma_source *source, size_t offset, size_t length)
 	return 0;
 }
 
-static void destroy(struct tdma_source *source)
+static void destroy(struct tdma_backend_handle *backend)
 {
 	pool.destroyed = true;
 }
@@ -84,7 +84,7 @@ static int hook(void *context, struct tdma_grant *range)
 
 static struct tdma_allocator *open_allocator(unsigned int mode)
 {
-	static const struct tdma_source_ops ops = {
+	static const struct tdma_backend_ops ops = {
 		.grant = grant, .release = release, .destroy = destroy,
 	};
 	static const struct tdma_hooks hooks = { .grant = hook };
@@ -99,11 +99,11 @@ static struct tdma_allocator *open_allocator(unsigned int mode)
 		window = tdma_window_reserve(GRANULES * GRANULE, 8 * GRANULE, GRANULE);
 		assert(!mprotect(window, GRANULES * GRANULE, PROT_READ | PROT_WRITE));
 	}
-	pool = (struct pool){ .source = {
+	pool = (struct pool){ .backend = {
 		.ops = &ops, .base = (uintptr_t)window, .length = GRANULES * GRANULE,
 		.max_align = 8 * GRANULE, .idle = &pool.idle,
 	} };
-	return tdma_open_source(&options, &pool.source);
+	return tdma_open_backend(&options, &pool.backend);
 }
 
 /* Any order of magnitude, and often just beside a round number. */
@@ -187,7 +187,7 @@ static void check(struct tdma_allocator *a)
 
 		if (!buffer->at)
 			continue;
-		mask = mask_of((uintptr_t)buffer->at - pool.source.base, buffer->size);
+		mask = mask_of((uintptr_t)buffer->at - pool.backend.base, buffer->size);
 		assert((pool.ours & ~pool.idle & mask) == mask);
 		assert(buffer->freed || tdma_owns(a, buffer->at));
 	}

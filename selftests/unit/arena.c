@@ -13,7 +13,7 @@
 enum holder { NOBODY, LIBRARY, STRANGER };
 
 struct pool {
-	struct tdma_source source;
+	struct tdma_backend_handle backend;
 	atomic_uint_least64_t idle[GRANULES / 64 + 1];
 	enum holder holders[GRANULES];
 	int bad_calls;
@@ -62,17 +62,17 @@ static void hand_to(struct pool *pool, size_t first, size_t count, enum holder h
 	}
 }
 
-static int pool_grant(struct tdma_source *source, struct tdma_ask *ask)
+static int pool_grant(struct tdma_backend_handle *backend, struct tdma_grant_request *request)
 {
-	struct pool *pool = (struct pool *)source;
-	size_t count = ask->length / GRANULE, first = ask->offset / GRANULE;
-	bool fixed = ask->flags & TDMA_ASK_AT;
+	struct pool *pool = (struct pool *)backend;
+	size_t count = request->length / GRANULE, first = request->offset / GRANULE;
+	bool fixed = request->flags & TDMA_GRANT_AT;
 
 	pool->bad_calls += !count || (fixed && first + count > GRANULES);
-	for (first = fixed ? first : 0; first + count <= GRANULES; first += ask->align / GRANULE) {
-		if (is_available(pool, first, count, !(ask->flags & TDMA_ASK_TRY))) {
+	for (first = fixed ? first : 0; first + count <= GRANULES; first += request->align / GRANULE) {
+		if (is_available(pool, first, count, !(request->flags & TDMA_GRANT_FREE_ONLY))) {
 			hand_to(pool, first, count, LIBRARY);
-			ask->offset = first * GRANULE;
+			request->offset = first * GRANULE;
 			return 0;
 		}
 		if (fixed)
@@ -81,9 +81,9 @@ static int pool_grant(struct tdma_source *source, struct tdma_ask *ask)
 	return -ENOMEM;
 }
 
-static int pool_release(struct tdma_source *source, size_t offset, size_t length)
+static int pool_release(struct tdma_backend_handle *backend, size_t offset, size_t length)
 {
-	struct pool *pool = (struct pool *)source;
+	struct pool *pool = (struct pool *)backend;
 
 	for (size_t i = offset / GRANULE; i < (offset + length) / GRANULE; i++)
 		pool->bad_calls += pool->holders[i] != LIBRARY || is_idle(pool, i);
@@ -91,25 +91,25 @@ static int pool_release(struct tdma_source *source, size_t offset, size_t length
 	return 0;
 }
 
-static void pool_destroy(struct tdma_source *source)
+static void pool_destroy(struct tdma_backend_handle *backend)
 {
-	munmap((void *)source->base, source->length);
+	munmap((void *)backend->base, backend->length);
 }
 
 static struct tdma_allocator *open_pool(struct pool *pool)
 {
-	static const struct tdma_source_ops ops = {
+	static const struct tdma_backend_ops ops = {
 		.grant = pool_grant, .release = pool_release, .destroy = pool_destroy,
 	};
 
-	*pool = (struct pool){ .source = {
+	*pool = (struct pool){ .backend = {
 		.ops = &ops,
 		.base = (uintptr_t)tdma_window_reserve(GRANULES * GRANULE, 8 * MIB, 0),
 		.length = GRANULES * GRANULE,
 		.max_align = 8 * MIB,
 		.idle = pool->idle,
 	} };
-	return tdma_open_source(NULL, &pool->source);
+	return tdma_open_backend(NULL, &pool->backend);
 }
 
 static size_t count_held(const struct pool *pool)
@@ -137,7 +137,7 @@ static bool bitmap_is_right(const struct pool *pool, void *const *buffers, bool 
 	bool touched[GRANULES] = {};
 
 	for (size_t i = 0; i < LIVE; i++) {
-		size_t start = (uintptr_t)buffers[i] - pool->source.base;
+		size_t start = (uintptr_t)buffers[i] - pool->backend.base;
 		size_t end = start + tdma_allocated_size(buffers[i]);
 
 		for (size_t at = align_down(start, GRANULE); buffers[i] && at < end; at += GRANULE)

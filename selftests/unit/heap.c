@@ -9,7 +9,7 @@
 struct unit {
 	enum tdma_extent_kind kind;
 	bool starts;		/* a used extent begins here */
-	bool walled;
+	bool starts_range;
 	bool zero;
 };
 
@@ -34,7 +34,7 @@ FIXTURE_VARIANT(heap) {
 /* Large units reach the bins that hold many sizes, and the rule for a granule or more. */
 FIXTURE_VARIANT_ADD(heap, small) { TDMA_HEAP_UNIT, 1, false };
 FIXTURE_VARIANT_ADD(heap, large) { 256 * KIB, 2, false };
-FIXTURE_VARIANT_ADD(heap, walled) { 256 * KIB, 3, true };
+FIXTURE_VARIANT_ADD(heap, starts_range) { 256 * KIB, 3, true };
 
 typedef FIXTURE_DATA(heap) model_t;
 
@@ -77,7 +77,7 @@ static size_t run_size(model_t *self, size_t offset)
 {
 	const struct unit *first = unit_at(self, offset), *end = first + 1;
 
-	while (end->kind == first->kind && !end->starts && !end->walled)
+	while (end->kind == first->kind && !end->starts && !end->starts_range)
 		end++;
 	return (end - first) * self->unit;
 }
@@ -191,15 +191,15 @@ static void put(model_t *self, struct tdma_extent *e, bool zeroed)
 	tdma_heap_put(&self->heap, e, zeroed);
 }
 
-static void grow(model_t *self, struct tdma_extent *hole, bool walled)
+static void grow(model_t *self, struct tdma_extent *hole, bool starts_range)
 {
 	size_t units = hole->size / self->unit, skip = below(self, 2) ? 0 : below(self, units);
 	size_t size = (1 + below(self, min_size(units - skip, 60))) * self->unit;
 	struct tdma_extent *e = tdma_heap_adopt(&self->heap, hole, hole->offset + skip * self->unit,
 						size);
 
-	e->walled = walled;
-	unit_at(self, e->offset)->walled = walled;
+	e->starts_range = starts_range;
+	unit_at(self, e->offset)->starts_range = starts_range;
 	put(self, e, true);
 }
 
@@ -209,12 +209,12 @@ static void change(model_t *self, struct tdma_extent *e)
 
 	if (choice == 0) {
 		set_kind(self, e->offset, e->size, TDMA_EXTENT_HOLE);
-		unit_at(self, e->offset)->walled = false;
+		unit_at(self, e->offset)->starts_range = false;
 		tdma_heap_drop(&self->heap, e);
 	} else if (choice == 1 && front) {
 		unit_at(self, e->offset + front)->starts = true;
 		tdma_heap_split(&self->heap, e, front);
-	} else if (choice == 2 && e->next->kind == TDMA_EXTENT_USED && !e->next->walled) {
+	} else if (choice == 2 && e->next->kind == TDMA_EXTENT_USED && !e->next->starts_range) {
 		unit_at(self, e->next->offset)->starts = false;
 		tdma_heap_join(&self->heap, e);
 	} else {
@@ -228,7 +228,7 @@ TEST_F(heap, follows_the_model)
 		size_t choice = below(self, 20);
 		struct tdma_extent *e = pick(self, choice ? TDMA_EXTENT_USED : TDMA_EXTENT_HOLE);
 
-		ASSERT_TRUE(tdma_heap_prepare(&self->heap));
+		ASSERT_TRUE(tdma_heap_preload(&self->heap));
 		if (e && !choice)
 			grow(self, e, variant->walls);
 		else if (e && choice < 9)

@@ -27,11 +27,11 @@ TEST(a_claim_wins_what_was_offered)
 {
 	for (size_t first = 0; first < BITS; first++) {
 		for (size_t end = first + 1; end <= BITS; end++) {
-			tdma_idle_offer(bitmap, first, end);
+			tdma_bitmap_set(bitmap, first, end);
 			ASSERT_TRUE(holds(first, end, BITS));
-			ASSERT_EQ(first, tdma_idle_find(bitmap, 0, BITS, true));
-			ASSERT_EQ(end, tdma_idle_find(bitmap, first, BITS, false));
-			ASSERT_TRUE(tdma_idle_claim(bitmap, first, end));
+			ASSERT_EQ(first, tdma_bitmap_find(bitmap, 0, BITS, true));
+			ASSERT_EQ(end, tdma_bitmap_find(bitmap, first, BITS, false));
+			ASSERT_TRUE(tdma_bitmap_try_clear(bitmap, first, end));
 			ASSERT_TRUE(holds(0, 0, BITS));
 		}
 	}
@@ -43,9 +43,9 @@ TEST(a_claim_that_loses_one_granule_leaves_the_rest_on_offer)
 	for (size_t first = 0; first < BITS; first += 7) {
 		for (size_t taken = first; taken < BITS; taken++) {
 			memset(bitmap, 0, sizeof(bitmap));
-			tdma_idle_offer(bitmap, first, BITS);
+			tdma_bitmap_set(bitmap, first, BITS);
 			bitmap[taken / 64] &= ~bit64(taken);
-			ASSERT_FALSE(tdma_idle_claim(bitmap, first, BITS));
+			ASSERT_FALSE(tdma_bitmap_try_clear(bitmap, first, BITS));
 			ASSERT_TRUE(holds(first, BITS, taken));
 		}
 	}

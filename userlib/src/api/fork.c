@@ -1,54 +1,54 @@
 // SPDX-License-Identifier: MIT
 /*
- * The fork handlers. In the child each arena becomes an inherited one, and an
- * allocator opens a source of its own when it is next asked for memory.
+ * The fork handlers. In the child each store becomes an inherited one, and an
+ * allocator opens a backend of its own when it is next asked for memory.
  */
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
 #include "api/fork.h"
+#include "backend/window.h"
 #include "core/fence.h"
 #include "core/record.h"
-#include "small/cache.h"
 
 #define LOCK_WAIT_MS 20
 
-/* Up to but not including @end, which is NULL for all. */
+/* Unlocks the allocators before @end in the list, or all if it is NULL. */
 static void unlock_all(const struct tdma_allocator *end)
 {
 	tdma_for_each_allocator(a) {
 		if (a == end)
 			break;
-		tdma_unlock(&a->lock);
+		tdma_allocator_unlock(a);
 	}
 	tdma_unlock(&tdma_open_lock);
 	tdma_unlock(&tdma_default_lock);
 }
 
-/* One allocator's hook may be waiting for any other lock, so this backs off. */
+/* A hook of one allocator may be waiting for another's lock, so back off after a while. */
 static bool try_lock_all(void)
 {
 	tdma_lock(&tdma_default_lock);
 	tdma_lock(&tdma_open_lock);
 	tdma_for_each_allocator(a) {
-		if (!tdma_lock_within(&a->lock, LOCK_WAIT_MS)) {
+		if (!tdma_lock_timeout(&a->ledger.lock, LOCK_WAIT_MS)) {
 			unlock_all(a);
-			tdma_lock(&a->lock);
-			tdma_unlock(&a->lock);
+			tdma_allocator_lock(a);
+			tdma_allocator_unlock(a);
 			return false;
 		}
 	}
 	return true;
 }
 
-/* A provider's memory forks as its own mapping does. */
+/* A provider's memory is inherited however the caller mapped it. */
 static bool needs_snapshot(const struct tdma_state *state)
 {
-	const struct tdma_arena *arena = state->arena;
+	const struct tdma_arena *arena = state->store ? &state->store->arena : NULL;
 
 	return state->config.fork_copy && arena && arena->heap.used_bytes &&
-	       arena->source->length && !arena->source->copy_on_fork;
+	       arena->backend->has_window && !arena->backend->copied_on_fork;
 }
 
 /* From the first granule that is in use to the last. */
@@ -82,23 +82,24 @@ static void *take_snapshot(const struct tdma_arena *arena)
 	madvise(copy, range.length, MADV_HUGEPAGE);
 	tdma_for_each_extent(e, &arena->heap)
 		if (e->kind == TDMA_EXTENT_USED)
-			tdma_track_copy_unseen(copy + (e->offset - (uintptr_t)range.base),
-					       (void *)e->offset, e->size);
+			tdma_copy_unchecked(copy + (e->offset - (uintptr_t)range.base),
+					    (void *)e->offset, e->size);
 	return copy;
 }
 
 /* If there was no memory for a snapshot, the buffers fault: they must not be shared. */
-static void install_snapshot(struct tdma_arena *arena)
+static void install_snapshot(struct tdma_store *store)
 {
+	const struct tdma_arena *arena = &store->arena;
 	struct tdma_grant range = used_range(arena);
 	void *window = (void *)arena->base;
 
-	if (mmap(window, arena->source->length, PROT_NONE,
+	if (mmap(window, arena->backend->length, PROT_NONE,
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == MAP_FAILED &&
-	    mprotect(window, arena->source->length, PROT_NONE))
-		munmap(window, arena->source->length);
-	if (arena->snapshot)
-		mremap(arena->snapshot, range.length, range.length, MREMAP_MAYMOVE | MREMAP_FIXED,
+	    mprotect(window, arena->backend->length, PROT_NONE))
+		munmap(window, arena->backend->length);
+	if (store->snapshot)
+		mremap(store->snapshot, range.length, range.length, MREMAP_MAYMOVE | MREMAP_FIXED,
 		       range.base);
 }
 
@@ -107,9 +108,9 @@ static void before_fork(void)
 	while (!try_lock_all())
 		continue;
 	tdma_for_each_allocator(a) {
-		tdma_caches_stop(a);
+		tdma_caches_stop(&a->caches);
 		if (needs_snapshot(&a->state))
-			a->state.arena->snapshot = take_snapshot(a->state.arena);
+			a->state.store->snapshot = take_snapshot(&a->state.store->arena);
 	}
 }
 
@@ -118,48 +119,38 @@ static void in_parent(void)
 	int saved = errno;
 
 	tdma_for_each_allocator(a)
-		if (needs_snapshot(&a->state) && a->state.arena->snapshot)
-			munmap(a->state.arena->snapshot, used_range(a->state.arena).length);
+		if (needs_snapshot(&a->state) && a->state.store->snapshot)
+			munmap(a->state.store->snapshot,
+			       used_range(&a->state.store->arena).length);
 	unlock_all(NULL);
 	errno = saved;
-}
-
-static void inherit_arena(struct tdma_state *state)
-{
-	struct tdma_arena *arena = state->arena;
-
-	if (needs_snapshot(state))
-		install_snapshot(arena);
-	if (arena->source->ops->disown)
-		arena->source->ops->disown(arena->source);
-	arena->inherited = true;
-	arena->idle = NULL;
-	arena->next = state->inherited;
-	state->inherited = arena;
-	state->arena = NULL;
 }
 
 static void inherit(struct tdma_allocator *a)
 {
 	struct tdma_config *config = &a->state.config;
 
-	/* Threads that are no more may have held these. */
+	/* Threads that exist only in the parent may have held these. */
 	a->poll_lock = (struct tdma_lock){};
 	a->report_lock = (struct tdma_lock){};
 	if (!a->in_use)
 		return;
 
-	tdma_caches_disown(a, true);
-	if (a->state.arena)
-		inherit_arena(&a->state);
-	/* A reserve is there to be registered, and a driver's state is of no use in a child. */
+	tdma_caches_free_foreign(&a->caches);
+	tdma_caches_detach(&a->caches);
+	if (needs_snapshot(&a->state))
+		install_snapshot(a->state.store);
+	if (a->state.store)
+		tdma_allocator_inherit_store(a);
+	/* A driver's registrations do not work in a child, and a reserve exists for them. */
 	config->hooks = (struct tdma_hooks){};
 	config->has_hooks = false;
 	config->reserve = 0;
-	tdma_record_forget(a);
-	tdma_fences_forget(a);
-	tdma_drop_empty_inherited(a);
-	tdma_settle(a);
+	tdma_record_abandon(a);
+	tdma_fences_finish_all(a);
+	tdma_destroy_empty_inherited(a);
+	tdma_caches_stop_if_due(&a->caches);
+	tdma_destroy_if_unused(a);
 }
 
 static void in_child(void)
@@ -169,7 +160,7 @@ static void in_child(void)
 	unlock_all(NULL);
 }
 
-bool tdma_fork_init(void)
+int tdma_fork_init(void)
 {
-	return !pthread_atfork(before_fork, in_parent, in_child);
+	return -pthread_atfork(before_fork, in_parent, in_child);
 }

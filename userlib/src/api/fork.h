@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef TDMA_FORK_H
-#define TDMA_FORK_H
+#ifndef TDMA_API_FORK_H
+#define TDMA_API_FORK_H
 
-#include <stdbool.h>
+/* Installs the fork handlers. Returns 0 or -ENOMEM. */
+int tdma_fork_init(void);
 
-/* Installs the fork handlers, and returns whether that worked. */
-bool tdma_fork_init(void);
-
-#endif /* TDMA_FORK_H */
+#endif /* TDMA_API_FORK_H */

@@ -1,104 +1,92 @@
 // SPDX-License-Identifier: MIT
-/* tdma_free(), and its two fast paths. */
+/* tdma_free(), with the fast paths for small and for large buffers. */
 #include <errno.h>
 
-#include "core/buffer.h"
-#include "core/fence.h"
-#include "core/report.h"
-#include "small/cache.h"
+#include "api/fence.h"
+#include "core/trace.h"
 
-/* Whether the buffer went to this thread's cache. */
-static bool cache_block(struct tdma_allocator *a, const struct tdma_buffer *buffer)
+/* Returns whether the buffer went to this thread's cache. */
+static bool free_to_cache(struct tdma_allocator *a, const struct tdma_buffer *buffer)
 {
 	struct tdma_cache *cache;
 
-	if (!buffer->slab || buffer->note || buffer->arena->inherited)
+	if (!buffer->slab || buffer->extra || buffer->store->arena.inherited)
 		return false;
-	cache = tdma_cache_start(a, buffer->slab->class);
+	tdma_caches_stop_if_due(&a->caches);
+	cache = tdma_cache_start(&a->caches, buffer->slab->class);
 	if (!cache)
 		return false;
-	tdma_cache_make_room(a, cache, buffer->slab->class);
-	return tdma_cache_push(tdma_map_own_leaf(buffer->start), buffer->slab, buffer->start);
+	tdma_cache_flush_if_full(cache, buffer->slab->class);
+	return tdma_cache_push(tdma_map_leaf_of(buffer->start), buffer->slab, buffer->start);
 }
 
-static void retire(struct tdma_state *state, struct tdma_buffer *buffer)
-{
-	size_t allocated = tdma_buffer_allocated(buffer);
-
-	state->taken -= allocated;
-	if (buffer->note && buffer->note->nr_fences) {
-		buffer->note->freed = true;
-		state->fenced += allocated;
-	} else {
-		tdma_buffer_recycle(buffer);
-	}
-}
-
-static __out_of_line int free_slowly(void *ptr)
+static __out_of_line int free_any(void *ptr)
 {
 	struct tdma_buffer buffer;
 	struct tdma_allocator *a = tdma_buffer_lock(ptr, &buffer);
 	struct tdma_event event;
-	bool nobody_polls;
+	bool must_poll;
 
-	/* While it is still live, or the address's next allocation could be reported first. */
-	if (a && a->state.watched && tdma_witness(&buffer, true, &event)) {
-		tdma_unlock(&a->lock);
-		tdma_report(a, &event);
+	/* Report before freeing, or the next allocation of this address could be reported first. */
+	if (a && a->state.instrumented && tdma_trace_event(&buffer, true, &event)) {
+		tdma_allocator_unlock(a);
+		tdma_report_event(a, &event);
 		a = tdma_buffer_lock(ptr, &buffer);
 	}
 	if (!a)
 		return ptr ? -EINVAL : 0;
-	if (!cache_block(a, &buffer))
-		retire(&a->state, &buffer);
-	nobody_polls = a->state.closed && a->state.fences.count;
-	tdma_settle(a);
-	tdma_unlock(&a->lock);
-	if (nobody_polls)
-		tdma_fences_poll(a);
+	if (!free_to_cache(a, &buffer))
+		tdma_buffer_free(&buffer);
+	tdma_caches_stop_if_due(&a->caches);
+	/* A closed allocator gets no other call in which to poll. */
+	must_poll = a->state.closed && a->state.fences.count;
+	tdma_destroy_if_unused(a);
+	tdma_allocator_unlock(a);
+	if (must_poll)
+		tdma_poll_and_destroy_if_unused(a);
 	return 0;
 }
 
+/* The thread's current cache may be another allocator's. */
 static __out_of_line int free_small(void *ptr, struct tdma_map_leaf *leaf, struct tdma_slab *slab)
 {
 	uintptr_t addr = (uintptr_t)ptr;
 
-	if (tdma_cache_switch(tdma_map_owner(leaf, addr)) &&
-	    tdma_cache_push(leaf, slab, addr))
+	if (tdma_cache_switch(tdma_map_ledger(leaf, addr)) && tdma_cache_push(leaf, slab, addr))
 		return 0;
-	return free_slowly(ptr);
+	return free_any(ptr);
 }
 
-static inline bool is_plain(const struct tdma_extent *e, uintptr_t addr)
+static inline bool is_plain_buffer(const struct tdma_extent *e, uintptr_t addr)
 {
-	return e && e->offset == addr && !e->note && !e->exclusive &&
-	       e->guard == tdma_extent_guard(e);
+	return e && e->offset == addr && !e->data && e->use == TDMA_USE_BUFFER &&
+	       e->checksum == tdma_large_checksum(e);
 }
 
 static __out_of_line int free_large(void *ptr, struct tdma_map_leaf *leaf)
 {
 	uintptr_t addr = (uintptr_t)ptr;
-	struct tdma_allocator *a = tdma_map_owner(leaf, addr);
+	struct tdma_allocator *a = tdma_allocator_of(tdma_map_ledger(leaf, addr));
 	struct tdma_extent *e = NULL;
-	struct tdma_state *state;
+	struct tdma_arena *arena;
 
 	if (unlikely(!a))
 		return ptr ? -EINVAL : 0;
-	state = &a->state;
-	tdma_lock(&a->lock);
-	if (likely(state->arena && tdma_map_arena(leaf, addr) == state->arena &&
-		   !state->watched && !state->closed))
+	tdma_allocator_lock(a);
+	arena = tdma_map_arena(leaf, addr);
+	if (likely(arena && tdma_store_of(arena) == a->state.store && !a->state.instrumented &&
+		   !a->state.closed))
 		e = tdma_map_large(leaf, addr);
-	if (unlikely(!is_plain(e, addr))) {
-		tdma_unlock(&a->lock);
-		return free_slowly(ptr);
+	if (unlikely(!is_plain_buffer(e, addr))) {
+		tdma_allocator_unlock(a);
+		return free_any(ptr);
 	}
 	tdma_map_remove_large(addr);
-	state->taken -= e->size;
-	tdma_arena_put(state->arena, e, false);
-	if (unlikely(tdma_slabs_exceed(state, TDMA_SCATTER)) && !state->scattered)
-		tdma_caches_review(a);
-	tdma_unlock(&a->lock);
+	tdma_ledger_uncharge(&a->ledger, e->size);
+	tdma_arena_put(arena, e, false);
+	if (unlikely(tdma_slabs_are_sparse(arena, TDMA_SPARSE_RATIO)) && !a->caches.paused)
+		tdma_caches_stop_if_due(&a->caches);
+	tdma_allocator_unlock(a);
 	return 0;
 }
 
@@ -110,7 +98,7 @@ __cache_aligned int tdma_free(void *ptr)
 
 	if (unlikely(!leaf))
 		return ptr ? -EINVAL : 0;
-	slab = tdma_map_slab(leaf, addr);
+	slab = tdma_map_page(leaf, addr);
 	if (unlikely(!slab))
 		return free_large(ptr, leaf);
 	if (likely(tdma_cache_push(leaf, slab, addr)))

@@ -21,12 +21,12 @@ struct tdma_objpool {
 	size_t max_idle;
 	atomic_size_t references;	/* the open handle, and each object that exists */
 
-	/* Apart from @lock, so that a slow factory does not hold up idle objects. */
+	/* Separate from @lock, so that a slow factory does not hold up idle objects. */
 	pthread_mutex_t factory_lock;
 
 	pthread_mutex_t lock;		/* guards all that follows */
 	void *items;			/* a tsearch() tree, by object */
-	struct item *idle;		/* the last returned comes first: it is the warmest */
+	struct item *idle;		/* a stack, so that the warmest object is reused first */
 	size_t idle_count;
 	bool closed;
 };
@@ -39,7 +39,7 @@ static int compare_items(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static void drop_references(struct tdma_objpool *pool, size_t count)
+static void put_references(struct tdma_objpool *pool, size_t count)
 {
 	if (atomic_fetch_sub(&pool->references, count) > count)
 		return;
@@ -59,7 +59,7 @@ static int create_object(struct tdma_objpool *pool, void **object)
 	pthread_mutex_unlock(&pool->factory_lock);
 	if (*object)
 		return 0;
-	return err > 0 ? err : ENOMEM;
+	return err > 0 ? -err : -ENOMEM;
 }
 
 static void destroy_object(struct tdma_objpool *pool, void *object)
@@ -69,44 +69,44 @@ static void destroy_object(struct tdma_objpool *pool, void *object)
 	pthread_mutex_unlock(&pool->factory_lock);
 }
 
-/* Returns a positive errno. An object that is already known belongs to its first item. */
+/* Returns -EEXIST if the factory gave an object that the pool has already. */
 static int add_item(struct tdma_objpool *pool, struct item *item)
 {
 	struct item **slot;
-	int err = ENOMEM;
+	int err = -ENOMEM;
 
 	pthread_mutex_lock(&pool->lock);
 	slot = tsearch(item, &pool->items, compare_items);
 	if (slot)
-		err = *slot == item ? 0 : EEXIST;
+		err = *slot == item ? 0 : -EEXIST;
 	pthread_mutex_unlock(&pool->lock);
 
 	if (!err)
 		atomic_fetch_add(&pool->references, 1);
-	else if (err == ENOMEM)
-		destroy_object(pool, item->object);
 	return err;
 }
 
 static void *lend_new(struct tdma_objpool *pool)
 {
 	struct item *item = calloc(1, sizeof(*item));
-	int err = item ? create_object(pool, &item->object) : ENOMEM;
+	int err = item ? create_object(pool, &item->object) : -ENOMEM;
 
 	if (!err) {
 		item->on_loan = true;
 		err = add_item(pool, item);
+		if (err == -ENOMEM)
+			destroy_object(pool, item->object);
 	}
 	if (!err)
 		return item->object;
 
 	free(item);
-	tdma_fail(err, "the object pool's factory made no new object (errno %d)", err);
+	tdma_fail(-err, "the object pool's factory made no new object (errno %d)", -err);
 	return NULL;
 }
 
-/* Takes an item that is no longer in the tree. Its reference is the caller's to drop. */
-static void retire(struct tdma_objpool *pool, struct item *item)
+/* The item must be out of the tree. The caller then puts its reference to the pool. */
+static void destroy_item(struct tdma_objpool *pool, struct item *item)
 {
 	destroy_object(pool, item->object);
 	free(item);
@@ -152,9 +152,9 @@ void tdma_objpool_close(struct tdma_objpool *pool)
 	for (; idle; references++) {
 		item = idle;
 		idle = item->next_idle;
-		retire(pool, item);
+		destroy_item(pool, item);
 	}
-	drop_references(pool, references);
+	put_references(pool, references);
 }
 
 void *tdma_objpool_get(struct tdma_objpool *pool)
@@ -187,7 +187,7 @@ static struct item *find_loan(struct tdma_objpool *pool, void *object)
 	return slot && (*slot)->on_loan ? *slot : NULL;
 }
 
-/* Returns whether the pool keeps the item; if not, the caller retires it. */
+/* Returns whether the pool keeps the item; if not, the caller destroys it. */
 static bool end_loan(struct tdma_objpool *pool, struct item *item)
 {
 	if (pool->closed || pool->idle_count == pool->max_idle) {
@@ -217,8 +217,8 @@ int tdma_objpool_put(struct tdma_objpool *pool, void *object)
 	if (!item)
 		return -EINVAL;
 	if (!kept) {
-		retire(pool, item);
-		drop_references(pool, 1);
+		destroy_item(pool, item);
+		put_references(pool, 1);
 	}
 	return 0;
 }

@@ -1,40 +1,50 @@
 // SPDX-License-Identifier: MIT
-/* The statistics and the limit. */
+/* The statistics of allocators and pools, and the limit. */
 #include <errno.h>
 #include <string.h>
 
-#include "small/cache.h"
+#include "backend/pools.h"
+#include "core/allocator.h"
 
-static void count_arena(struct tdma_arena *arena, struct tdma_stats *stats)
+/* Fills the caller's struct, which starts with its size and may be older or newer than ours. */
+static void copy_out(void *to, const void *from, size_t our_size)
 {
-	const struct tdma_heap *heap = &arena->heap;
+	size_t size = *(size_t *)to;
 
-	tdma_arena_reconcile(arena);
-	stats->bookkeeping_bytes += heap->bookkeeping + arena->zones.heap.bookkeeping +
-				    arena->slab_maps * TDMA_MAP_SLABS_COST +
-				    heap->owned_bytes / GRANULE * TDMA_MAP_GRANULE_COST;
-	stats->bytes_reserved += arena->inherited ? heap->used_bytes : heap->owned_bytes;
-	if (!arena->inherited)
-		stats->largest_free_block = tdma_heap_largest_free(heap);
+	memset(to, 0, size);
+	memcpy(to, from, min_size(size, our_size));
+	*(size_t *)to = size;
 }
 
-static struct tdma_stats read_stats(struct tdma_allocator *a)
+static void add_store(const struct tdma_store *store, struct tdma_stats *stats)
 {
-	const struct tdma_state *state = &a->state;
+	const struct tdma_arena *arena = &store->arena;
+
+	stats->bookkeeping_bytes += tdma_arena_bookkeeping(arena) +
+				    store->slabs.zones.heap.bookkeeping;
+	stats->bytes_reserved += arena->inherited ? arena->heap.used_bytes :
+						    arena->heap.owned_bytes;
+	if (!arena->inherited)
+		stats->largest_free_block = tdma_heap_largest_free(&arena->heap);
+}
+
+static struct tdma_stats read_stats(const struct tdma_allocator *a)
+{
+	const struct tdma_ledger *ledger = &a->ledger;
 	struct tdma_stats stats = {
-		.allocations = state->allocations,
-		.bytes_in_use = state->taken,
-		.peak_bytes_in_use = state->peak,
-		.largest_allocation = state->largest,
-		.bytes_limit = state->config.limit,
-		.bytes_fenced = state->fenced,
-		.bytes_total = state->total,
-		.bookkeeping_bytes = state->bookkeeping,
+		.allocations = ledger->allocations,
+		.bytes_in_use = ledger->allocated_bytes,
+		.peak_bytes_in_use = ledger->peak_bytes,
+		.largest_allocation = ledger->largest_allocation,
+		.bytes_limit = a->state.config.limit,
+		.bytes_fenced = ledger->fenced_bytes,
+		.bytes_total = a->state.total_bytes,
+		.bookkeeping_bytes = sizeof(*a) + ledger->bookkeeping_bytes,
 	};
 
-	tdma_caches_count(a, &stats);
-	tdma_for_each_arena(arena, state)
-		count_arena(arena, &stats);
+	tdma_caches_add_stats(&a->caches, &stats);
+	tdma_for_each_store(store, a)
+		add_store(store, &stats);
 	return stats;
 }
 
@@ -44,13 +54,12 @@ int tdma_get_stats(struct tdma_allocator *a, struct tdma_stats *stats)
 
 	if (!a || !stats || stats->size < sizeof(stats->size))
 		return -EINVAL;
-	tdma_lock(&a->lock);
+	tdma_allocator_lock(a);
+	if (a->state.store)
+		tdma_arena_drop_reclaimed(&a->state.store->arena);
 	now = read_stats(a);
-	tdma_unlock(&a->lock);
-
-	now.size = stats->size;
-	memset(stats, 0, now.size);
-	memcpy(stats, &now, min_size(now.size, sizeof(now)));
+	tdma_allocator_unlock(a);
+	copy_out(stats, &now, sizeof(now));
 	return 0;
 }
 
@@ -58,12 +67,10 @@ int tdma_clear_stats(struct tdma_allocator *a)
 {
 	if (!a)
 		return -EINVAL;
-	tdma_lock(&a->lock);
-	tdma_caches_stop(a);
-	a->state.allocations = 0;
-	a->state.largest = 0;
-	a->state.peak = a->state.taken;
-	tdma_unlock(&a->lock);
+	tdma_allocator_lock(a);
+	tdma_caches_stop(&a->caches);
+	tdma_ledger_clear_stats(&a->ledger);
+	tdma_allocator_unlock(a);
 	return 0;
 }
 
@@ -71,10 +78,23 @@ int tdma_set_limit(struct tdma_allocator *a, size_t limit)
 {
 	if (!a)
 		return -EINVAL;
-	tdma_lock(&a->lock);
+	tdma_allocator_lock(a);
 	a->state.config.limit = limit;
-	a->state.limit = limit ?: SIZE_MAX;
-	tdma_caches_review(a);
-	tdma_unlock(&a->lock);
+	tdma_ledger_set_limit(&a->ledger, limit);
+	tdma_caches_stop_if_due(&a->caches);
+	tdma_allocator_unlock(a);
 	return 0;
+}
+
+int tdma_get_pool(unsigned int index, struct tdma_pool_info *info)
+{
+	struct tdma_pool_info pool = { 0 };
+	int err;
+
+	if (!info || info->size < sizeof(info->size))
+		return -EINVAL;
+	err = tdma_describe_pool(index, &pool);
+	if (!err)
+		copy_out(info, &pool, sizeof(pool));
+	return err;
 }

@@ -1,105 +1,122 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An arena is the extent heap over one source of memory, in one process. The
- * heap's offsets are addresses, and its holes are what the source has not
- * granted. All of this needs the allocator's lock.
+ * The arena layer. An arena is one heap over one backend, in one process. The heap's offsets are
+ * addresses, and its holes are what the backend has not granted. An arena hands out extents, and
+ * knows nothing of what they are used for.
  *
- * With an idle bitmap, each granule that lies wholly in a free extent is on
- * offer to the kernel, and may be gone already.
+ * Most arenas offer each granule that lies wholly in a free extent to the kernel, by setting its
+ * bit in the idle bitmap. The kernel may reclaim an idle granule at any moment, so the arena has to
+ * clear the bit before it uses the granule again. If the kernel cleared it first, the granule is
+ * lost, and becomes a hole.
+ *
+ * An arena with hooks, a reserve or a provider keeps its grants whole instead: no extent spans two
+ * grants, and a grant is released only when all of it is free.
+ *
+ * arena.c takes and returns extents, grant.c moves granules to and from the backend, and grow.c
+ * decides which to ask for. Every function needs the ledger's lock.
  */
-#ifndef TDMA_ARENA_H
-#define TDMA_ARENA_H
+#ifndef TDMA_ARENA_ARENA_H
+#define TDMA_ARENA_ARENA_H
 
+#include "arena/map.h"
+#include "backend/backend.h"
 #include "base/bitmap.h"
-#include "core/allocator.h"
-#include "heap/heap.h"
-#include "small/slab.h"
-#include "small/zone.h"
+#include "heap/find.h"
 
-/* Failures that may pass. They are positive, unlike those that have had their sentence. */
+/* Retryable errors. They are positive, and set no message; see base/error.h. */
 enum tdma_shortage {
 	TDMA_NO_ROOM = 1,
 	TDMA_OVER_QUOTA,
 	TDMA_OVER_LIMIT,
 };
 
-struct tdma_arena {
-	_Atomic uint64_t *idle;		/* NULL if nothing is ever offered */
-	uintptr_t base;
-	size_t slab_granules;		/* how many granules hold a slab */
-	bool inherited;			/* a parent's: its buffers can only be freed */
-	bool whole_grants;		/* for hooks, a reserve or a provider */
-	struct tdma_heap heap;
-
-	struct tdma_allocator *allocator;
-	struct tdma_source *source;
-	struct tdma_grant *reserve;
-	struct tdma_arena *next;	/* among the inherited */
-	void *snapshot;			/* of the window, during a fork */
-	size_t slab_maps;		/* how many granules have had a slab */
-	struct tdma_slabs slabs;
-	struct tdma_zones zones;
+struct tdma_arena_options {
+	struct tdma_hooks hooks;
+	bool has_reserve;
+	bool poisons;
 };
 
-#define tdma_for_each_arena(each, state)						\
-	for (struct tdma_arena *(each) = (state)->arena ?: (state)->inherited; (each);	\
-	     (each) = (each)->inherited ? (each)->next : (state)->inherited)
+/*
+ * Invariants:
+ *
+ *   the page map gives this arena for a granule  <=>  the granule is in a used or free extent
+ *   a granule's idle bit is set  =>  offers_idle, and the granule lies wholly in a free extent
+ *   !(offers_idle && (whole_grants || poisons || inherited))
+ */
+struct tdma_arena {
+	_Atomic uint64_t *idle_bitmap;
+	uintptr_t base;
+	size_t paged_granules;		/* those that tdma_arena_set_pages() has entries in */
+	bool offers_idle;
+	bool whole_grants;
+	bool poisons;			/* debug mode */
+	bool inherited;			/* from the parent process: extents can only be freed */
+	bool hooks_detached;
+	struct tdma_heap heap;
 
-static inline bool tdma_is_empty(const struct tdma_allocator *a)
-{
-	tdma_for_each_arena(arena, &a->state)
-		if (arena->heap.used_bytes)
-			return false;
-	return true;
-}
+	struct tdma_ledger *ledger;
+	struct tdma_backend_handle *backend;
+	struct tdma_hooks hooks;
+	struct tdma_grant *reserve;	/* the only grant, if the arena is never to grow */
+	size_t page_tables;		/* in the page map */
+};
 
+#define tdma_assert_arena_locked(arena) tdma_assert_held(&(arena)->ledger->lock)
+
+/* Granule numbers, counted from the arena's base. It is empty if first >= end. */
 struct tdma_granules {
 	size_t first, end;
 };
 
-/* The granules that lie wholly in @spare and that the range touches. */
-static inline struct tdma_granules tdma_arena_whole(const struct tdma_arena *arena,
-						    const struct tdma_extent *spare,
-						    uintptr_t start, size_t size)
+/* The granules that the range touches and that lie wholly in @outer. */
+static inline struct tdma_granules tdma_granules_within(const struct tdma_arena *arena,
+							const struct tdma_extent *outer,
+							uintptr_t start, size_t size)
 {
-	size_t outer = spare->offset - arena->base, inner = start - arena->base;
+	size_t low = outer->offset - arena->base, offset = start - arena->base;
 
 	return (struct tdma_granules){
-		.first = max_size((outer + GRANULE - 1) / GRANULE, inner / GRANULE),
-		.end = min_size(outer + spare->size, inner + size + GRANULE - 1) / GRANULE,
+		.first = max_size((low + GRANULE - 1) / GRANULE, offset / GRANULE),
+		.end = min_size(low + outer->size, offset + size + GRANULE - 1) / GRANULE,
 	};
 }
 
-/* Takes a part of the free extent @from, unless the kernel has some of it. */
+/* Takes a part of the free extent @from. Returns NULL if the kernel has reclaimed some of it. */
 static inline struct tdma_extent *tdma_arena_claim(struct tdma_arena *arena,
 						   struct tdma_extent *from, uintptr_t start,
 						   size_t size)
 {
-	if (from->size >= GRANULE && likely(arena->idle)) {
-		struct tdma_granules whole = tdma_arena_whole(arena, from, start, size);
+	tdma_assert_arena_locked(arena);
+	if (from->size >= GRANULE && likely(arena->offers_idle)) {
+		struct tdma_granules run = tdma_granules_within(arena, from, start, size);
 
-		if (unlikely(!tdma_idle_claim(arena->idle, whole.first, whole.end)))
+		if (unlikely(!tdma_bitmap_try_clear(arena->idle_bitmap, run.first, run.end)))
 			return NULL;
 	}
 	return tdma_heap_take(&arena->heap, from, start, size);
 }
 
+/* Frees the used extent @e, and offers the granules that this empties. */
 static inline void tdma_arena_put(struct tdma_arena *arena, struct tdma_extent *e, bool zeroed)
 {
 	size_t start = e->offset, size = e->size;
 
+	tdma_assert_arena_locked(arena);
 	e = tdma_heap_put(&arena->heap, e, zeroed);
-	if (e->size >= GRANULE && likely(arena->idle)) {
-		struct tdma_granules whole = tdma_arena_whole(arena, e, start, size);
+	if (e->size >= GRANULE && likely(arena->offers_idle)) {
+		struct tdma_granules run = tdma_granules_within(arena, e, start, size);
 
-		tdma_idle_offer(arena->idle, whole.first, whole.end);
+		tdma_bitmap_set(arena->idle_bitmap, run.first, run.end);
 	}
 }
 
-/* Forgets the granules that the kernel has taken. False if bookkeeping ran out. */
-bool tdma_arena_reconcile(struct tdma_arena *arena);
+/* Turns the granules that the kernel has reclaimed into holes. Returns 0 or -ENOMEM. */
+int tdma_arena_drop_reclaimed(struct tdma_arena *arena);
 
-/* The best fit, or NULL. @dirty is set to how many of its first bytes may not be zero. */
+/*
+ * Takes the best fit, or returns NULL if the arena has to grow. Only the first @dirty bytes of the
+ * extent may be other than zero.
+ */
 static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena *arena,
 							       size_t size, size_t align,
 							       size_t *dirty)
@@ -107,42 +124,39 @@ static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena
 	struct tdma_heap *heap = &arena->heap;
 	struct tdma_extent *from, *e;
 
-	while (tdma_heap_prepare(heap) && (from = tdma_heap_fit(heap, size, align))) {
+	while (!tdma_heap_preload(heap) && (from = tdma_heap_fit(heap, size, align))) {
 		uintptr_t start = align_up(from->offset, align);
 
 		*dirty = max_size(from->zero_from, start) - start;
 		e = tdma_arena_claim(arena, from, start, size);
 		if (likely(e))
 			return e;
-		if (!tdma_arena_reconcile(arena))
+		if (tdma_arena_drop_reclaimed(arena))
 			break;
 	}
 	return NULL;
 }
 
-/* It takes @source over, even if it fails. */
-struct tdma_arena *tdma_arena_create(struct tdma_allocator *a, struct tdma_source *source);
-/* Of an arena in which nothing is used. */
-void tdma_arena_destroy(struct tdma_arena *arena);
-/* Gives back to the source all that is free, except a reserve. */
-int tdma_arena_trim(struct tdma_arena *arena);
+/* On success the arena owns @backend. Returns 0 or -ENOMEM. */
+int tdma_arena_init(struct tdma_arena *arena, struct tdma_ledger *ledger,
+		    struct tdma_backend_handle *backend, const struct tdma_arena_options *options);
+/* In a forked child: the memory is the parent's, so never offer, poison or release it. */
+void tdma_arena_inherit(struct tdma_arena *arena);
 
-/* Gets a range from the source, as a used extent. Returns as tdma_arena_grow(). */
-int tdma_arena_grant(struct tdma_arena *arena, struct tdma_ask *ask, struct tdma_extent **granted);
-/* Gives whole granules, as a used extent, back to the source. */
-int tdma_arena_release(struct tdma_arena *arena, struct tdma_extent *e);
+/* Takes whole granules out of the page map. */
+void tdma_arena_unmap(struct tdma_arena *arena, uintptr_t start, size_t size);
+/* Sets the page map's entry for each page of @e to @data. NULL clears them. */
+void tdma_arena_set_pages(struct tdma_arena *arena, const struct tdma_extent *e, void *data);
+/* The bytes of its heap and of its part of the page map. */
+size_t tdma_arena_bookkeeping(const struct tdma_arena *arena);
 
-/* In grow.c. */
+/* These do nothing unless the arena poisons. */
+void tdma_arena_poison(struct tdma_arena *arena, uintptr_t start, size_t size);
+void tdma_arena_check_poison(struct tdma_arena *arena, uintptr_t start, size_t size);
 
-/*
- * Makes room for @size bytes at a multiple of @align. @flags are for the last
- * thing asked of the source. Returns 0, an enum tdma_shortage, or a negative
- * errno after tdma_fail().
- */
-int tdma_arena_grow(struct tdma_arena *arena, size_t size, size_t align, unsigned int flags);
-/* Makes the used extent @e longer by @more bytes, if what follows it can be had. */
-bool tdma_arena_lengthen(struct tdma_arena *arena, struct tdma_extent *e, size_t more);
-/* Returns 0 or as tdma_fail(). */
-int tdma_arena_reserve(struct tdma_arena *arena, size_t size);
+static inline bool tdma_arena_has_hooks(const struct tdma_arena *arena)
+{
+	return arena->hooks.grant || arena->hooks.release;
+}
 
-#endif /* TDMA_ARENA_H */
+#endif /* TDMA_ARENA_ARENA_H */

@@ -1,50 +1,51 @@
 // SPDX-License-Identifier: MIT
 /*
- * Where an arena grows. It prefers the granules next to its own, lowest first:
- * free space at its edge then counts towards the request, and a heap that has a
- * pool to itself is as tight as best fit over the whole pool.
+ * Where an arena grows. It prefers the granules next to its own, lowest first. Free space at its
+ * edge then counts towards the request, so an arena that is alone in a pool is as tight as best fit
+ * over the whole pool.
  */
-#include "arena/poison.h"
-#include "core/explain.h"
+#include "arena/grant.h"
+#include "arena/grow.h"
+#include "base/error.h"
 
-/* Other clients may stand in any number of holes, and each try is a system call. */
+/* Any number of holes may belong to other clients, and each try is a system call. */
 #define TRIES_NEARBY 8
 
-static int add_free(struct tdma_arena *arena, struct tdma_ask *ask)
+static int add_free(struct tdma_arena *arena, struct tdma_grant_request *request)
 {
 	struct tdma_extent *e;
-	int err = tdma_arena_grant(arena, ask, &e);
+	int err = tdma_arena_grant(arena, request, &e);
 
 	if (err)
 		return err;
-	tdma_debug_poison(arena, e->offset, e->size);
-	tdma_arena_put(arena, e, arena->source->zeroed && !tdma_debugs(arena));
+	tdma_arena_poison(arena, e->offset, e->size);
+	tdma_arena_put(arena, e, arena->backend->grants_zeroed && !arena->poisons);
 	return 0;
 }
 
 static int add_anywhere(struct tdma_arena *arena, size_t size, size_t align, unsigned int flags)
 {
-	struct tdma_ask ask = {
+	struct tdma_grant_request request = {
 		.length = align_up(size, GRANULE),
 		.align = max_size(align, GRANULE),
 		.flags = flags,
 	};
 
-	return add_free(arena, &ask);
+	return add_free(arena, &request);
 }
 
 /* Asks for the granules of @hole that the range touches. */
 static int add_from_hole(struct tdma_arena *arena, const struct tdma_extent *hole, uintptr_t start,
 			 size_t size, unsigned int flags)
 {
-	struct tdma_granules run = tdma_arena_whole(arena, hole, start, size);
-	struct tdma_ask ask = {
+	struct tdma_granules run = tdma_granules_within(arena, hole, start, size);
+	struct tdma_grant_request request = {
 		.offset = run.first * GRANULE,
 		.length = (run.end - run.first) * GRANULE,
-		.flags = flags | TDMA_ASK_AT,
+		.flags = flags | TDMA_GRANT_AT,
 	};
 
-	return run.first < run.end ? add_free(arena, &ask) : TDMA_NO_ROOM;
+	return run.first < run.end ? add_free(arena, &request) : TDMA_NO_ROOM;
 }
 
 static size_t free_size(const struct tdma_extent *e)
@@ -78,33 +79,34 @@ int tdma_arena_grow(struct tdma_arena *arena, size_t size, size_t align, unsigne
 {
 	int err = TDMA_NO_ROOM;
 
-	if (!tdma_arena_reconcile(arena) || !tdma_heap_prepare(&arena->heap))
+	if (tdma_arena_drop_reclaimed(arena) || tdma_heap_preload(&arena->heap))
 		return tdma_fail_bookkeeping();
 	if (arena->reserve)
 		return TDMA_NO_ROOM;
 	if (!arena->whole_grants) {
-		/* What is free comes before what others have cached. */
-		err = add_nearby(arena, size, align, TDMA_ASK_TRY);
+		/* Try free granules before other clients' idle ones. */
+		err = add_nearby(arena, size, align, TDMA_GRANT_FREE_ONLY);
 		if (err > 0)
-			err = add_anywhere(arena, size, align, TDMA_ASK_TRY);
+			err = add_anywhere(arena, size, align, TDMA_GRANT_FREE_ONLY);
 		if (err > 0)
-			err = add_nearby(arena, size, align, TDMA_ASK_QUIET);
+			err = add_nearby(arena, size, align, TDMA_GRANT_QUIET);
 	}
 	return err > 0 ? add_anywhere(arena, size, align, flags) : err;
 }
 
-bool tdma_arena_lengthen(struct tdma_arena *arena, struct tdma_extent *e, size_t more)
+bool tdma_arena_try_extend(struct tdma_arena *arena, struct tdma_extent *e, size_t more)
 {
 	uintptr_t end = tdma_extent_end(e);
 
-	if (free_size(e->next) < more && !arena->whole_grants && tdma_arena_reconcile(arena)) {
+	if (free_size(e->next) < more && !arena->whole_grants &&
+	    !tdma_arena_drop_reclaimed(arena)) {
 		const struct tdma_extent *hole = free_size(e->next) ? e->next->next : e->next;
 
 		if (hole->kind == TDMA_EXTENT_HOLE &&
 		    more <= tdma_extent_end(hole) + free_size(hole->next) - end)
-			add_from_hole(arena, hole, end, more, TDMA_ASK_QUIET);
+			add_from_hole(arena, hole, end, more, TDMA_GRANT_QUIET);
 	}
-	if (free_size(e->next) < more || e->next->walled || !tdma_heap_prepare(&arena->heap) ||
+	if (free_size(e->next) < more || e->next->starts_range || tdma_heap_preload(&arena->heap) ||
 	    !tdma_arena_claim(arena, e->next, end, more))
 		return false;
 	tdma_heap_join(&arena->heap, e);
@@ -113,17 +115,13 @@ bool tdma_arena_lengthen(struct tdma_arena *arena, struct tdma_extent *e, size_t
 
 int tdma_arena_reserve(struct tdma_arena *arena, size_t size)
 {
-	size_t most = arena->source->length ?: SIZE_MAX;
-	uintptr_t start;
-	int err;
+	int err = add_anywhere(arena, size, GRANULE, 0);
+	const struct tdma_extent *e;
 
-	if (size > most)
-		return tdma_explain_too_large(size, GRANULE, most);
-	err = add_anywhere(arena, size, GRANULE, 0);
+	tdma_assert(arena->whole_grants);
 	if (err)
-		return err > 0 ? tdma_explain(arena->allocator, size, size, err) : err;
-	start = tdma_heap_next_free(&arena->heap, size, 0)->offset;
-	arena->reserve = tdma_map_own_granule(start)->grant;
-	tdma_zones_restart(arena);
+		return err;
+	e = tdma_heap_next_free(&arena->heap, size, 0);
+	arena->reserve = tdma_map_granule_of(e->offset)->grant;
 	return 0;
 }

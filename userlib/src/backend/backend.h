@@ -1,81 +1,91 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Where granules come from. A backend embeds a struct tdma_source, and its
- * operations run under the allocator's lock. Offsets and lengths are multiples
- * of a granule, and errors are those of <tdma/ioctl.h>.
+ * The backend layer: where memory comes from. A backend is a pool of the module (device.c),
+ * ordinary memory (host.c) or the caller's own (provider.c). Each embeds a struct
+ * tdma_backend_handle.
+ *
+ * A grant is a run of granules that a backend hands out. A window is one mapping that covers all
+ * that it can ever grant, so that an address is the window's base plus an offset. The idle bitmap
+ * has a bit for each granule of the window, which the library sets to let the kernel reclaim it.
+ *
+ * The operations run under the allocator's lock. Offsets and lengths are multiples of a granule,
+ * and errors are the negative errnos of <tdma/ioctl.h>.
  */
-#ifndef TDMA_BACKEND_H
-#define TDMA_BACKEND_H
+#ifndef TDMA_BACKEND_BACKEND_H
+#define TDMA_BACKEND_BACKEND_H
 
 #include <stdatomic.h>
 
 #include <tdma/tdma.h>
 
-struct tdma_source;
+struct tdma_backend_handle;
 
-enum tdma_ask_flags {
-	TDMA_ASK_AT = 1 << 0,		/* at the offset given, or -EBUSY */
-	TDMA_ASK_TRY = 1 << 1,		/* only what is free now: take no idle granule */
-	TDMA_ASK_QUIET = 1 << 2,	/* a failure is not the last word, so do not count it */
+enum tdma_grant_flags {
+	TDMA_GRANT_AT = 1 << 0,		/* at the given offset, or else -EBUSY */
+	TDMA_GRANT_FREE_ONLY = 1 << 1,	/* do not reclaim idle granules, nor report a failure */
+	TDMA_GRANT_QUIET = 1 << 2,	/* do not report a failure: the caller will retry */
 };
 
-struct tdma_ask {
+struct tdma_grant_request {
 	size_t length;
-	size_t align;		/* of base + offset: at least a granule; 0 with TDMA_ASK_AT */
-	size_t offset;		/* the result; with TDMA_ASK_AT, the wish */
+	size_t align;		/* of base + offset: at least a granule; 0 with TDMA_GRANT_AT */
+	size_t offset;		/* the result; with TDMA_GRANT_AT, also an input */
 	unsigned int flags;
 };
 
-/* The figures that explain a failure. */
-struct tdma_space {
+/* In bytes, over all of the backend's users. */
+struct tdma_backend_usage {
 	uint64_t free;
 	uint64_t largest_free;
 	uint64_t quota;		/* UINT64_MAX for none */
-	uint64_t charged;
+	uint64_t charged;	/* against the quota */
 };
 
-struct tdma_source_ops {
-	int (*grant)(struct tdma_source *source, struct tdma_ask *ask);
-	/* Any owned range; for a source with no window, exactly one grant. */
-	int (*release)(struct tdma_source *source, size_t offset, size_t length);
-	/* Unmap the window and free @source. */
-	void (*destroy)(struct tdma_source *source);
+struct tdma_backend_ops {
+	int (*grant)(struct tdma_backend_handle *backend, struct tdma_grant_request *request);
+	/* With a window, any granted range. Without one, exactly one grant. */
+	int (*release)(struct tdma_backend_handle *backend, size_t offset, size_t length);
+	/* Unmaps the window and frees @backend. */
+	void (*destroy)(struct tdma_backend_handle *backend);
 
 	/* The rest may be NULL. */
-	void (*measure)(struct tdma_source *source, struct tdma_space *space);
-	int (*phys)(struct tdma_source *source, size_t offset, uint64_t *phys);
-	/* Returns a descriptor. */
-	int (*export)(struct tdma_source *source, size_t offset, size_t length, bool read_only);
-	/* In a forked child: drop all but the window. Only destroy() follows. */
-	void (*disown)(struct tdma_source *source);
+	void (*get_usage)(struct tdma_backend_handle *backend, struct tdma_backend_usage *usage);
+	int (*phys)(struct tdma_backend_handle *backend, size_t offset, uint64_t *phys);
+	/* Returns a dma-buf's descriptor. */
+	int (*export)(struct tdma_backend_handle *backend, size_t offset, size_t length,
+		      bool read_only);
+	/* In a forked child: drops all but the window. Only destroy() follows. */
+	void (*close_inherited)(struct tdma_backend_handle *backend);
 };
 
-struct tdma_source {
-	const struct tdma_source_ops *ops;
-	uintptr_t base;		/* the window, on a granule boundary */
-	size_t length;		/* 0 for no window: then base is 0, and offsets are addresses */
+struct tdma_backend_handle {
+	const struct tdma_backend_ops *ops;
 	size_t max_align;
-	atomic_uint_least64_t *idle;	/* the idle bitmap, or NULL */
-	bool zeroed;		/* grants come filled with zeroes */
-	bool copy_on_fork;	/* the kernel gives a forked child its own copy */
+
+	bool has_window;	/* without one, base is 0 and offsets are addresses */
+	uintptr_t base;		/* on a granule boundary */
+	size_t length;
+
+	bool has_idle_bitmap;
+	atomic_uint_least64_t *idle_bitmap;
+
+	bool grants_zeroed;
+	bool copied_on_fork;	/* the kernel gives a forked child its own copy of the window */
 };
 
-/* These return NULL after tdma_fail(). */
-struct tdma_source *tdma_device_open(const char *path);
-struct tdma_source *tdma_host_open(size_t length, bool copy_on_fork);
-struct tdma_source *tdma_provider_open(const struct tdma_provider *provider);
+/* The most that the backend could ever have granted at once. */
+static inline size_t tdma_backend_capacity(const struct tdma_backend_handle *backend)
+{
+	return backend->has_window ? backend->length : SIZE_MAX;
+}
 
-/*
- * tdma_open() over a source of the caller's making, for tests and benchmarks.
- * It takes @source over, even if it fails. The memory is never touched unless
- * a buffer is zeroed or moved, or debugging is on, so a PROT_NONE window will do.
- */
-struct tdma_allocator *tdma_open_source(const struct tdma_options *opts,
-					struct tdma_source *source);
+static inline struct tdma_backend_usage tdma_backend_usage(struct tdma_backend_handle *backend)
+{
+	struct tdma_backend_usage usage = { .quota = UINT64_MAX };
 
-/* PROT_NONE address space in which @offset falls on a multiple of @align, or NULL. */
-void *tdma_window_reserve(size_t length, size_t align, size_t offset);
-/* Reserves @source's window, lowering its max_align where address space is short. */
-void *tdma_window_place(struct tdma_source *source, size_t aligned_offset);
+	if (backend->ops->get_usage)
+		backend->ops->get_usage(backend, &usage);
+	return usage;
+}
 
-#endif /* TDMA_BACKEND_H */
+#endif /* TDMA_BACKEND_BACKEND_H */

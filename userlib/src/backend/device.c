@@ -10,76 +10,77 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "backend/backend.h"
+#include "backend/device.h"
+#include "backend/window.h"
 #include "base/error.h"
 #include "base/util.h"
 
 #define CLASS_PATH "/sys/class/tdma"
 
 struct device {
-	struct tdma_source source;
+	struct tdma_backend_handle backend;
 	size_t idle_length;
 	uint64_t phys;		/* of offset 0, once known */
 	bool knows_phys;
 	int fd;
 };
 
-static struct device *to_device(struct tdma_source *source)
+static struct device *to_device(struct tdma_backend_handle *backend)
 {
-	return (struct device *)source;
+	return (struct device *)backend;
 }
 
-static int call(struct tdma_source *source, unsigned long request, void *arg)
+static int do_ioctl(struct tdma_backend_handle *backend, unsigned long command, void *arg)
 {
-	int ret = ioctl(to_device(source)->fd, request, arg);
+	int ret = ioctl(to_device(backend)->fd, command, arg);
 
 	return ret < 0 ? -errno : ret;
 }
 
-static int device_grant(struct tdma_source *source, struct tdma_ask *ask)
+static int device_grant(struct tdma_backend_handle *backend, struct tdma_grant_request *request)
 {
 	struct tdma_ioc_alloc arg = {
 		.size = sizeof(arg),
-		.flags = (ask->flags & TDMA_ASK_AT ? TDMA_IOC_ALLOC_AT : 0) |
-			 (ask->flags & TDMA_ASK_TRY ? TDMA_IOC_ALLOC_TRY : 0) |
-			 (ask->flags & TDMA_ASK_QUIET ? TDMA_IOC_ALLOC_QUIET : 0),
-		.length = ask->length,
-		.align = ask->align,
-		.offset = ask->flags & TDMA_ASK_AT ? ask->offset : 0,
+		.flags = (request->flags & TDMA_GRANT_AT ? TDMA_IOC_ALLOC_AT : 0) |
+			 (request->flags & TDMA_GRANT_FREE_ONLY ? TDMA_IOC_ALLOC_TRY : 0) |
+			 (request->flags & TDMA_GRANT_QUIET ? TDMA_IOC_ALLOC_QUIET : 0),
+		.length = request->length,
+		.align = request->align,
+		.offset = request->flags & TDMA_GRANT_AT ? request->offset : 0,
 	};
-	int err = call(source, TDMA_IOC_ALLOC, &arg);
+	int err = do_ioctl(backend, TDMA_IOC_ALLOC, &arg);
 
 	if (!err)
-		ask->offset = arg.out_offset;
+		request->offset = arg.out_offset;
 	return err;
 }
 
-static int device_release(struct tdma_source *source, size_t offset, size_t length)
+static int device_release(struct tdma_backend_handle *backend, size_t offset, size_t length)
 {
 	struct tdma_ioc_free arg = { .size = sizeof(arg), .offset = offset, .length = length };
 
-	return call(source, TDMA_IOC_FREE, &arg);
+	return do_ioctl(backend, TDMA_IOC_FREE, &arg);
 }
 
-static void device_measure(struct tdma_source *source, struct tdma_space *space)
+static void device_get_usage(struct tdma_backend_handle *backend, struct tdma_backend_usage *usage)
 {
 	struct tdma_ioc_info info = { .size = sizeof(info) };
 
-	if (call(source, TDMA_IOC_INFO, &info))
+	if (do_ioctl(backend, TDMA_IOC_INFO, &info))
 		return;
-	space->free = info.out_free;
-	space->largest_free = info.out_largest_free;
-	space->quota = info.out_quota;
-	space->charged = info.out_charged;
+	usage->free = info.out_free;
+	usage->largest_free = info.out_largest_free;
+	usage->quota = info.out_quota;
+	usage->charged = info.out_charged;
 }
 
-static int device_phys(struct tdma_source *source, size_t offset, uint64_t *phys)
+static int device_phys(struct tdma_backend_handle *backend, size_t offset, uint64_t *phys)
 {
 	struct tdma_ioc_phys arg = { .size = sizeof(arg), .offset = offset };
-	struct device *device = to_device(source);
+	struct device *device = to_device(backend);
 
 	if (!device->knows_phys) {
-		int err = call(source, TDMA_IOC_PHYS, &arg);
+		int err = do_ioctl(backend, TDMA_IOC_PHYS, &arg);
 
 		if (err)
 			return err;
@@ -90,7 +91,8 @@ static int device_phys(struct tdma_source *source, size_t offset, uint64_t *phys
 	return 0;
 }
 
-static int device_export(struct tdma_source *source, size_t offset, size_t length, bool read_only)
+static int device_export(struct tdma_backend_handle *backend, size_t offset, size_t length,
+			 bool read_only)
 {
 	struct tdma_ioc_export arg = {
 		.size = sizeof(arg),
@@ -99,38 +101,38 @@ static int device_export(struct tdma_source *source, size_t offset, size_t lengt
 		.length = length,
 	};
 
-	return call(source, TDMA_IOC_EXPORT, &arg);
+	return do_ioctl(backend, TDMA_IOC_EXPORT, &arg);
 }
 
-/* The kernel keeps the bitmap out of a child, so something else may come to lie there. */
-static void device_disown(struct tdma_source *source)
+/* A child does not inherit the bitmap's mapping, so it must not unmap that address later. */
+static void device_close_inherited(struct tdma_backend_handle *backend)
 {
-	close(to_device(source)->fd);
-	to_device(source)->fd = -1;
-	source->idle = NULL;
+	close(to_device(backend)->fd);
+	to_device(backend)->fd = -1;
+	backend->has_idle_bitmap = false;
 }
 
-static void device_destroy(struct tdma_source *source)
+static void device_destroy(struct tdma_backend_handle *backend)
 {
-	struct device *device = to_device(source);
+	struct device *device = to_device(backend);
 
-	if (source->idle)
-		munmap(source->idle, device->idle_length);
-	if (source->base)
-		munmap((void *)source->base, source->length);
+	if (backend->has_idle_bitmap)
+		munmap(backend->idle_bitmap, device->idle_length);
+	if (backend->base)
+		munmap((void *)backend->base, backend->length);
 	if (device->fd >= 0)
 		close(device->fd);
 	free(device);
 }
 
-static const struct tdma_source_ops device_ops = {
+static const struct tdma_backend_ops device_ops = {
 	.grant = device_grant,
 	.release = device_release,
 	.destroy = device_destroy,
-	.measure = device_measure,
+	.get_usage = device_get_usage,
 	.phys = device_phys,
 	.export = device_export,
-	.disown = device_disown,
+	.close_inherited = device_close_inherited,
 };
 
 static int not_a_pool(const char *path)
@@ -160,26 +162,25 @@ static int open_pool(struct device *device, const char *path, struct tdma_ioc_in
 	device->fd = open64(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	if (device->fd < 0)
 		return cannot_open(path, errno);
-	if (call(&device->source, TDMA_IOC_INFO, info) || info->out_max_align < GRANULE)
+	if (do_ioctl(&device->backend, TDMA_IOC_INFO, info) || info->out_max_align < GRANULE)
 		return not_a_pool(path);
 	return 0;
 }
 
 static int map_pool(struct device *device, const struct tdma_ioc_info *info)
 {
-	struct tdma_source *source = &device->source;
+	struct tdma_backend_handle *backend = &device->backend;
 	uint64_t most = SIZE_MAX / 2 + 1;
-	void *window, *idle;
+	void *idle;
 
 	if (info->out_length > most)
 		return -ENOMEM;
-	source->length = info->out_length;
-	source->max_align = info->out_max_align < most ? info->out_max_align : most;
-	window = tdma_window_place(source, info->out_align_offset);
-	if (!window)
+	backend->length = info->out_length;
+	backend->max_align = info->out_max_align < most ? info->out_max_align : most;
+	if (tdma_window_init(backend, info->out_align_offset))
 		return -ENOMEM;
-	if (mmap(window, source->length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-		 device->fd, 0) == MAP_FAILED)
+	if (mmap((void *)backend->base, backend->length, PROT_READ | PROT_WRITE,
+		 MAP_SHARED | MAP_FIXED, device->fd, 0) == MAP_FAILED)
 		return -errno;
 
 	device->idle_length = info->out_idle_length;
@@ -187,31 +188,36 @@ static int map_pool(struct device *device, const struct tdma_ioc_info *info)
 		      TDMA_IDLE_OFFSET);
 	if (idle == MAP_FAILED)
 		return -errno;
-	source->idle = idle;
+	backend->idle_bitmap = idle;
+	backend->has_idle_bitmap = true;
 	return 0;
 }
 
-struct tdma_source *tdma_device_open(const char *path)
+int tdma_device_open(const char *path, struct tdma_backend_handle **backend)
 {
 	struct tdma_ioc_info info = { .size = sizeof(info) };
 	struct device *device = malloc(sizeof(*device));
 	int err;
 
-	if (!device) {
-		tdma_fail_bookkeeping();
-		return NULL;
-	}
-	*device = (struct device){ .source = { .ops = &device_ops, .zeroed = true }, .fd = -1 };
+	if (!device)
+		return tdma_fail_bookkeeping();
+	*device = (struct device){
+		.backend = { .ops = &device_ops, .has_window = true, .grants_zeroed = true },
+		.fd = -1,
+	};
 	err = open_pool(device, path, &info);
 	if (err)
 		goto destroy;
 	err = map_pool(device, &info);
-	if (!err)
-		return &device->source;
-	tdma_fail(-err, "cannot map the %s of %s: %s", TDMA_BYTES(info.out_length), path,
-		  strerror(-err));
+	if (err) {
+		tdma_fail(-err, "cannot map the %s of %s: %s", TDMA_BYTES(info.out_length), path,
+			  strerror(-err));
+		goto destroy;
+	}
+	*backend = &device->backend;
+	return 0;
+
 destroy:
-	device_destroy(&device->source);
-	errno = -err;
-	return NULL;
+	device_destroy(&device->backend);
+	return err;
 }

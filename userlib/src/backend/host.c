@@ -9,137 +9,143 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "backend/backend.h"
+#include "backend/host.h"
+#include "backend/window.h"
 #include "base/bitmap.h"
 #include "base/error.h"
 
 #define HOST_MAX_ALIGN ((size_t)1 << 30)
 
 struct host {
-	struct tdma_source source;
+	struct tdma_backend_handle backend;
 	size_t granules;
-	atomic_uint_least64_t *spare;	/* not granted; in the idle bitmap's form */
+	atomic_uint_least64_t *ungranted;	/* a bit for each granule */
 	atomic_uint_least64_t bitmaps[];
 };
 
-static struct host *to_host(struct tdma_source *source)
+static struct host *to_host(struct tdma_backend_handle *backend)
 {
-	return (struct host *)source;
+	return (struct host *)backend;
 }
 
-/* Finds the next run of spare granules, starting the search at @end. */
+/* Finds the next run of ungranted granules, starting the search at @end. */
 static bool next_run(const struct host *host, size_t *first, size_t *end)
 {
-	*first = tdma_idle_find(host->spare, *end, host->granules, true);
-	*end = tdma_idle_find(host->spare, *first, host->granules, false);
+	*first = tdma_bitmap_find(host->ungranted, *end, host->granules, true);
+	*end = tdma_bitmap_find(host->ungranted, *first, host->granules, false);
 	return *first < *end;
 }
 
-static void host_measure(struct tdma_source *source, struct tdma_space *space)
+static void host_get_usage(struct tdma_backend_handle *backend, struct tdma_backend_usage *usage)
 {
-	for (size_t first, end = 0; next_run(to_host(source), &first, &end);) {
-		space->free += (end - first) * GRANULE;
-		space->largest_free = max_size(space->largest_free, (end - first) * GRANULE);
+	for (size_t first, end = 0; next_run(to_host(backend), &first, &end);) {
+		usage->free += (end - first) * GRANULE;
+		usage->largest_free = max_size(usage->largest_free, (end - first) * GRANULE);
 	}
 }
 
-static int first_fit(const struct host *host, struct tdma_ask *ask)
+static int first_fit(const struct host *host, struct tdma_grant_request *request)
 {
-	size_t spare = 0;
+	size_t ungranted = 0;
 
 	for (size_t first, end = 0; next_run(host, &first, &end);) {
-		ask->offset = align_up(first * GRANULE, ask->align);
-		if (ask->offset < end * GRANULE && ask->length <= end * GRANULE - ask->offset)
+		request->offset = align_up(first * GRANULE, request->align);
+		if (request->offset < end * GRANULE &&
+		    request->length <= end * GRANULE - request->offset)
 			return 0;
-		spare += (end - first) * GRANULE;
+		ungranted += (end - first) * GRANULE;
 	}
-	return spare < ask->length ? -ENOMEM : -ENOSPC;
+	return ungranted < request->length ? -ENOMEM : -ENOSPC;
 }
 
-static int host_grant(struct tdma_source *source, struct tdma_ask *ask)
+static int host_grant(struct tdma_backend_handle *backend, struct tdma_grant_request *request)
 {
-	struct host *host = to_host(source);
-	int err = ask->flags & TDMA_ASK_AT ? 0 : first_fit(host, ask);
-	size_t first = ask->offset / GRANULE, end = first + ask->length / GRANULE;
+	struct host *host = to_host(backend);
+	int err = request->flags & TDMA_GRANT_AT ? 0 : first_fit(host, request);
+	size_t first = request->offset / GRANULE, end = first + request->length / GRANULE;
+	void *start = (void *)(backend->base + request->offset);
 
 	if (err)
 		return err;
-	if (!tdma_idle_claim(host->spare, first, end))
+	if (!tdma_bitmap_try_clear(host->ungranted, first, end))
 		return -EBUSY;
-	if (!mprotect((void *)(source->base + ask->offset), ask->length, PROT_READ | PROT_WRITE))
+	if (!mprotect(start, request->length, PROT_READ | PROT_WRITE))
 		return 0;
-	tdma_idle_offer(host->spare, first, end);
+	tdma_bitmap_set(host->ungranted, first, end);
 	return -ENOMEM;
 }
 
-static int host_release(struct tdma_source *source, size_t offset, size_t length)
+static int host_release(struct tdma_backend_handle *backend, size_t offset, size_t length)
 {
-	void *start = (void *)(source->base + offset);
+	void *start = (void *)(backend->base + offset);
 
 	/* Locked pages cannot be dropped, but the next grant must find zeroes all the same. */
-	if (madvise(start, length, source->copy_on_fork ? MADV_DONTNEED : MADV_REMOVE))
+	if (madvise(start, length, backend->copied_on_fork ? MADV_DONTNEED : MADV_REMOVE))
 		memset(start, 0, length);
 	mprotect(start, length, PROT_NONE);
-	tdma_idle_offer(to_host(source)->spare, offset / GRANULE, (offset + length) / GRANULE);
+	tdma_bitmap_set(to_host(backend)->ungranted, offset / GRANULE, (offset + length) / GRANULE);
 	return 0;
 }
 
-static void host_destroy(struct tdma_source *source)
+static void host_destroy(struct tdma_backend_handle *backend)
 {
-	munmap((void *)source->base, source->length);
-	free(to_host(source));
+	munmap((void *)backend->base, backend->length);
+	free(to_host(backend));
 }
 
-static const struct tdma_source_ops host_ops = {
+static const struct tdma_backend_ops host_ops = {
 	.grant = host_grant,
 	.release = host_release,
 	.destroy = host_destroy,
-	.measure = host_measure,
+	.get_usage = host_get_usage,
 };
 
-static bool map_window(struct tdma_source *source)
+static int map_window(struct tdma_backend_handle *backend)
 {
-	void *window = tdma_window_place(source, 0);
+	int err = tdma_window_init(backend, 0);
+	void *window = (void *)backend->base;
 
-	if (!window)
-		return false;
-	if (!source->copy_on_fork) {
+	if (err)
+		return err;
+	if (!backend->copied_on_fork) {
 		int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
 
-		if (mmap(window, source->length, PROT_NONE, flags, -1, 0) == MAP_FAILED)
-			return false;
+		if (mmap(window, backend->length, PROT_NONE, flags, -1, 0) == MAP_FAILED)
+			return -errno;
 		/* A core dump would fill in every page of shared memory. */
-		madvise(window, source->length, MADV_DONTDUMP);
+		madvise(window, backend->length, MADV_DONTDUMP);
 	}
-	madvise(window, source->length, MADV_HUGEPAGE);
-	return true;
+	madvise(window, backend->length, MADV_HUGEPAGE);
+	return 0;
 }
 
-struct tdma_source *tdma_host_open(size_t length, bool copy_on_fork)
+int tdma_host_open(size_t length, bool copied_on_fork, struct tdma_backend_handle **backend)
 {
-	struct tdma_source source = {
+	struct tdma_backend_handle handle = {
 		.ops = &host_ops,
-		.length = length,
 		.max_align = min_size((size_t)1 << highest_bit(length), HOST_MAX_ALIGN),
-		.zeroed = true,
-		.copy_on_fork = copy_on_fork,
+		.has_window = true,
+		.length = length,
+		.has_idle_bitmap = true,
+		.grants_zeroed = true,
+		.copied_on_fork = copied_on_fork,
 	};
 	size_t words = length / GRANULE / 64 + 1;
 	struct host *host = NULL;
 
-	if (map_window(&source))
+	if (!map_window(&handle))
 		host = calloc(1, sizeof(*host) + 2 * words * sizeof(uint64_t));
 	if (!host) {
-		if (source.base)
-			munmap((void *)source.base, length);
-		tdma_fail(ENOMEM, "cannot map %s for the host backend: lower TDMA_HOST_SIZE",
-			  TDMA_BYTES(length));
-		return NULL;
+		if (handle.base)
+			munmap((void *)handle.base, length);
+		return tdma_fail(ENOMEM, "cannot map %s for the host backend: lower TDMA_HOST_SIZE",
+				 TDMA_BYTES(length));
 	}
-	host->source = source;
-	host->source.idle = host->bitmaps;
-	host->spare = host->bitmaps + words;
+	host->backend = handle;
+	host->backend.idle_bitmap = host->bitmaps;
+	host->ungranted = host->bitmaps + words;
 	host->granules = length / GRANULE;
-	tdma_idle_offer(host->spare, 0, host->granules);
-	return &host->source;
+	tdma_bitmap_set(host->ungranted, 0, host->granules);
+	*backend = &host->backend;
+	return 0;
 }

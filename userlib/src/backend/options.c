@@ -5,15 +5,18 @@
 
 #include <tdma/size.h>
 
+#include "backend/device.h"
+#include "backend/host.h"
 #include "backend/options.h"
 #include "backend/pools.h"
+#include "backend/provider.h"
 #include "base/error.h"
 #include "base/util.h"
 
 #define DEFAULT_DEVICE		"/dev/tdma0"
 #define DEFAULT_HOST_SIZE	(sizeof(size_t) > 4 ? 16ULL << 30 : 512ULL << 20)
 #define OPEN_FLAGS		(TDMA_OPEN_DEBUG | TDMA_OPEN_FORK_COPY)
-/* No version of the struct will be longer, so this one was never initialised. */
+/* A larger size can only come from a struct that was not initialised. */
 #define LONGEST_OPTIONS		4096
 
 const char *tdma_getenv(const char *name)
@@ -113,7 +116,7 @@ static int choose_device(struct tdma_config *config, const struct tdma_options *
 	return config->device ? 0 : tdma_fail_bookkeeping();
 }
 
-static int choose_source(struct tdma_config *config, const struct tdma_options *opts)
+static int configure_backend(struct tdma_config *config, const struct tdma_options *opts)
 {
 	int err = choose_backend(config, opts);
 
@@ -146,7 +149,7 @@ int tdma_config_init(struct tdma_config *config, const struct tdma_options *opts
 	};
 	err = config->name ? read_debug(&config->debug) : tdma_fail_bookkeeping();
 	if (!err && with_backend)
-		err = choose_source(config, &known);
+		err = configure_backend(config, &known);
 	if (err)
 		tdma_config_destroy(config);
 	return err;
@@ -158,17 +161,17 @@ void tdma_config_destroy(struct tdma_config *config)
 	free(config->device);
 }
 
-struct tdma_source *tdma_config_open_source(const struct tdma_config *config)
+int tdma_config_open_backend(const struct tdma_config *config, struct tdma_backend_handle **backend)
 {
 	switch (config->backend) {
 	case TDMA_BACKEND_DEVICE:
-		return tdma_device_open(config->device);
+		return tdma_device_open(config->device, backend);
 	case TDMA_BACKEND_HOST:
-		return tdma_host_open(config->host_size, config->fork_copy);
+		return tdma_host_open(config->host_size, config->fork_copy, backend);
 	case TDMA_BACKEND_PROVIDER:
-		return tdma_provider_open(&config->provider);
+		return tdma_provider_open(&config->provider, backend);
 	default:
-		tdma_fail(ENODEV, "this allocator's memory cannot be opened again after a fork");
-		return NULL;
+		return tdma_fail(ENODEV,
+				 "this allocator's memory cannot be opened again after a fork");
 	}
 }

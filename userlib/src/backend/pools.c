@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The module's pools, as sysfs describes them. Looking needs no permission to open one. */
+/* The module's pools, as sysfs describes them. Reading that needs no access to a pool. */
 #include <errno.h>
 #include <limits.h>
 #include <sched.h>
@@ -44,38 +44,21 @@ static int read_pool_file(unsigned int index, const char *name, long long *value
 	return read_number(path, 0, value);
 }
 
-static int describe_pool(unsigned int index, struct tdma_pool_info *info)
+int tdma_describe_pool(unsigned int index, struct tdma_pool_info *info)
 {
-	long long total = 0, unheld = 0, node = 0;
+	long long total = 0, free_bytes = 0, node = 0;
 	int err = read_pool_file(index, "total_bytes", &total);
 
 	if (!err)
-		err = read_pool_file(index, "free_bytes", &unheld);
+		err = read_pool_file(index, "free_bytes", &free_bytes);
 	if (!err)
 		err = read_pool_file(index, "numa_node", &node);
 
 	snprintf(info->device, sizeof(info->device), "/dev/tdma%u", index);
 	info->total_bytes = total;
-	info->free_bytes = unheld;
+	info->free_bytes = free_bytes;
 	info->node = node;
 	return err;
-}
-
-int tdma_get_pool(unsigned int index, struct tdma_pool_info *info)
-{
-	struct tdma_pool_info pool = { 0 };
-	int err;
-
-	if (!info || info->size < sizeof(info->size))
-		return -EINVAL;
-	err = describe_pool(index, &pool);
-	if (err)
-		return err;
-
-	pool.size = info->size;
-	memset(info, 0, pool.size);
-	memcpy(info, &pool, pool.size < sizeof(pool) ? pool.size : sizeof(pool));
-	return 0;
 }
 
 /* A node's distance file has a column for each online node, whose numbers may have gaps. */
@@ -110,7 +93,7 @@ static long long thread_node(void)
 	return getcpu(NULL, &node) ? 0 : node;
 }
 
-/* Takes what lspci, sysfs and GPU runtimes print: either case, with any domain or none. */
+/* Accepts what lspci, sysfs and GPU runtimes print: either case, with any domain or none. */
 static bool pci_directory(const char *text, char *path, size_t len)
 {
 	unsigned int domain, bus, slot, function;
@@ -159,7 +142,7 @@ int tdma_nearest_pool(const char *near, char *path, size_t len)
 	if (err)
 		return err;
 
-	for (unsigned int index = 0; !(err = describe_pool(index, &pool)); index++) {
+	for (unsigned int index = 0; !(err = tdma_describe_pool(index, &pool)); index++) {
 		long long distance = node_distance(node, pool.node);
 
 		if (distance < least) {

@@ -1,19 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef TDMA_POOLS_H
-#define TDMA_POOLS_H
+#ifndef TDMA_BACKEND_POOLS_H
+#define TDMA_BACKEND_POOLS_H
 
-#include <stddef.h>
+#include <tdma/tdma.h>
 
-/**
- * tdma_nearest_pool() - Find the pool at the least NUMA distance; of equals, the first.
- * @near: as tdma_options.near. A PCI device that has no node is as near to one
- *	pool as to another, so the calling thread decides.
- * @path: set to the pool's device
- * @len: the size of @path
- *
- * Return: 0, or with the last error set: -EINVAL if @near is malformed, -ENODEV
- * if there is no such PCI device, or -ENOENT if there is no pool.
+/* Returns -ENOENT if there is no pool @index. It sets no message. */
+int tdma_describe_pool(unsigned int index, struct tdma_pool_info *info);
+
+/*
+ * Sets @path, of @len bytes, to the device of the pool at the least NUMA distance from @near, which
+ * is as in struct tdma_options. Ties go to the lowest pool. A PCI device that has no node counts as
+ * being on the calling thread's.
  */
 int tdma_nearest_pool(const char *near, char *path, size_t len);
 
-#endif /* TDMA_POOLS_H */
+#endif /* TDMA_BACKEND_POOLS_H */

@@ -3,61 +3,60 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "backend/backend.h"
+#include "backend/provider.h"
 #include "base/error.h"
 
 struct provider {
-	struct tdma_source source;
+	struct tdma_backend_handle backend;
 	struct tdma_provider calls;
 };
 
-static const struct tdma_provider *calls_of(struct tdma_source *source)
+static const struct tdma_provider *calls_of(struct tdma_backend_handle *backend)
 {
-	return &((struct provider *)source)->calls;
+	return &((struct provider *)backend)->calls;
 }
 
-static int provider_release(struct tdma_source *source, size_t offset, size_t length)
+static int provider_release(struct tdma_backend_handle *backend, size_t offset, size_t length)
 {
-	calls_of(source)->free(calls_of(source)->context, (void *)offset, length);
+	calls_of(backend)->free(calls_of(backend)->context, (void *)offset, length);
 	return 0;
 }
 
-static int provider_grant(struct tdma_source *source, struct tdma_ask *ask)
+static int provider_grant(struct tdma_backend_handle *backend, struct tdma_grant_request *request)
 {
-	const struct tdma_provider *calls = calls_of(source);
+	const struct tdma_provider *calls = calls_of(backend);
 
-	ask->offset = (uintptr_t)calls->alloc(calls->context, ask->length, ask->align);
-	if (!ask->offset)
+	request->offset = (uintptr_t)calls->alloc(calls->context, request->length, request->align);
+	if (!request->offset)
 		return -ENOMEM;
-	if (ask->offset % ask->align) {
-		provider_release(source, ask->offset, ask->length);
+	if (request->offset % request->align) {
+		provider_release(backend, request->offset, request->length);
 		return -EINVAL;
 	}
 	return 0;
 }
 
-static void provider_destroy(struct tdma_source *source)
+static void provider_destroy(struct tdma_backend_handle *backend)
 {
-	free(source);
+	free(backend);
 }
 
-static const struct tdma_source_ops provider_ops = {
+static const struct tdma_backend_ops provider_ops = {
 	.grant = provider_grant,
 	.release = provider_release,
 	.destroy = provider_destroy,
 };
 
-struct tdma_source *tdma_provider_open(const struct tdma_provider *calls)
+int tdma_provider_open(const struct tdma_provider *calls, struct tdma_backend_handle **backend)
 {
 	struct provider *provider = malloc(sizeof(*provider));
 
-	if (!provider) {
-		tdma_fail_bookkeeping();
-		return NULL;
-	}
+	if (!provider)
+		return tdma_fail_bookkeeping();
 	*provider = (struct provider){
-		.source = { .ops = &provider_ops, .max_align = SIZE_MAX / 4 + 1 },
+		.backend = { .ops = &provider_ops, .max_align = SIZE_MAX / 4 + 1 },
 		.calls = *calls,
 	};
-	return &provider->source;
+	*backend = &provider->backend;
+	return 0;
 }

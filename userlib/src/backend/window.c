@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <sys/mman.h>
 
-#include "backend/backend.h"
+#include "backend/window.h"
 #include "base/util.h"
 
 void *tdma_window_reserve(size_t length, size_t align, size_t offset)
@@ -21,16 +22,16 @@ void *tdma_window_reserve(size_t length, size_t align, size_t offset)
 	return room + skip;
 }
 
-void *tdma_window_place(struct tdma_source *source, size_t aligned_offset)
+int tdma_window_init(struct tdma_backend_handle *backend, size_t aligned_offset)
 {
-	for (; source->max_align >= GRANULE; source->max_align /= 2) {
-		void *window = tdma_window_reserve(source->length, source->max_align,
+	for (; backend->max_align >= GRANULE; backend->max_align /= 2) {
+		void *window = tdma_window_reserve(backend->length, backend->max_align,
 						   aligned_offset);
 
 		if (window) {
-			source->base = (uintptr_t)window;
-			return window;
+			backend->base = (uintptr_t)window;
+			return 0;
 		}
 	}
-	return NULL;
+	return -ENOMEM;
 }

@@ -14,7 +14,7 @@
 
 #include "base/error.h"
 
-#define SENTENCE_SIZE 384
+#define MESSAGE_SIZE 384
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t key;
@@ -25,49 +25,38 @@ static void create_key(void)
 	have_key = !pthread_key_create(&key, free);
 }
 
-static char *current_sentence(void)
+static char *current_message(void)
 {
 	pthread_once(&once, create_key);
 	return have_key ? pthread_getspecific(key) : NULL;
 }
 
-static char *writable_sentence(void)
+static char *writable_message(void)
 {
-	char *sentence = current_sentence();
+	char *message = current_message();
 
-	if (sentence || !have_key)
-		return sentence;
-	sentence = malloc(SENTENCE_SIZE);
-	if (sentence && pthread_setspecific(key, sentence)) {
-		free(sentence);
+	if (message || !have_key)
+		return message;
+	message = malloc(MESSAGE_SIZE);
+	if (message && pthread_setspecific(key, message)) {
+		free(message);
 		return NULL;
 	}
-	return sentence;
-}
-
-void tdma_copy_as_one_line(char *to, const char *from)
-{
-	for (const unsigned char *at = (const unsigned char *)from; *at; at++) {
-		bool wide_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-
-		*to++ = wide_control || *at < ' ' || *at == 0x7f ? '?' : *at;
-		at += wide_control;
-	}
-	*to = '\0';
+	return message;
 }
 
 int tdma_fail(int err, const char *fmt, ...)
 {
-	char *sentence = writable_sentence();
-	char text[SENTENCE_SIZE];
+	char *message = writable_message();
+	char text[MESSAGE_SIZE];
 	va_list args;
 
-	/* Formatted apart, so that the old sentence may be part of the new one. */
+	/* Formatted on the stack, as an argument may be the previous message. */
 	va_start(args, fmt);
 	vsnprintf(text, sizeof(text), fmt, args);
 	va_end(args);
-	if (sentence)
-		tdma_copy_as_one_line(sentence, text);
+	if (message)
+		tdma_copy_as_one_line(message, text);
 	errno = err;
 	return -err;
 }
@@ -77,29 +66,9 @@ int tdma_fail_bookkeeping(void)
 	return tdma_fail(ENOMEM, "out of ordinary memory for the library's bookkeeping");
 }
 
-const char *tdma_format_bytes(char *text, uint64_t bytes)
-{
-	static const char *const units[] = { "bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
-	unsigned int unit = 0, hundredths;
-
-	while (bytes >> 10 * unit >= 1024)
-		unit++;
-	/* In integers, so that the locale cannot change the decimal point. */
-	hundredths = unit ? (bytes >> 10 * (unit - 1)) * 100 / 1024 : bytes * 100;
-	if (hundredths % 10)
-		snprintf(text, TDMA_BYTES_SIZE, "%u.%02u %s", hundredths / 100, hundredths % 100,
-			 units[unit]);
-	else if (hundredths % 100)
-		snprintf(text, TDMA_BYTES_SIZE, "%u.%u %s", hundredths / 100, hundredths / 10 % 10,
-			 units[unit]);
-	else
-		snprintf(text, TDMA_BYTES_SIZE, "%u %s", hundredths / 100, units[unit]);
-	return text;
-}
-
 const char *tdma_last_error(void)
 {
-	const char *sentence = current_sentence();
+	const char *message = current_message();
 
-	return sentence ? sentence : "";
+	return message ? message : "";
 }

@@ -6,7 +6,7 @@
 #if __has_include("valgrind/memcheck.h")
 #include <valgrind/memcheck.h>
 
-/* Only Memcheck answers this request, so that a profiler sees the usual paths. */
+/* Only Memcheck answers this request, so Callgrind measures the normal paths. */
 static bool under_memcheck(void)
 {
 	char probe = 0, validity;
@@ -33,14 +33,14 @@ __weak_import void lsan_add_root(const void *start, size_t size)
 __weak_import void tsan_acquire(void *addr)
 	__asm__("__tsan_acquire");
 
-bool tdma_tracking;
+bool tdma_sanitizer_active;
 
-void tdma_track_init(void)
+void tdma_sanitizer_init(void)
 {
-	tdma_tracking = asan_poison || under_memcheck();
+	tdma_sanitizer_active = asan_poison || under_memcheck();
 }
 
-void tdma_track_mark(uintptr_t start, size_t size, bool accessible)
+void tdma_sanitizer_mark(uintptr_t start, size_t size, bool accessible)
 {
 	if (asan_poison)
 		(accessible ? asan_unpoison : asan_poison)((void *)start, size);
@@ -50,7 +50,7 @@ void tdma_track_mark(uintptr_t start, size_t size, bool accessible)
 		(void)VALGRIND_MAKE_MEM_NOACCESS(start, size);
 }
 
-void tdma_track_pointers(const void *start, size_t size)
+void tdma_sanitizer_add_root(const void *start, size_t size)
 {
 	if (lsan_add_root)
 		lsan_add_root(start, size);
@@ -63,9 +63,9 @@ static __unsanitized void copy_words(volatile long *to, const volatile long *fro
 		*to++ = *from++;
 }
 
-void tdma_track_copy_unseen(void *to, const void *from, size_t size)
+void tdma_copy_unchecked(void *to, const void *from, size_t size)
 {
-	if (!tdma_tracking && !tsan_acquire) {
+	if (!tdma_sanitizer_active && !tsan_acquire) {
 		memcpy(to, from, size);
 		return;
 	}

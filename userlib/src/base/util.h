@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef TDMA_UTIL_H
-#define TDMA_UTIL_H
+/*
+ * The base layer holds what is not about allocation: locks, errors, bitmaps and sanitizer marks.
+ * This header has the arithmetic and the compiler attributes that every layer uses. A granule is
+ * 2 MiB, the unit in which a backend hands out memory.
+ */
+#ifndef TDMA_BASE_UTIL_H
+#define TDMA_BASE_UTIL_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -19,8 +24,10 @@
 #define __cold_path	__attribute__((__cold__, __noinline__))
 #define __cache_aligned	__attribute__((__aligned__(CACHE_LINE)))
 #define __initial_exec	__attribute__((__tls_model__("initial-exec")))
-/* Shared data that is reached without the global offset table. */
+/* For globals on the fast path: hidden ones are reached without the global offset table. */
 #define __internal	__attribute__((__visibility__("hidden")))
+
+#define container_of(ptr, type, member) ((type *)((char *)(ptr) - offsetof(type, member)))
 
 #define load_relaxed(p)		atomic_load_explicit(p, memory_order_relaxed)
 #define load_acquire(p)		atomic_load_explicit(p, memory_order_acquire)
@@ -62,10 +69,10 @@ static inline uint64_t bit64(size_t index)
 	return 1ULL << (index % 64);
 }
 
-/* A check value for bookkeeping, so that a stray write is noticed. */
-static inline uint32_t guard_of(uint64_t a, uint64_t b)
+/* Stored in bookkeeping, so that a stray write to it is noticed. */
+static inline uint32_t checksum_of(uint64_t a, uint64_t b)
 {
 	return ((a ^ (b << 17 | b >> 47)) * 0x9e3779b97f4a7c15ULL) >> 32;
 }
 
-#endif /* TDMA_UTIL_H */
+#endif /* TDMA_BASE_UTIL_H */

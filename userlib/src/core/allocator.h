@@ -1,115 +1,115 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An allocator, and how long it lives. Documentation/library-design.md has the
- * order of the locks.
+ * The core layer. An allocator is what tdma_open() returns: a ledger, a store (store.h), thread
+ * caches, and a list of fences (fence.h). A buffer is what it hands out (buffer.h): a small one is
+ * a block of a slab, and a large one is an extent of the arena. A request that neither a thread
+ * cache nor the heap can serve takes the slow path (slow_path.h). A reporter or a recorder traces
+ * each allocation and free (trace.h).
  *
- * The struct is recycled but never freed. So whoever finds a pointer to one, in
- * the map or in a thread's cache, may take its lock and then look again.
+ * An allocator is destroyed once it is closed and has no buffer and no fence. Its struct is then
+ * recycled but never freed, because its ledger must outlive any stale pointer.
+ * Documentation/library-design.md has the lock order.
  */
-#ifndef TDMA_ALLOCATOR_H
-#define TDMA_ALLOCATOR_H
+#ifndef TDMA_CORE_ALLOCATOR_H
+#define TDMA_CORE_ALLOCATOR_H
 
-#include "arena/map.h"
-#include "backend/options.h"
-#include "base/lock.h"
+#include "core/store.h"
+#include "small/cache.h"
 
 struct tdma_fences {
 	struct tdma_fence *first, **end;	/* oldest first */
 	size_t count;
-	size_t survivors;			/* of the last poll */
+	size_t pending_at_last_poll;
 	uint64_t last_serial;
 };
 
-/* All that @lock guards. Sizes are allocated sizes. */
+/* What the ledger's lock guards besides the ledger. It is all zero in an unused allocator. */
 struct tdma_state {
-	struct tdma_arena *arena;	/* NULL in a forked child until it allocates */
-	size_t taken;			/* in live buffers and in threads' caches */
-	size_t limit;			/* SIZE_MAX for none */
-	size_t peak;
-	size_t largest;
-	uint64_t allocations;		/* less those that caches have yet to hand in */
-	bool watched;			/* something has to see each buffer come and go */
-	bool scattered;			/* see tdma_caches_review() */
+	struct tdma_store *store;	/* NULL in a forked child until it allocates */
+	bool instrumented;		/* debug mode, tracing or a sanitizer: no fast path */
 	bool closed;
 	bool has_reporter;
 
 	struct tdma_config config;
-	struct tdma_arena *inherited;	/* from the processes that forked this one */
-	struct tdma_cache *caches;
+	struct tdma_store *inherited;	/* from the processes that forked this one */
 	struct tdma_recorder *recorder;
 	struct tdma_fences fences;
-	size_t fenced;
-	size_t total;
-	size_t bookkeeping;		/* less what the heaps and the map use */
-	char damage[128];		/* the first that was noticed */
+	size_t total_bytes;		/* see tdma_store_total() */
 };
 
 struct tdma_allocator {
-	struct tdma_lock lock;
+	struct tdma_ledger ledger;
+	struct tdma_state state;
+	struct tdma_caches caches;
 	atomic_bool detached;
 	atomic_bool in_use;
-	struct tdma_state state;
 	atomic_size_t handles;
 
 	struct tdma_lock poll_lock;	/* held while fences are called */
 
-	struct tdma_lock report_lock;	/* guards these two, and is held while they are used */
+	struct tdma_lock report_lock;	/* guards the next two, and is held during the call */
 	void (*report)(void *context, const struct tdma_event *event);
 	void *report_context;
 
 	struct tdma_allocator *next;	/* never changes */
 } __cache_aligned;
 
+_Static_assert(!offsetof(struct tdma_allocator, ledger), "the two casts below map NULL to NULL");
+
+static inline struct tdma_ledger *tdma_ledger_of(struct tdma_allocator *a)
+{
+	return (struct tdma_ledger *)a;
+}
+
+static inline struct tdma_allocator *tdma_allocator_of(struct tdma_ledger *ledger)
+{
+	return (struct tdma_allocator *)ledger;
+}
+
+static inline void tdma_allocator_lock(struct tdma_allocator *a)
+{
+	tdma_lock(&a->ledger.lock);
+}
+
+static inline void tdma_allocator_unlock(struct tdma_allocator *a)
+{
+	tdma_unlock(&a->ledger.lock);
+}
+
+#define tdma_assert_locked(a) tdma_assert_held(&(a)->ledger.lock)
+
 /* Guards the default allocator. */
 extern __internal struct tdma_lock tdma_default_lock;
-/* Held while an allocator is made, so that a fork sees all of it or none. */
+/* Held while an allocator is added, so that a fork sees all of it or none. */
 extern __internal struct tdma_lock tdma_open_lock;
 extern __internal struct tdma_allocator *_Atomic tdma_allocators;
 
-/* Unused ones too, which have no arenas and nothing else. */
+/* This includes the unused ones. */
 #define tdma_for_each_allocator(a) \
 	for (struct tdma_allocator *(a) = load_acquire(&tdma_allocators); (a); (a) = (a)->next)
 
-/* Locks and returns the allocator that owns the granule at @addr, or returns NULL. */
-static inline struct tdma_allocator *tdma_lock_owner(uintptr_t addr)
-{
-	struct tdma_allocator *a;
+/* The allocator's own store, and then the inherited ones. */
+#define tdma_for_each_store(each, a)							\
+	for (struct tdma_store *(each) = (a)->state.store ?: (a)->state.inherited; (each);	\
+	     (each) = (each)->arena.inherited ? (each)->next : (a)->state.inherited)
 
-	while ((a = tdma_map_allocator(addr))) {
-		tdma_lock(&a->lock);
-		if (likely(tdma_map_allocator(addr) == a))
-			break;
-		tdma_unlock(&a->lock);
-	}
-	return a;
-}
+/* Returns a locked allocator that owns @config and has no store yet, or NULL. */
+struct tdma_allocator *tdma_allocator_create_locked(const struct tdma_config *config);
 
 /* The rest need the lock. */
 
-static inline bool tdma_within_limit(const struct tdma_state *state, size_t more)
-{
-	return state->taken <= state->limit && more <= state->limit - state->taken;
-}
+/* Gives @a its store, over @backend. On success the store owns @backend. */
+int tdma_allocator_attach(struct tdma_allocator *a, struct tdma_backend_handle *backend);
+/* The same, over the backend that its options name. */
+int tdma_allocator_open_backend(struct tdma_allocator *a);
+/* In a forked child: moves its store to the inherited ones. */
+void tdma_allocator_inherit_store(struct tdma_allocator *a);
+/* Turns the fast paths on or off, after a close or when a reporter or a recorder comes or goes. */
+void tdma_update_fast_paths(struct tdma_allocator *a);
 
-static inline void tdma_count_taken(struct tdma_state *state, size_t bytes)
-{
-	state->taken += bytes;
-	state->peak = max_size(state->peak, state->taken);
-}
+/* Destroys the inherited stores that have no buffer left. */
+void tdma_destroy_empty_inherited(struct tdma_allocator *a);
+/* Destroys @a if it is closed, and has no buffer and no fence. The lock stays held. */
+void tdma_destroy_if_unused(struct tdma_allocator *a);
 
-static inline void tdma_count_allocation(struct tdma_state *state, size_t bytes)
-{
-	tdma_count_taken(state, bytes);
-	state->largest = max_size(state->largest, bytes);
-	state->allocations++;
-}
-
-/* To be called when a reporter or a recorder comes or goes. */
-void tdma_update_watched(struct tdma_allocator *a);
-/* Gives @a an arena over @source, which it takes over. Returns 0 or as tdma_fail(). */
-int tdma_attach_source(struct tdma_allocator *a, struct tdma_source *source);
-void tdma_drop_empty_inherited(struct tdma_allocator *a);
-/* To be called after memory has come back: it may be the end of a closed allocator. */
-void tdma_settle(struct tdma_allocator *a);
-
-#endif /* TDMA_ALLOCATOR_H */
+#endif /* TDMA_CORE_ALLOCATOR_H */

@@ -1,90 +1,96 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
+#include <errno.h>
 
+#include "arena/grant.h"
 #include "arena/poison.h"
-#include "base/sanitizer.h"
 #include "core/buffer.h"
 
-struct tdma_buffer tdma_large_view(struct tdma_arena *arena, struct tdma_extent *e)
+struct tdma_buffer tdma_large_view(struct tdma_store *store, struct tdma_extent *e)
 {
 	return (struct tdma_buffer){
-		.arena = arena,
+		.allocator = tdma_allocator_of(store->arena.ledger),
+		.store = store,
 		.extent = e,
 		.start = e->offset,
 		.span = e->size,
 		.requested = e->requested,
-		.note = e->note,
+		.extra = e->data,
 	};
 }
 
-/* The state is read once, as a running cache may change it. */
-static bool view_block(struct tdma_arena *arena, struct tdma_slab *slab, size_t index,
+/* Returns whether the block is in use. Its state is read once: a thread cache may change it. */
+static bool view_block(struct tdma_store *store, struct tdma_slab *slab, size_t index,
 		       struct tdma_buffer *buffer)
 {
 	size_t state = load_relaxed(&slab->states[index]);
-	struct tdma_note *note = state == TDMA_BLOCK_NOTED ? slab->notes[index] : NULL;
+	struct tdma_buffer_extra *extra = NULL;
 
+	if (state == TDMA_BLOCK_HAS_DATA)
+		extra = slab->block_data[index];
 	*buffer = (struct tdma_buffer){
-		.arena = arena,
+		.allocator = tdma_allocator_of(store->arena.ledger),
+		.store = store,
 		.slab = slab,
 		.index = index,
 		.start = tdma_slab_block(slab, index),
 		.span = tdma_class_sizes[slab->class],
-		.requested = note ? note->requested : state - 1,
-		.note = note,
+		.requested = extra ? extra->requested : state - 1,
+		.extra = extra,
 	};
 	return state != TDMA_BLOCK_UNUSED;
 }
 
-struct tdma_buffer tdma_small_view(struct tdma_arena *arena, struct tdma_slab *slab, size_t index)
+struct tdma_buffer tdma_small_view(struct tdma_store *store, struct tdma_slab *slab, size_t index)
 {
 	struct tdma_buffer buffer;
 
-	view_block(arena, slab, index, &buffer);
+	view_block(store, slab, index, &buffer);
 	return buffer;
 }
 
-static bool guard_broken(struct tdma_arena *arena, uintptr_t addr)
+static bool note_bad_checksum(struct tdma_arena *arena, uintptr_t addr)
 {
-	tdma_note_damage(arena->allocator, "the bookkeeping of the buffer at %p was overwritten",
+	tdma_note_damage(arena->ledger, "the bookkeeping of the buffer at %p was overwritten",
 			 (void *)addr);
 	return false;
 }
 
 bool tdma_buffer_find(uintptr_t addr, struct tdma_buffer *buffer)
 {
-	struct tdma_map_leaf *leaf = tdma_map_own_leaf(addr);
+	struct tdma_map_leaf *leaf = tdma_map_leaf_of(addr);
 	struct tdma_arena *arena = tdma_map_arena(leaf, addr);
-	struct tdma_slab *slab = tdma_map_slab(leaf, addr);
+	struct tdma_slab *slab = tdma_map_page(leaf, addr);
+	struct tdma_store *store = tdma_store_of(arena);
 	struct tdma_extent *e;
 
+	tdma_assert_arena_locked(arena);
 	if (slab) {
-		if (slab->guard != tdma_slab_guard(slab))
-			return guard_broken(arena, addr);
-		return view_block(arena, slab, tdma_slab_divide(slab, addr) >> 32, buffer);
+		if (slab->checksum != tdma_slab_checksum(slab))
+			return note_bad_checksum(arena, addr);
+		return view_block(store, slab, tdma_slab_divide(slab, addr) >> 32, buffer);
 	}
 	e = tdma_map_large(leaf, addr);
 	if (!e || e->offset > addr)
 		e = tdma_map_large_before(arena, addr);
 	if (!e)
 		return false;
-	if (e->guard != tdma_extent_guard(e))
-		return guard_broken(arena, addr);
-	*buffer = tdma_large_view(arena, e);
+	if (e->checksum != tdma_large_checksum(e))
+		return note_bad_checksum(arena, addr);
+	*buffer = tdma_large_view(store, e);
 	return addr < tdma_extent_end(e);
 }
 
 struct tdma_allocator *tdma_buffer_lock_around(const void *ptr, struct tdma_buffer *buffer)
 {
 	uintptr_t addr = (uintptr_t)ptr;
-	struct tdma_allocator *a = tdma_lock_owner(addr);
+	struct tdma_allocator *a = tdma_allocator_of(tdma_map_lock(addr));
 
 	if (!a)
 		return NULL;
 	if (tdma_buffer_find(addr, buffer) && tdma_buffer_is_live(buffer) &&
 	    (addr == buffer->start || addr - buffer->start < tdma_buffer_allocated(buffer)))
 		return a;
-	tdma_unlock(&a->lock);
+	tdma_allocator_unlock(a);
 	return NULL;
 }
 
@@ -94,106 +100,151 @@ struct tdma_allocator *tdma_buffer_lock(const void *start, struct tdma_buffer *b
 
 	if (!a || buffer->start == (uintptr_t)start)
 		return a;
-	tdma_unlock(&a->lock);
+	tdma_allocator_unlock(a);
 	return NULL;
 }
 
-static void visit_heap(struct tdma_arena *arena, const struct tdma_heap *heap,
+static void visit_heap(struct tdma_store *store, const struct tdma_heap *heap,
 		       void (*visit)(struct tdma_buffer *buffer, void *context), void *context)
 {
 	struct tdma_buffer buffer;
 
 	tdma_for_each_extent(e, heap) {
-		if (e->kind != TDMA_EXTENT_USED || e->is_zone)
+		if (e->kind != TDMA_EXTENT_USED || e->use == TDMA_USE_ZONE)
 			continue;
-		if (!e->slab) {
-			buffer = tdma_large_view(arena, e);
+		if (e->use == TDMA_USE_SLAB) {
+			struct tdma_slab *slab = e->data;
+
+			for (size_t i = 0; i < slab->nr_blocks; i++)
+				if (view_block(store, slab, i, &buffer))
+					visit(&buffer, context);
+		} else {
+			buffer = tdma_large_view(store, e);
 			visit(&buffer, context);
 		}
-		for (size_t i = 0; e->slab && i < e->slab->nr_blocks; i++)
-			if (view_block(arena, e->slab, i, &buffer))
-				visit(&buffer, context);
 	}
 }
 
 void tdma_buffers_visit(struct tdma_allocator *a,
 			void (*visit)(struct tdma_buffer *buffer, void *context), void *context)
 {
-	tdma_for_each_arena(arena, &a->state) {
-		visit_heap(arena, &arena->heap, visit, context);
-		visit_heap(arena, &arena->zones.heap, visit, context);
+	tdma_assert_locked(a);
+	tdma_for_each_store(store, a) {
+		visit_heap(store, &store->arena.heap, visit, context);
+		visit_heap(store, &store->slabs.zones.heap, visit, context);
 	}
 }
 
-struct tdma_note *tdma_buffer_note(struct tdma_buffer *buffer)
+int tdma_buffer_add_extra(struct tdma_buffer *buffer)
 {
-	struct tdma_note *note = buffer->note;
+	struct tdma_buffer_extra *extra;
 
-	if (note || (buffer->slab && !tdma_slab_have_notes(buffer->arena, buffer->slab)))
-		return note;
-	note = malloc(sizeof(*note));
-	if (!note)
-		return NULL;
-	*note = (struct tdma_note){ .start = buffer->start, .requested = buffer->requested };
-	buffer->arena->allocator->state.bookkeeping += sizeof(*note);
-	buffer->note = note;
+	if (buffer->extra)
+		return 0;
+	if (buffer->slab && tdma_slab_alloc_block_data(&buffer->store->slabs, buffer->slab))
+		return -ENOMEM;
+	extra = tdma_ledger_new(&buffer->allocator->ledger, struct tdma_buffer_extra);
+	if (!extra)
+		return -ENOMEM;
+	*extra = (struct tdma_buffer_extra){
+		.start = buffer->start,
+		.requested = buffer->requested,
+	};
+	buffer->extra = extra;
 	if (buffer->slab) {
-		buffer->slab->notes[buffer->index] = note;
-		store_relaxed(&buffer->slab->states[buffer->index], TDMA_BLOCK_NOTED);
+		buffer->slab->block_data[buffer->index] = extra;
+		store_relaxed(&buffer->slab->states[buffer->index], TDMA_BLOCK_HAS_DATA);
 	} else {
-		buffer->extent->note = note;
+		buffer->extent->data = extra;
 	}
-	return note;
+	return 0;
 }
 
-uint64_t tdma_buffer_identify(struct tdma_buffer *buffer)
+uint64_t tdma_buffer_assign_id(struct tdma_buffer *buffer)
 {
 	static _Atomic uint64_t last_id;
-	struct tdma_note *note = tdma_buffer_note(buffer);
 
-	if (note && !note->id)
-		note->id = ++last_id;
-	return note ? note->id : 0;
+	if (tdma_buffer_add_extra(buffer))
+		return 0;
+	if (!buffer->extra->id)
+		buffer->extra->id = ++last_id;
+	return buffer->extra->id;
 }
 
-void tdma_buffer_set_requested(struct tdma_buffer *buffer, size_t requested)
+void tdma_buffer_set_size(struct tdma_buffer *buffer, size_t requested)
 {
+	struct tdma_ledger *ledger = &buffer->allocator->ledger;
 	struct tdma_extent *e = buffer->extent;
 
+	tdma_ledger_uncharge(ledger, buffer->span);
+	tdma_mark_inaccessible(buffer->start, buffer->span);
 	buffer->requested = requested;
-	if (buffer->note)
-		buffer->note->requested = requested;
+	if (buffer->extra)
+		buffer->extra->requested = requested;
 	if (e) {
 		buffer->span = e->size;
 		e->requested = requested;
-		e->guard = tdma_extent_guard(e);
-	} else if (!buffer->note) {
+		e->checksum = tdma_large_checksum(e);
+	} else if (!buffer->extra) {
 		store_relaxed(&buffer->slab->states[buffer->index], requested + 1);
 	}
+	tdma_mark_accessible(buffer->start, requested);
+	tdma_ledger_add_buffer(ledger, buffer->span);
 }
 
-void tdma_buffer_recycle(struct tdma_buffer *buffer)
+void tdma_buffer_check_red_zone(const struct tdma_buffer *buffer)
 {
-	struct tdma_arena *arena = buffer->arena;
-	struct tdma_extent *e = buffer->extent;
-	bool release = e && e->exclusive && !arena->reserve;
+	struct tdma_arena *arena = &buffer->store->arena;
 
-	tdma_debug_check_red_zone(buffer);
-	if (!release)
-		tdma_debug_poison(arena, buffer->start, buffer->span);
-	tdma_track_hide(buffer->start, buffer->span);
-	if (buffer->note) {
-		arena->allocator->state.bookkeeping -= sizeof(*buffer->note);
-		free(buffer->note);
-	}
-	if (!e) {
+	if (arena->poisons && tdma_find_unpoisoned(buffer->start + buffer->requested,
+						   buffer->span - buffer->requested))
+		tdma_note_damage(arena->ledger,
+				 "the red zone behind the %zu bytes at %p was overwritten",
+				 buffer->requested, (void *)buffer->start);
+}
+
+/* Gives the memory back to its slab, its arena or, if it is exclusive, its backend. */
+static void free_memory(struct tdma_buffer *buffer)
+{
+	struct tdma_arena *arena = &buffer->store->arena;
+	bool to_backend = tdma_buffer_is_exclusive(buffer) && !arena->reserve;
+
+	tdma_buffer_check_red_zone(buffer);
+	if (!to_backend)
+		tdma_arena_poison(arena, buffer->start, buffer->span);
+	tdma_mark_inaccessible(buffer->start, buffer->span);
+	tdma_ledger_free(arena->ledger, buffer->extra, sizeof(*buffer->extra));
+	if (buffer->slab) {
 		store_relaxed(&buffer->slab->states[buffer->index], TDMA_BLOCK_UNUSED);
-		tdma_slab_give(arena, buffer->slab, buffer->index);
+		tdma_slab_put_block(&buffer->store->slabs, buffer->slab, buffer->index);
 		return;
 	}
 	tdma_map_remove_large(buffer->start);
-	if (release)
-		tdma_arena_release(arena, e);
+	if (to_backend)
+		tdma_arena_release(arena, buffer->extent);
 	else
-		tdma_arena_put(arena, e, false);
+		tdma_arena_put(arena, buffer->extent, false);
+}
+
+void tdma_buffer_free(struct tdma_buffer *buffer)
+{
+	struct tdma_ledger *ledger = &buffer->allocator->ledger;
+
+	tdma_ledger_uncharge(ledger, tdma_buffer_allocated(buffer));
+	if (tdma_buffer_is_fenced(buffer)) {
+		buffer->extra->freed = true;
+		tdma_ledger_add_fenced(ledger, tdma_buffer_allocated(buffer));
+	} else {
+		free_memory(buffer);
+	}
+}
+
+void tdma_buffer_put_fence(struct tdma_buffer_extra *extra)
+{
+	struct tdma_buffer buffer;
+
+	if (--extra->nr_fences || !extra->freed || !tdma_buffer_find(extra->start, &buffer))
+		return;
+	tdma_ledger_remove_fenced(&buffer.allocator->ledger, tdma_buffer_allocated(&buffer));
+	free_memory(&buffer);
 }

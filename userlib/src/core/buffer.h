@@ -1,71 +1,97 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One view of a buffer, whether it is a block of a slab or an extent of its
- * own. A view is good while the allocator's lock is held, which all of this
- * needs unless it says otherwise.
+ * A uniform view of a buffer, whether it is a block of a slab or an extent of its own. A view is
+ * valid while the allocator's lock is held, which every function here needs unless it takes it.
+ *
+ * A buffer has three sizes. The requested size is what the caller asked for. The span is the size
+ * of its block or extent. The allocated size is what the caller may use and the counters count: the
+ * span, except that in debug mode all beyond the requested size is red zone.
  */
-#ifndef TDMA_BUFFER_H
-#define TDMA_BUFFER_H
+#ifndef TDMA_CORE_BUFFER_H
+#define TDMA_CORE_BUFFER_H
 
-#include "arena/arena.h"
+#include "core/allocator.h"
+#include "small/use.h"
+
+/* The least that debug mode adds behind a buffer. */
+#define TDMA_RED_ZONE	64
+/* Small enough that adding any alignment cannot wrap. */
+#define TDMA_SIZE_MAX	(SIZE_MAX / 2 - 2 * GRANULE)
+
+/* Fields that few buffers need, allocated when first used. */
+struct tdma_buffer_extra {
+	uintptr_t start;
+	size_t requested;
+	uint64_t id;			/* 0 until asked for */
+	uint64_t allocated_at;		/* on the recorder's clock; 0 if it was not recorded */
+	size_t nr_fences;
+	bool freed;			/* only its fences keep it */
+};
 
 struct tdma_buffer {
-	struct tdma_arena *arena;
+	struct tdma_allocator *allocator;
+	struct tdma_store *store;
 	struct tdma_extent *extent;	/* NULL for a small buffer */
 	struct tdma_slab *slab;		/* NULL for a large one */
 	size_t index;			/* in the slab */
 	uintptr_t start;
-	size_t span;			/* its block's or extent's size */
+	size_t span;
 	size_t requested;
-	struct tdma_note *note;
+	struct tdma_buffer_extra *extra;
 };
 
-/* What few buffers have, and is made when first needed. */
-struct tdma_note {
-	uintptr_t start;
-	size_t requested;
-	uint64_t id;			/* 0 until asked for */
-	uint64_t born;			/* on the recorder's clock; 0 if it was not recorded */
-	size_t nr_fences;
-	bool freed;			/* only fences hold it */
-};
-
-static inline uint32_t tdma_extent_guard(const struct tdma_extent *e)
-{
-	return guard_of(e->offset + e->requested, e->size);
-}
-
-/* In debug mode, all behind the requested size is red zone. */
 static inline size_t tdma_buffer_allocated(const struct tdma_buffer *buffer)
 {
-	return buffer->arena->allocator->state.config.debug ? buffer->requested : buffer->span;
+	return buffer->allocator->state.config.debug ? buffer->requested : buffer->span;
 }
 
 static inline bool tdma_buffer_is_live(const struct tdma_buffer *buffer)
 {
-	return !buffer->note || !buffer->note->freed;
+	return !buffer->extra || !buffer->extra->freed;
+}
+
+static inline bool tdma_buffer_is_fenced(const struct tdma_buffer *buffer)
+{
+	return buffer->extra && buffer->extra->nr_fences;
+}
+
+static inline bool tdma_buffer_is_exclusive(const struct tdma_buffer *buffer)
+{
+	return buffer->extent && buffer->extent->use == TDMA_USE_EXCLUSIVE;
+}
+
+/* The span of a large buffer of @size bytes, red zone included. */
+static inline size_t tdma_large_span(size_t size, bool exclusive)
+{
+	return align_up(max_size(size, TDMA_MAP_CELL), exclusive ? GRANULE : TDMA_HEAP_UNIT);
+}
+
+static inline uint32_t tdma_large_checksum(const struct tdma_extent *e)
+{
+	return checksum_of(e->offset + e->requested, e->size);
 }
 
 /* Makes the used extent @e a large buffer. */
 static inline void tdma_large_init(struct tdma_extent *e, size_t requested, bool exclusive)
 {
 	e->requested = requested;
-	e->slab = NULL;
-	e->note = NULL;
-	e->exclusive = exclusive;
-	e->is_zone = false;
-	e->guard = tdma_extent_guard(e);
+	e->data = NULL;
+	e->use = exclusive ? TDMA_USE_EXCLUSIVE : TDMA_USE_BUFFER;
+	e->checksum = tdma_large_checksum(e);
 	tdma_map_add_large(e->offset, e);
 }
 
-struct tdma_buffer tdma_large_view(struct tdma_arena *arena, struct tdma_extent *e);
-/* Of a block that is not TDMA_BLOCK_UNUSED. */
-struct tdma_buffer tdma_small_view(struct tdma_arena *arena, struct tdma_slab *slab, size_t index);
+struct tdma_buffer tdma_large_view(struct tdma_store *store, struct tdma_extent *e);
+/* The block must be in use. */
+struct tdma_buffer tdma_small_view(struct tdma_store *store, struct tdma_slab *slab, size_t index);
 
-/* Finds the buffer, live or fenced, whose span holds @addr, which the allocator owns. */
+/* Finds the buffer, live or fenced, whose span holds @addr. The allocator must own @addr. */
 bool tdma_buffer_find(uintptr_t addr, struct tdma_buffer *buffer);
 
-/* These take the lock, and return the allocator; or NULL, unlocked, if no buffer is live there. */
+/*
+ * These find the live buffer that holds @ptr, or that begins at @start, and return its allocator,
+ * locked. If there is none, they return NULL and hold no lock.
+ */
 struct tdma_allocator *tdma_buffer_lock_around(const void *ptr, struct tdma_buffer *buffer);
 struct tdma_allocator *tdma_buffer_lock(const void *start, struct tdma_buffer *buffer);
 
@@ -73,12 +99,17 @@ struct tdma_allocator *tdma_buffer_lock(const void *start, struct tdma_buffer *b
 void tdma_buffers_visit(struct tdma_allocator *a,
 			void (*visit)(struct tdma_buffer *buffer, void *context), void *context);
 
-/* Returns its note, new if need be, or NULL. */
-struct tdma_note *tdma_buffer_note(struct tdma_buffer *buffer);
-/* Returns 0 if bookkeeping ran out. */
-uint64_t tdma_buffer_identify(struct tdma_buffer *buffer);
-void tdma_buffer_set_requested(struct tdma_buffer *buffer, size_t requested);
-/* Lets its memory be used again. The counters are the caller's to change. */
-void tdma_buffer_recycle(struct tdma_buffer *buffer);
+/* Makes sure that @buffer has its extra fields. Returns 0 or -ENOMEM. */
+int tdma_buffer_add_extra(struct tdma_buffer *buffer);
+/* Returns its id, after giving it one if it has none; or 0 if malloc() fails. */
+uint64_t tdma_buffer_assign_id(struct tdma_buffer *buffer);
+/* After it has been resized in place. */
+void tdma_buffer_set_size(struct tdma_buffer *buffer, size_t requested);
+void tdma_buffer_check_red_zone(const struct tdma_buffer *buffer);
 
-#endif /* TDMA_BUFFER_H */
+/* Frees a live buffer. If it has fences, its memory stays until the last is removed. */
+void tdma_buffer_free(struct tdma_buffer *buffer);
+/* Drops a fence's reference to a buffer. The last one frees the memory of a freed buffer. */
+void tdma_buffer_put_fence(struct tdma_buffer_extra *extra);
+
+#endif /* TDMA_CORE_BUFFER_H */

@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* The sentences for allocations that fail. All return as tdma_fail(). */
-#ifndef TDMA_EXPLAIN_H
-#define TDMA_EXPLAIN_H
+/*
+ * Turns a shortage into the caller's errno and message. The tdma_explain functions return as
+ * tdma_fail(). @size is what the caller asked for, and @span what that needs.
+ */
+#ifndef TDMA_CORE_EXPLAIN_H
+#define TDMA_CORE_EXPLAIN_H
 
-#include "arena/arena.h"
-#include "base/error.h"
+#include "core/allocator.h"
 
 int tdma_explain_too_large(size_t size, size_t align, size_t most);
-
-/* The rest need the lock. @size was asked for, and it takes @span bytes. */
+/* Needs the lock. */
 int tdma_explain(struct tdma_allocator *a, size_t size, size_t span, enum tdma_shortage shortage);
-/* Whether waiting cannot end @shortage. */
-bool tdma_is_hopeless(struct tdma_allocator *a, size_t span, enum tdma_shortage shortage);
 
-#endif /* TDMA_EXPLAIN_H */
+/* The backend's figures, which do not apply to an arena with a reserve. */
+struct tdma_backend_usage tdma_usage_of(const struct tdma_arena *arena);
+
+#endif /* TDMA_CORE_EXPLAIN_H */

@@ -1,110 +1,135 @@
 // SPDX-License-Identifier: MIT
 /*
- * Fences are called with only poll_lock held, so they may free and allocate.
- * Their list changes under the allocator's lock. Anyone may add to its end, but
- * only the holder of poll_lock removes from it.
+ * Callbacks run with only poll_lock held, so they may free and allocate. The list changes under the
+ * allocator's lock. Any thread may append to it, but only the holder of poll_lock removes from it,
+ * and so that thread can walk it without the allocator's lock.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "core/buffer.h"
 #include "core/fence.h"
-#include "small/cache.h"
 
 struct tdma_fence {
 	struct tdma_fence *next;
-	struct tdma_note *note;
+	struct tdma_buffer_extra *buffer;
 	uint64_t serial;
-	bool (*done)(void *context);	/* NULL for a descriptor */
-	void *context;
-	int fd;
+	struct tdma_fence_condition condition;
 	bool finished;
 };
 
-static bool is_done(const struct tdma_fence *fence)
-{
-	struct pollfd watched = { .fd = fence->fd, .events = POLLIN };
+static __thread bool in_callback __initial_exec;
 
-	if (fence->done)
-		return fence->done(fence->context);
-	/* After an error or a hang-up, too, nothing more will come. */
+int tdma_fence_add(struct tdma_buffer *buffer, const struct tdma_fence_condition *condition)
+{
+	struct tdma_fences *fences = &buffer->allocator->state.fences;
+	struct tdma_fence *fence;
+
+	if (tdma_buffer_add_extra(buffer))
+		return -ENOMEM;
+	fence = tdma_ledger_new(&buffer->allocator->ledger, struct tdma_fence);
+	if (!fence)
+		return -ENOMEM;
+	*fence = (struct tdma_fence){
+		.buffer = buffer->extra,
+		.serial = ++fences->last_serial,
+		.condition = *condition,
+	};
+	buffer->extra->nr_fences++;
+	*fences->end = fence;
+	fences->end = &fence->next;
+	fences->count++;
+	return 0;
+}
+
+bool tdma_fences_poll_is_due(const struct tdma_allocator *a)
+{
+	tdma_assert_locked(a);
+	return a->state.fences.count > 2 * a->state.fences.pending_at_last_poll;
+}
+
+bool tdma_fences_finished(const struct tdma_allocator *a, uint64_t serial)
+{
+	tdma_assert_locked(a);
+	return !a->state.fences.first || a->state.fences.first->serial > serial;
+}
+
+static bool is_done(const struct tdma_fence_condition *condition)
+{
+	struct pollfd watched = { .fd = condition->fd, .events = POLLIN };
+
+	if (condition->done)
+		return condition->done(condition->context);
+	/* An error or a hang-up counts too, since the descriptor will never become readable. */
 	return poll(&watched, 1, 0) > 0;
 }
 
-static void unlink_fence(struct tdma_state *state, struct tdma_fence **link)
+/* This keeps the reference to the buffer, whose memory is then never used again. */
+static void abandon(struct tdma_allocator *a, struct tdma_fence **link)
 {
 	struct tdma_fence *fence = *link;
 
 	*link = fence->next;
 	if (!fence->next)
-		state->fences.end = link;
-	state->fences.count--;
-	state->bookkeeping -= sizeof(*fence);
-	if (!fence->done)
-		close(fence->fd);
-	free(fence);
+		a->state.fences.end = link;
+	a->state.fences.count--;
+	if (!fence->condition.done)
+		close(fence->condition.fd);
+	tdma_ledger_free(&a->ledger, fence, sizeof(*fence));
 }
 
-static void finish(struct tdma_state *state, struct tdma_fence **link)
+static void finish(struct tdma_allocator *a, struct tdma_fence **link)
 {
-	struct tdma_note *note = (*link)->note;
-	struct tdma_buffer buffer;
-
-	unlink_fence(state, link);
-	if (!--note->nr_fences && note->freed && tdma_buffer_find(note->start, &buffer)) {
-		state->fenced -= tdma_buffer_allocated(&buffer);
-		tdma_buffer_recycle(&buffer);
-	}
+	tdma_buffer_put_fence((*link)->buffer);
+	abandon(a, link);
 }
 
-static void reap(struct tdma_allocator *a)
+static void remove_finished(struct tdma_allocator *a)
 {
-	struct tdma_state *state = &a->state;
+	struct tdma_fences *fences = &a->state.fences;
 
-	for (struct tdma_fence **link = &state->fences.first; *link;) {
+	tdma_assert_held(&a->poll_lock);
+	tdma_assert_locked(a);
+	for (struct tdma_fence **link = &fences->first; *link;) {
 		if ((*link)->finished)
-			finish(state, link);
+			finish(a, link);
 		else if (a->detached)
-			unlink_fence(state, link);
+			abandon(a, link);
 		else
 			link = &(*link)->next;
 	}
-	state->fences.survivors = state->fences.count;
-	tdma_settle(a);
+	fences->pending_at_last_poll = fences->count;
 }
 
-/* Under poll_lock. */
 static void poll_all(struct tdma_allocator *a)
 {
-	bool was_in_fence = tdma_thread.in_fence;
+	bool was_in_callback = in_callback;
 	struct tdma_fence *fence;
 	size_t count;
 
-	tdma_lock(&a->lock);
+	tdma_allocator_lock(a);
 	fence = a->state.fences.first;
 	count = a->state.fences.count;
-	tdma_unlock(&a->lock);
+	tdma_allocator_unlock(a);
 	if (!count)
 		return;
 
-	tdma_thread.in_fence = true;
+	in_callback = true;
 	for (; !a->detached; fence = fence->next) {
-		fence->finished = is_done(fence);
-		/* The last one's link may be changing. */
+		fence->finished = is_done(&fence->condition);
+		/* Do not read the last one's link: another thread may be appending to it. */
 		if (!--count)
 			break;
 	}
-	tdma_thread.in_fence = was_in_fence;
+	in_callback = was_in_callback;
 
-	tdma_lock(&a->lock);
-	reap(a);
-	tdma_unlock(&a->lock);
+	tdma_allocator_lock(a);
+	remove_finished(a);
+	tdma_caches_stop_if_due(&a->caches);
+	tdma_allocator_unlock(a);
 }
 
-static void poll_unless_busy(struct tdma_allocator *a)
+void tdma_fences_try_poll(struct tdma_allocator *a)
 {
 	if (tdma_trylock(&a->poll_lock)) {
 		poll_all(a);
@@ -114,9 +139,9 @@ static void poll_unless_busy(struct tdma_allocator *a)
 
 void tdma_fences_poll(struct tdma_allocator *a)
 {
-	/* A fence that calls the library must not wait for its own poll. */
-	if (tdma_thread.in_fence) {
-		poll_unless_busy(a);
+	/* A callback that calls the library must not wait for the poll that called it. */
+	if (in_callback) {
+		tdma_fences_try_poll(a);
 		return;
 	}
 	tdma_lock(&a->poll_lock);
@@ -124,107 +149,10 @@ void tdma_fences_poll(struct tdma_allocator *a)
 	tdma_unlock(&a->poll_lock);
 }
 
-void tdma_fences_forget(struct tdma_allocator *a)
+void tdma_fences_finish_all(struct tdma_allocator *a)
 {
+	tdma_assert_locked(a);
 	while (a->state.fences.first)
-		finish(&a->state, &a->state.fences.first);
-	a->state.fences.survivors = 0;
-}
-
-static int attach(struct tdma_state *state, struct tdma_buffer *buffer,
-		  const struct tdma_fence *model)
-{
-	struct tdma_fence *fence = tdma_buffer_note(buffer) ? malloc(sizeof(*fence)) : NULL;
-
-	if (!fence)
-		return -ENOMEM;
-	*fence = *model;
-	fence->note = buffer->note;
-	fence->note->nr_fences++;
-	fence->serial = ++state->fences.last_serial;
-	*state->fences.end = fence;
-	state->fences.end = &fence->next;
-	state->fences.count++;
-	state->bookkeeping += sizeof(*fence);
-	return 0;
-}
-
-static int add(const void *ptr, const struct tdma_fence *model)
-{
-	struct tdma_buffer buffer;
-	struct tdma_allocator *a = tdma_buffer_lock_around(ptr, &buffer);
-	bool due;
-	int err;
-
-	if (!a)
-		return -EINVAL;
-	err = a->detached ? -ENODEV : attach(&a->state, &buffer, model);
-	/* Only when their number has doubled, which keeps the cost of adding one constant. */
-	due = a->state.fences.count > 2 * a->state.fences.survivors;
-	tdma_unlock(&a->lock);
-	if (!err && due)
-		poll_unless_busy(a);
-	return err;
-}
-
-int tdma_add_fence(const void *ptr, bool (*done)(void *context), void *context)
-{
-	return done ? add(ptr, &(struct tdma_fence){ .done = done, .context = context }) : -EINVAL;
-}
-
-int tdma_add_fence_fd(const void *ptr, int fd)
-{
-	struct tdma_fence fence = { .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0) };
-	int err = fence.fd < 0 ? -errno : add(ptr, &fence);
-
-	if (err && fence.fd >= 0)
-		close(fence.fd);
-	return err;
-}
-
-/* The serial of the oldest fence that is pending, or else that of the next to come. */
-static uint64_t oldest_serial(struct tdma_allocator *a, uint64_t *last)
-{
-	const struct tdma_fences *fences = &a->state.fences;
-	uint64_t oldest;
-
-	tdma_lock(&a->lock);
-	oldest = fences->first ? fences->first->serial : fences->last_serial + 1;
-	if (last)
-		*last = fences->last_serial;
-	tdma_unlock(&a->lock);
-	return oldest;
-}
-
-int tdma_synchronize(struct tdma_allocator *a, int timeout_ms)
-{
-	struct tdma_pacer pacer = tdma_pacer_start(timeout_ms);
-	uint64_t last;
-
-	if (!a)
-		return -EINVAL;
-	oldest_serial(a, &last);
-	do {
-		bool all_done;
-
-		tdma_fences_poll(a);
-		all_done = oldest_serial(a, NULL) > last;
-		if (a->detached)
-			return -ENODEV;
-		if (all_done)
-			return 0;
-	} while (tdma_pacer_nap(&pacer, NULL) != -ETIMEDOUT);
-	return -ETIMEDOUT;
-}
-
-int tdma_detach(struct tdma_allocator *a)
-{
-	if (!a)
-		return -EINVAL;
-	/* Taking the lock waits for hooks, and polling waits for fences and drops them. */
-	tdma_lock(&a->lock);
-	a->detached = true;
-	tdma_unlock(&a->lock);
-	tdma_fences_poll(a);
-	return 0;
+		finish(a, &a->state.fences.first);
+	a->state.fences.pending_at_last_poll = 0;
 }

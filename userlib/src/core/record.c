@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Time counts allocations and frees. A buffer's row is written when it is freed. */
+/* The clock ticks at each allocation and free. A buffer's row is written when it is freed. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -28,18 +28,6 @@ struct tdma_recorder {
 	char text[16 << 10];
 };
 
-int tdma_write_all(int fd, const char *text, size_t length)
-{
-	for (size_t done = 0; done < length;) {
-		ssize_t written = write(fd, text + done, length - done);
-
-		if (written < 0 && errno != EINTR)
-			return -errno;
-		done += written < 0 ? 0 : written;
-	}
-	return 0;
-}
-
 static void flush(struct tdma_recorder *recorder)
 {
 	if (!recorder->err)
@@ -47,27 +35,28 @@ static void flush(struct tdma_recorder *recorder)
 	recorder->length = 0;
 }
 
-static void end_life(struct tdma_buffer *buffer, void *context)
+static void write_row(struct tdma_buffer *buffer, void *context)
 {
 	struct tdma_recorder *recorder = context;
 
-	if (!buffer->note || !buffer->note->born)
+	if (!buffer->extra || !buffer->extra->allocated_at)
 		return;
 	if (sizeof(recorder->text) - recorder->length < LONGEST_ROW)
 		flush(recorder);
 	recorder->length += snprintf(recorder->text + recorder->length, LONGEST_ROW,
 				     "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%zu\n", recorder->rows++,
-				     buffer->note->born, recorder->clock, buffer->requested);
-	buffer->note->born = 0;
+				     buffer->extra->allocated_at, recorder->clock,
+				     buffer->requested);
+	buffer->extra->allocated_at = 0;
 }
 
 void tdma_record_event(struct tdma_recorder *recorder, struct tdma_buffer *buffer, bool freed)
 {
 	recorder->clock++;
 	if (freed)
-		end_life(buffer, recorder);
-	else if (tdma_buffer_note(buffer))
-		buffer->note->born = recorder->clock;
+		write_row(buffer, recorder);
+	else if (!tdma_buffer_add_extra(buffer))
+		buffer->extra->allocated_at = recorder->clock;
 	else if (!recorder->err)
 		recorder->err = -ENOMEM;
 }
@@ -91,11 +80,12 @@ static int open_trace(const char *path)
 	return err ?: fd;
 }
 
-static int start(struct tdma_allocator *a, const char *path)
+int tdma_record_start(struct tdma_allocator *a, const char *path)
 {
 	struct tdma_recorder *recorder;
 	int fd = a->state.recorder ? -EBUSY : open_trace(path);
 
+	tdma_assert_locked(a);
 	if (fd < 0)
 		return fd;
 	recorder = calloc(1, sizeof(*recorder));
@@ -106,19 +96,19 @@ static int start(struct tdma_allocator *a, const char *path)
 	recorder->fd = fd;
 	recorder->length = snprintf(recorder->text, sizeof(recorder->text), HEADING);
 	a->state.recorder = recorder;
-	tdma_update_watched(a);
+	tdma_update_fast_paths(a);
 	return 0;
 }
 
 /* Returns the trace's first error. */
-static int stop(struct tdma_allocator *a)
+static int close_trace(struct tdma_allocator *a)
 {
 	struct tdma_recorder *recorder = a->state.recorder;
 	int err = close(recorder->fd) && !recorder->err ? -errno : recorder->err;
 
 	free(recorder);
 	a->state.recorder = NULL;
-	tdma_update_watched(a);
+	tdma_update_fast_paths(a);
 	return err;
 }
 
@@ -126,15 +116,16 @@ int tdma_record_finish(struct tdma_allocator *a)
 {
 	struct tdma_recorder *recorder = a->state.recorder;
 
+	tdma_assert_locked(a);
 	if (!recorder)
 		return 0;
 	recorder->clock++;
-	tdma_buffers_visit(a, end_life, recorder);
+	tdma_buffers_visit(a, write_row, recorder);
 	flush(recorder);
-	return stop(a);
+	return close_trace(a);
 }
 
-void tdma_record_forget(struct tdma_allocator *a)
+void tdma_record_abandon(struct tdma_allocator *a)
 {
 	if (!a->state.recorder)
 		return;
@@ -143,28 +134,17 @@ void tdma_record_forget(struct tdma_allocator *a)
 	tdma_record_finish(a);
 }
 
-int tdma_record(struct tdma_allocator *a, const char *path)
-{
-	int err;
-
-	if (!a)
-		return -EINVAL;
-	tdma_lock(&a->lock);
-	err = path ? start(a, path) : tdma_record_finish(a);
-	tdma_unlock(&a->lock);
-	return err;
-}
-
 int tdma_record_from_environment(struct tdma_allocator *a)
 {
-	static atomic_uint extras;
+	static atomic_uint other_traces;
 	const char *path = tdma_getenv("TDMA_RECORD");
-	int err = path ? start(a, path) : 0;
-	char *own;
+	int err = path ? tdma_record_start(a, path) : 0;
+	char *numbered;
 
-	if (err == -EBUSY && asprintf(&own, "%s.%d.%u", path, getpid(), ++extras) >= 0) {
-		err = start(a, own);
-		free(own);
+	if (err == -EBUSY &&
+	    asprintf(&numbered, "%s.%d.%u", path, getpid(), ++other_traces) >= 0) {
+		err = tdma_record_start(a, numbered);
+		free(numbered);
 	}
 	if (err)
 		tdma_fail(-err, "cannot write TDMA_RECORD's file %s: %s", path, strerror(-err));
@@ -175,9 +155,9 @@ int tdma_record_from_environment(struct tdma_allocator *a)
 __attribute__((destructor)) static void finish_at_exit(void)
 {
 	tdma_for_each_allocator(a) {
-		if (tdma_lock_within(&a->lock, EXIT_WAIT_MS)) {
+		if (tdma_lock_timeout(&a->ledger.lock, EXIT_WAIT_MS)) {
 			tdma_record_finish(a);
-			tdma_unlock(&a->lock);
+			tdma_allocator_unlock(a);
 		}
 	}
 }

@@ -1,21 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* The recorder of "id,lower,upper,size" traces. */
-#ifndef TDMA_RECORD_H
-#define TDMA_RECORD_H
+/* The recorder of "id,lower,upper,size" traces. Every function needs the allocator's lock. */
+#ifndef TDMA_CORE_RECORD_H
+#define TDMA_CORE_RECORD_H
 
 #include "core/buffer.h"
 
-/* Returns 0 or a negative errno. */
-int tdma_write_all(int fd, const char *text, size_t length);
-
-/* The rest need the allocator's lock. */
-
-/* Starts one if $TDMA_RECORD asks for it. Returns 0 or as tdma_fail(). */
+/* Returns -EBUSY if @a, or any process, is already writing that trace. It sets no message. */
+int tdma_record_start(struct tdma_allocator *a, const char *path);
+/* Starts one if $TDMA_RECORD is set. */
 int tdma_record_from_environment(struct tdma_allocator *a);
 void tdma_record_event(struct tdma_recorder *recorder, struct tdma_buffer *buffer, bool freed);
-/* Ends the lives of the buffers that are left, and returns the trace's first error. */
+/* Writes the rows of the buffers that are still live, and returns the trace's first error. */
 int tdma_record_finish(struct tdma_allocator *a);
-/* In a forked child: the trace is the parent's. */
-void tdma_record_forget(struct tdma_allocator *a);
+/* In a forked child: stops without writing, since the file is the parent's. */
+void tdma_record_abandon(struct tdma_allocator *a);
 
-#endif /* TDMA_RECORD_H */
+#endif /* TDMA_CORE_RECORD_H */

@@ -1,172 +1,160 @@
 // SPDX-License-Identifier: MIT
-/* What an allocation tries, in order, when the thread's cache cannot serve it. */
+/*
+ * The slow path: all that an allocation tries when the fast paths cannot serve it. Each step runs
+ * only if those before it found no memory.
+ *
+ *   1. Use what the arena has.
+ *   2. Poll the fences.
+ *   3. Grow.
+ *   4. Flush every thread's cache.
+ *   5. Give all free memory back to the backend, where it can merge, and grow again.
+ *   6. Explain the shortage.
+ *   7. In tdma_alloc_wait(): sleep, and start again.
+ */
 #include <errno.h>
 
-#include "arena/poison.h"
+#include "base/backoff.h"
+#include "base/error.h"
 #include "core/explain.h"
 #include "core/fence.h"
 #include "core/slow_path.h"
-#include "small/cache.h"
+#include "core/trace.h"
 
-static bool needs_own_grant(const struct tdma_arena *arena, const struct tdma_request *request)
+/* Refuses a request that would not fit even in an empty arena. */
+static int check_could_fit(const struct tdma_arena *arena, const struct tdma_request *request)
 {
-	return request->flags & TDMA_ALLOC_EXCLUSIVE && !arena->reserve;
-}
-
-static int take_small(struct tdma_allocator *a, struct tdma_request *request, bool scrounge,
-		      struct tdma_buffer *buffer)
-{
-	struct tdma_arena *arena = a->state.arena;
-	struct tdma_cache *cache = tdma_cache_start(a, request->class);
-	struct tdma_slab *slab;
-	size_t index;
-
-	slab = (scrounge ? tdma_slab_scrounge : tdma_slab_find)(arena, cache ? cache->lane : 0,
-								request->class);
-	if (!slab)
-		return TDMA_NO_ROOM;
-	index = tdma_slab_take(slab);
-	store_relaxed(&slab->states[index], request->size + 1);
-	*buffer = tdma_small_view(arena, slab, index);
-	request->dirty = request->span;
-	tdma_debug_check_free(arena, buffer->start, buffer->span);
-	tdma_count_allocation(&a->state, tdma_buffer_allocated(buffer));
-	if (cache)
-		tdma_cache_refill(a, cache, request->class);
-	return 0;
-}
-
-static void make_large(struct tdma_allocator *a, const struct tdma_request *request,
-		       struct tdma_extent *e, struct tdma_buffer *buffer)
-{
-	tdma_large_init(e, request->size, request->flags & TDMA_ALLOC_EXCLUSIVE);
-	*buffer = tdma_large_view(a->state.arena, e);
-	tdma_count_allocation(&a->state, tdma_buffer_allocated(buffer));
-}
-
-/* From what the arena has. */
-static int take(struct tdma_allocator *a, struct tdma_request *request, struct tdma_buffer *buffer)
-{
-	struct tdma_arena *arena = a->state.arena;
-	struct tdma_extent *e = NULL;
-
-	if (request->class != TDMA_LARGE)
-		return take_small(a, request, false, buffer);
-	if (!needs_own_grant(arena, request))
-		e = tdma_arena_take(arena, request->span, request->align, &request->dirty);
-	if (!e)
-		return TDMA_NO_ROOM;
-	tdma_debug_check_free(arena, e->offset, e->size);
-	make_large(a, request, e, buffer);
-	return 0;
-}
-
-/* Always fresh, so that a dma-buf of it shows nothing of earlier buffers. */
-static int take_own_grant(struct tdma_allocator *a, struct tdma_request *request,
-			  unsigned int flags, struct tdma_buffer *buffer)
-{
-	struct tdma_ask ask = { .length = request->span, .align = request->align, .flags = flags };
-	struct tdma_arena *arena = a->state.arena;
-	struct tdma_extent *e;
-	int err = tdma_arena_grant(arena, &ask, &e);
-
-	if (err)
-		return err;
-	request->dirty = arena->source->zeroed ? 0 : e->size;
-	tdma_debug_poison(arena, e->offset + request->size, e->size - request->size);
-	make_large(a, request, e, buffer);
-	return 0;
-}
-
-/* From the source if need be. @flags are for the last thing asked of it. */
-static int grow_and_take(struct tdma_allocator *a, struct tdma_request *request,
-			 unsigned int flags, struct tdma_buffer *buffer)
-{
-	bool small = request->class != TDMA_LARGE;
-	struct tdma_arena *arena = a->state.arena;
-	int err = 0;
-
-	if (needs_own_grant(arena, request))
-		return take_own_grant(a, request, flags, buffer);
-	/* More than once only if the kernel takes what it has just granted. */
-	while (!err) {
-		if (!take(a, request, buffer))
-			return 0;
-		err = small ? tdma_slab_grow(arena, request->class, flags) :
-			      tdma_arena_grow(arena, request->span, request->align, flags);
-	}
-	return small && !take_small(a, request, true, buffer) ? 0 : err;
-}
-
-static size_t charge(const struct tdma_state *state, const struct tdma_request *request)
-{
-	return state->config.debug ? request->size : request->span;
-}
-
-/* Cached blocks count against the limit, so that a cache can serve with no check. */
-static bool fits_limit(struct tdma_allocator *a, const struct tdma_request *request)
-{
-	if (tdma_within_limit(&a->state, charge(&a->state, request)))
-		return true;
-	tdma_caches_stop(a);
-	return tdma_within_limit(&a->state, charge(&a->state, request));
-}
-
-static int try_everything(struct tdma_allocator *a, struct tdma_request *request,
-			  struct tdma_buffer *buffer)
-{
-	unsigned int last_flags = request->will_wait ? TDMA_ASK_QUIET : 0;
-	int err;
-
-	if (request->flags & TDMA_ALLOC_NO_RETRY)
-		return grow_and_take(a, request, last_flags, buffer);
-	if (a->state.fences.count) {
-		tdma_unlock(&a->lock);
-		tdma_fences_poll(a);
-		tdma_lock(&a->lock);
-		if (!fits_limit(a, request))
-			return TDMA_OVER_LIMIT;
-	}
-	err = grow_and_take(a, request, TDMA_ASK_QUIET, buffer);
-	if (err <= 0)
-		return err;
-	tdma_caches_stop(a);
-	if (!take(a, request, buffer))
-		return 0;
-	tdma_arena_trim(a->state.arena);
-	return grow_and_take(a, request, last_flags, buffer);
-}
-
-/* Refuses what would not fit if nothing else were allocated. */
-static int check_possible(const struct tdma_arena *arena, const struct tdma_request *request)
-{
+	const struct tdma_backend_handle *backend = arena->backend;
 	const struct tdma_grant *reserve = arena->reserve;
 	uintptr_t start = reserve ? (uintptr_t)reserve->base : arena->base;
-	size_t room = reserve ? reserve->length : arena->source->length ?: TDMA_SIZE_MAX;
+	size_t room = reserve ? reserve->length : backend->has_window ? backend->length :
+									TDMA_SIZE_MAX;
 
-	if (request->align > arena->source->max_align)
+	if (request->align > backend->max_align)
 		return tdma_fail(EINVAL, "no address here is aligned to %s; the most is %s",
-				 TDMA_BYTES(request->align), TDMA_BYTES(arena->source->max_align));
+				 TDMA_BYTES(request->align), TDMA_BYTES(backend->max_align));
 	if (request->span > room || (-start & (request->align - 1)) > room - request->span)
 		return tdma_explain_too_large(request->size, request->align, room);
 	return 0;
 }
 
-int tdma_obtain(struct tdma_allocator *a, struct tdma_request *request, struct tdma_buffer *buffer)
+/* Cached blocks count against the limit, so that a cache needs no check. They can be flushed. */
+static int make_room_under_limit(struct tdma_allocator *a, const struct tdma_request *request)
 {
-	struct tdma_state *state = &a->state;
-	int err = state->arena ? 0 : tdma_attach_source(a, tdma_config_open_source(&state->config));
+	if (tdma_within_limit(&a->ledger, request->charge))
+		return 0;
+	tdma_caches_stop(&a->caches);
+	return tdma_within_limit(&a->ledger, request->charge) ? 0 : TDMA_OVER_LIMIT;
+}
 
-	if (!err)
-		err = check_possible(state->arena, request);
-	if (err)
+/* Steps 1 to 5. It drops the lock while it polls. */
+static int find_memory(struct tdma_allocator *a, struct tdma_request *request, bool will_retry,
+		       struct tdma_buffer *buffer)
+{
+	unsigned int last_flags = will_retry ? TDMA_GRANT_QUIET : 0;
+	int err = make_room_under_limit(a, request);
+
+	if (err || !tdma_place(a, request, buffer))
 		return err;
-	if (!fits_limit(a, request))
-		err = TDMA_OVER_LIMIT;
-	else if (take(a, request, buffer))
-		err = try_everything(a, request, buffer);
+	if (request->flags & TDMA_ALLOC_NO_RETRY)
+		return tdma_grow_and_place(a, request, last_flags, buffer);
+
+	if (a->state.fences.count) {
+		tdma_allocator_unlock(a);
+		tdma_fences_poll(a);
+		tdma_allocator_lock(a);
+		err = make_room_under_limit(a, request);
+		if (err)
+			return err;
+	}
+
+	err = tdma_grow_and_place(a, request, TDMA_GRANT_QUIET, buffer);
 	if (err <= 0)
 		return err;
-	request->may_pass = request->will_wait && !tdma_is_hopeless(a, charge(state, request), err);
-	return tdma_explain(a, request->size, request->span, err);
+
+	tdma_caches_stop(&a->caches);
+	if (!tdma_place(a, request, buffer))
+		return 0;
+
+	tdma_store_trim(a->state.store);
+	return tdma_grow_and_place(a, request, last_flags, buffer);
+}
+
+static bool waiting_could_help(const struct tdma_allocator *a, const struct tdma_request *request,
+			       enum tdma_shortage shortage)
+{
+	if (shortage == TDMA_OVER_LIMIT)
+		return request->charge <= a->ledger.limit;
+	return align_up(request->charge, GRANULE) <= tdma_usage_of(&a->state.store->arena).quota;
+}
+
+/* Steps 1 to 6. Returns a shortage only if @will_retry and a later try could succeed. */
+static int try_once(struct tdma_allocator *a, struct tdma_request *request, bool will_retry,
+		    void **ptr)
+{
+	struct tdma_buffer buffer;
+	struct tdma_event event;
+	bool report;
+	int err;
+
+	tdma_allocator_lock(a);
+	err = a->state.store ? 0 : tdma_allocator_open_backend(a);
+	if (!err)
+		err = check_could_fit(&a->state.store->arena, request);
+	if (!err)
+		err = find_memory(a, request, will_retry, &buffer);
+	if (err > 0) {
+		int fatal = tdma_explain(a, request->size, request->span, err);
+
+		if (!will_retry || !waiting_could_help(a, request, err))
+			err = fatal;
+	}
+	report = !err && a->state.instrumented && tdma_trace_event(&buffer, false, &event);
+	tdma_allocator_unlock(a);
+	if (err)
+		return err;
+
+	tdma_mark_accessible(buffer.start, request->size);
+	if (report)
+		tdma_report_event(a, &event);
+	*ptr = (void *)buffer.start;
+	return 0;
+}
+
+int tdma_alloc_slow(struct tdma_allocator *a, struct tdma_request *request, void **ptr)
+{
+	return try_once(a, request, false, ptr);
+}
+
+/* Signals are unblocked only while it sleeps, so that none is missed. Faults cannot be deferred. */
+static void block_signals(sigset_t *old)
+{
+	static const int faults[] = { SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP };
+	sigset_t blocked;
+
+	sigfillset(&blocked);
+	for (size_t i = 0; i < sizeof(faults) / sizeof(*faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_BLOCK, &blocked, old);
+}
+
+/* Step 7. It polls, since neither a fence nor a free by another process would wake it. */
+int tdma_alloc_slow_wait(struct tdma_allocator *a, struct tdma_request *request, int timeout_ms,
+			 void **ptr)
+{
+	struct tdma_backoff backoff = tdma_backoff_start(timeout_ms);
+	int err = try_once(a, request, true, ptr), ended = 0;
+	sigset_t old;
+
+	if (err <= 0)
+		return err;
+	block_signals(&old);
+	while (err > 0) {
+		ended = tdma_backoff_sleep(&backoff, &old);
+		err = try_once(a, request, !ended, ptr);
+	}
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (!err || !ended)
+		return err;
+	return tdma_fail(-ended, "the wait %s: %s", ended == -EINTR ? "was interrupted" : "ran out",
+			 tdma_last_error());
 }

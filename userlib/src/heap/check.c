@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The extent heap's invariants. */
-#include "heap/heap.h"
+#include "heap/check.h"
 #include "heap/tree.h"
 
 /* An in-order walk over all the bins, or over the holes. */
@@ -11,14 +10,14 @@ struct walk {
 	unsigned int bin;
 };
 
-static bool tree_is_sound(struct walk *walk, struct tdma_extent *const *link, uint32_t priority)
+static bool tree_is_valid(struct walk *walk, struct tdma_extent *const *link, uint32_t priority)
 {
 	const struct tdma_extent *e = *link;
 
 	if (!e)
 		return true;
 	if (!walk->left_to_see-- || e->link != link || e->kind != walk->kind ||
-	    e->priority > priority || !tree_is_sound(walk, &e->left, e->priority))
+	    e->priority > priority || !tree_is_valid(walk, &e->left, e->priority))
 		return false;
 	if (walk->last && !tdma_tree_before(walk->last, e))
 		return false;
@@ -26,10 +25,10 @@ static bool tree_is_sound(struct walk *walk, struct tdma_extent *const *link, ui
 	    (e->bin != walk->bin || tdma_bin_of(e->size) != walk->bin))
 		return false;
 	walk->last = e;
-	return tree_is_sound(walk, &e->right, e->priority);
+	return tree_is_valid(walk, &e->right, e->priority);
 }
 
-static bool bins_are_sound(const struct tdma_heap *heap, size_t count)
+static bool bins_are_valid(const struct tdma_heap *heap, size_t count)
 {
 	struct walk walk = { .kind = TDMA_EXTENT_FREE, .left_to_see = count };
 
@@ -38,17 +37,17 @@ static bool bins_are_sound(const struct tdma_heap *heap, size_t count)
 
 		if (!heap->bins[walk.bin] != !(word & bit64(walk.bin)) ||
 		    !word != !(heap->filled_words & bit64(walk.bin / 64)) ||
-		    !tree_is_sound(&walk, &heap->bins[walk.bin], UINT32_MAX))
+		    !tree_is_valid(&walk, &heap->bins[walk.bin], UINT32_MAX))
 			return false;
 	}
 	return !walk.left_to_see;
 }
 
-static bool holes_are_sound(const struct tdma_heap *heap, size_t count)
+static bool holes_are_valid(const struct tdma_heap *heap, size_t count)
 {
 	struct walk walk = { .kind = TDMA_EXTENT_HOLE, .left_to_see = count };
 
-	return tree_is_sound(&walk, &heap->holes, UINT32_MAX) && !walk.left_to_see;
+	return tree_is_valid(&walk, &heap->holes, UINT32_MAX) && !walk.left_to_see;
 }
 
 const char *tdma_heap_check(const struct tdma_heap *heap)
@@ -63,7 +62,7 @@ const char *tdma_heap_check(const struct tdma_heap *heap)
 			break;
 		if (e->kind >= TDMA_EXTENT_END || !e->size || e->size % TDMA_HEAP_UNIT)
 			return "an extent has an impossible kind or size";
-		if (e->kind != TDMA_EXTENT_USED && e->kind == prev->kind && !e->walled)
+		if (e->kind != TDMA_EXTENT_USED && e->kind == prev->kind && !e->starts_range)
 			return "two neighbours were not merged";
 		count[e->kind]++;
 		bytes[e->kind] += e->size;
@@ -71,9 +70,9 @@ const char *tdma_heap_check(const struct tdma_heap *heap)
 	if (bytes[TDMA_EXTENT_USED] != heap->used_bytes ||
 	    bytes[TDMA_EXTENT_USED] + bytes[TDMA_EXTENT_FREE] != heap->owned_bytes)
 		return "the extents do not add up to the heap's counters";
-	if (!bins_are_sound(heap, count[TDMA_EXTENT_FREE]))
+	if (!bins_are_valid(heap, count[TDMA_EXTENT_FREE]))
 		return "the index of free extents is wrong";
-	if (!holes_are_sound(heap, count[TDMA_EXTENT_HOLE]))
+	if (!holes_are_valid(heap, count[TDMA_EXTENT_HOLE]))
 		return "the index of holes is wrong";
 	return NULL;
 }

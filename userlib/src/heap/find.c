@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Searching the extent heap. */
-#include "heap/heap.h"
+#include "heap/find.h"
 #include "heap/tree.h"
 
-/* How many near fits an aligned request tries before it takes a sure one. */
+/* After this many misaligned extents, skip to one that is large enough for any alignment. */
 #define ALIGNED_TRIES 8
 
 static inline struct tdma_extent *first_after_bin(const struct tdma_heap *heap, unsigned int bin)
@@ -42,7 +41,7 @@ struct tdma_extent *tdma_heap_next_free(const struct tdma_heap *heap, size_t siz
 	return next_free(heap, size, offset);
 }
 
-static bool holds(const struct tdma_extent *e, size_t size, size_t align)
+static bool has_room(const struct tdma_extent *e, size_t size, size_t align)
 {
 	return (-e->offset & (align - 1)) <= e->size - size;
 }
@@ -52,33 +51,33 @@ static struct tdma_extent *next_after(const struct tdma_heap *heap, const struct
 	return next_free(heap, e->size, e->offset + 1);
 }
 
-/* The first extent, from @e on, that holds the request once it is aligned. */
-static struct tdma_extent *first_holder(const struct tdma_heap *heap, struct tdma_extent *e,
-					size_t size, size_t align)
+/* The first extent, from @e on, with room for the request once it is aligned. */
+static struct tdma_extent *first_with_room(const struct tdma_heap *heap, struct tdma_extent *e,
+					   size_t size, size_t align)
 {
-	for (size_t tries = 1; e && !holds(e, size, align); tries++) {
-		struct tdma_extent *sure = NULL;
+	for (size_t tries = 1; e && !has_room(e, size, align); tries++) {
+		struct tdma_extent *roomy = NULL;
 
 		if (tries == ALIGNED_TRIES)
-			sure = tdma_heap_next_free(heap, size + align - TDMA_HEAP_UNIT, 0);
-		e = sure ?: next_after(heap, e);
+			roomy = tdma_heap_next_free(heap, size + align - TDMA_HEAP_UNIT, 0);
+		e = roomy ?: next_after(heap, e);
 	}
 	return e;
 }
 
-static bool can_grow(const struct tdma_extent *e)
+static bool borders_hole(const struct tdma_extent *e)
 {
 	return e->next->kind == TDMA_EXTENT_HOLE || e->prev->kind == TDMA_EXTENT_HOLE;
 }
 
-static __out_of_line struct tdma_extent *weigh(const struct tdma_heap *heap, struct tdma_extent *e,
-					       size_t size, size_t align)
+static __out_of_line struct tdma_extent *choose(const struct tdma_heap *heap, struct tdma_extent *e,
+						size_t size, size_t align)
 {
 	struct tdma_extent *best = NULL, *last_resort = NULL;
 	size_t smallest = 0;
 
-	for (size_t seen = 1; (e = first_holder(heap, e, size, align)); seen++) {
-		if (can_grow(e)) {
+	for (size_t seen = 1; (e = first_with_room(heap, e, size, align)); seen++) {
+		if (borders_hole(e)) {
 			if (!last_resort || e->offset < last_resort->offset)
 				last_resort = e;
 		} else if (!best) {
@@ -102,9 +101,9 @@ struct tdma_extent *tdma_heap_fit(const struct tdma_heap *heap, size_t size, siz
 {
 	struct tdma_extent *e = next_free(heap, size, 0);
 
-	if (!e || (size < GRANULE && align == TDMA_HEAP_UNIT && likely(!can_grow(e))))
+	if (!e || (size < GRANULE && align == TDMA_HEAP_UNIT && likely(!borders_hole(e))))
 		return e;
-	return weigh(heap, e, size, align);
+	return choose(heap, e, size, align);
 }
 
 size_t tdma_heap_largest_free(const struct tdma_heap *heap)

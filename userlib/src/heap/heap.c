@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/assert.h"
 #include "heap/heap.h"
 #include "heap/tree.h"
 
@@ -23,41 +24,42 @@ static inline struct tdma_extent *get_spare(struct tdma_heap *heap)
 {
 	struct tdma_extent *e = heap->spares;
 
+	tdma_assert(heap->nr_spares);
 	heap->spares = e->next;
 	heap->nr_spares--;
 	return e;
 }
 
-static bool add_chunk(struct tdma_heap *heap)
+static int add_chunk(struct tdma_heap *heap)
 {
 	struct tdma_extent_chunk *chunk = malloc(sizeof(*chunk));
 
 	if (!chunk)
-		return false;
+		return -ENOMEM;
 	chunk->next = heap->chunks;
 	heap->chunks = chunk;
 	heap->bookkeeping += sizeof(*chunk);
 	for (size_t i = 0; i < EXTENTS_PER_CHUNK; i++) {
 		uint64_t serial = heap->bookkeeping + i;
 
-		chunk->extents[i].priority = guard_of(guard_of(serial, 0), serial);
+		chunk->extents[i].priority = checksum_of(checksum_of(serial, 0), serial);
 		put_spare(heap, &chunk->extents[i]);
 	}
-	return true;
+	return 0;
 }
 
-/* By a quarter, so that a heap whose needs creep up seldom calls malloc() once it is warm. */
-bool tdma_heap_restock(struct tdma_heap *heap)
+/* Grows by a quarter at a time, so that a warm heap seldom calls malloc(). */
+int tdma_heap_add_spares(struct tdma_heap *heap)
 {
 	size_t goal = heap->bookkeeping + heap->bookkeeping / 4;
 
-	while (add_chunk(heap) && heap->bookkeeping < goal)
+	while (!add_chunk(heap) && heap->bookkeeping < goal)
 		continue;
-	return heap->nr_spares >= 2;
+	return heap->nr_spares >= 2 ? 0 : -ENOMEM;
 }
 
-static inline __hot_inline void enlist(struct tdma_heap *heap, struct tdma_extent *e,
-				       enum tdma_extent_kind kind)
+static inline __hot_inline void index_add(struct tdma_heap *heap, struct tdma_extent *e,
+					  enum tdma_extent_kind kind)
 {
 	unsigned int bin = tdma_bin_of(e->size);
 
@@ -72,15 +74,15 @@ static inline __hot_inline void enlist(struct tdma_heap *heap, struct tdma_exten
 	tdma_tree_insert(&heap->bins[bin], e);
 }
 
-static inline __hot_inline void delist(struct tdma_heap *heap, struct tdma_extent *e,
-				       enum tdma_extent_kind kind)
+static inline __hot_inline void index_remove(struct tdma_heap *heap, struct tdma_extent *e,
+					     enum tdma_extent_kind kind)
 {
 	unsigned int bin = e->bin;
 
 	tdma_tree_remove(e);
 	if (kind == TDMA_EXTENT_HOLE)
 		return;
-	/* Without branches, which no processor could predict. */
+	/* Branchless, since whether a bin empties is unpredictable. */
 	heap->filled_bins[bin / 64] ^= (uint64_t)!heap->bins[bin] << (bin % 64);
 	heap->filled_words ^= (uint64_t)!heap->filled_bins[bin / 64] << (bin / 64);
 }
@@ -91,7 +93,7 @@ static inline struct tdma_extent *split(struct tdma_heap *heap, struct tdma_exte
 
 	rest->offset = e->offset + size;
 	rest->size = e->size - size;
-	rest->walled = false;
+	rest->starts_range = false;
 	rest->prev = e;
 	rest->next = e->next;
 	e->next->prev = rest;
@@ -116,18 +118,20 @@ static inline __hot_inline struct tdma_extent *carve(struct tdma_heap *heap, str
 {
 	size_t zero_from = e->zero_from;
 
-	delist(heap, e, kind);
+	tdma_assert(e->kind == kind && size && !((offset | size) % TDMA_HEAP_UNIT));
+	tdma_assert(offset >= e->offset && offset + size <= tdma_extent_end(e));
+	index_remove(heap, e, kind);
 	if (unlikely(offset != e->offset)) {
 		struct tdma_extent *front = e;
 
 		e = split(heap, front, offset - front->offset);
-		enlist(heap, front, kind);
+		index_add(heap, front, kind);
 	}
 	if (likely(size != e->size)) {
 		struct tdma_extent *back = split(heap, e, size);
 
 		back->zero_from = zero_from;
-		enlist(heap, back, kind);
+		index_add(heap, back, kind);
 	}
 	e->kind = TDMA_EXTENT_USED;
 	heap->used_bytes += size;
@@ -143,21 +147,22 @@ static inline void merge_next(struct tdma_heap *heap, struct tdma_extent *e)
 	absorb_next(heap, e);
 }
 
-static inline __hot_inline struct tdma_extent *release(struct tdma_heap *heap,
-						       struct tdma_extent *e,
-						       enum tdma_extent_kind kind)
+static inline __hot_inline struct tdma_extent *coalesce(struct tdma_heap *heap,
+							struct tdma_extent *e,
+							enum tdma_extent_kind kind)
 {
+	tdma_assert(e->kind == TDMA_EXTENT_USED && heap->used_bytes >= e->size);
 	heap->used_bytes -= e->size;
-	if (e->next->kind == kind && !e->next->walled) {
-		delist(heap, e->next, kind);
+	if (e->next->kind == kind && !e->next->starts_range) {
+		index_remove(heap, e->next, kind);
 		merge_next(heap, e);
 	}
-	if (e->prev->kind == kind && !e->walled) {
+	if (e->prev->kind == kind && !e->starts_range) {
 		e = e->prev;
-		delist(heap, e, kind);
+		index_remove(heap, e, kind);
 		merge_next(heap, e);
 	}
-	enlist(heap, e, kind);
+	index_add(heap, e, kind);
 	return e;
 }
 
@@ -170,7 +175,7 @@ struct tdma_extent *tdma_heap_take(struct tdma_heap *heap, struct tdma_extent *f
 struct tdma_extent *tdma_heap_put(struct tdma_heap *heap, struct tdma_extent *e, bool zeroed)
 {
 	e->zero_from = zeroed ? e->offset : tdma_extent_end(e);
-	return release(heap, e, TDMA_EXTENT_FREE);
+	return coalesce(heap, e, TDMA_EXTENT_FREE);
 }
 
 struct tdma_extent *tdma_heap_adopt(struct tdma_heap *heap, struct tdma_extent *hole,
@@ -183,9 +188,9 @@ struct tdma_extent *tdma_heap_adopt(struct tdma_heap *heap, struct tdma_extent *
 void tdma_heap_drop(struct tdma_heap *heap, struct tdma_extent *e)
 {
 	heap->owned_bytes -= e->size;
-	e->walled = false;
+	e->starts_range = false;
 	e->zero_from = 0;
-	release(heap, e, TDMA_EXTENT_HOLE);
+	coalesce(heap, e, TDMA_EXTENT_HOLE);
 }
 
 struct tdma_extent *tdma_heap_split(struct tdma_heap *heap, struct tdma_extent *e, size_t size)
@@ -198,6 +203,7 @@ struct tdma_extent *tdma_heap_split(struct tdma_heap *heap, struct tdma_extent *
 
 void tdma_heap_join(struct tdma_heap *heap, struct tdma_extent *e)
 {
+	tdma_assert(e->next->kind == TDMA_EXTENT_USED && !e->next->starts_range);
 	absorb_next(heap, e);
 }
 
@@ -212,7 +218,7 @@ int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size, size_t la
 	};
 	heap->bookkeeping = heap->nr_bins * sizeof(struct tdma_extent *);
 	heap->bins = calloc(1, heap->bookkeeping);
-	if (!heap->bins || !add_chunk(heap)) {
+	if (!heap->bins || add_chunk(heap)) {
 		free(heap->bins);
 		heap->bins = NULL;
 		return -ENOMEM;
@@ -224,7 +230,7 @@ int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size, size_t la
 	};
 	heap->head.next = hole;
 	heap->tail.prev = hole;
-	enlist(heap, hole, TDMA_EXTENT_HOLE);
+	index_add(heap, hole, TDMA_EXTENT_HOLE);
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "heap/tree.h"
 
-/* Deals the tree @rest out into the two subtrees of @e. */
+/* Splits the tree @rest into the two subtrees of @e. */
 static void split_around(struct tdma_extent *e, struct tdma_extent *rest)
 {
 	struct tdma_extent **left = &e->left, **right = &e->right;

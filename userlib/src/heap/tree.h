@@ -4,10 +4,10 @@
  * priority and sits below those with a higher one, which keeps the expected
  * depth logarithmic with no rebalancing.
  */
-#ifndef TDMA_TREE_H
-#define TDMA_TREE_H
+#ifndef TDMA_HEAP_TREE_H
+#define TDMA_HEAP_TREE_H
 
-#include "heap/heap.h"
+#include "heap/extent.h"
 
 #define TDMA_BINS_PER_DOUBLING 64
 
@@ -74,4 +74,4 @@ static inline struct tdma_extent *tdma_tree_ceiling(struct tdma_extent *e, size_
 	return best;
 }
 
-#endif /* TDMA_TREE_H */
+#endif /* TDMA_HEAP_TREE_H */

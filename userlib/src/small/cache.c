@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/backoff.h"
 #include "small/cache.h"
 
 /* With these, all of a cache's bins hold under 4 MiB. */
@@ -16,16 +17,16 @@
 
 #define DRAIN_MS	10
 
-/* Every thread starts with this one. Its address is also the key that matches nothing. */
-static struct tdma_cache stopped = { .allocator_key = &stopped, .arena_key = &stopped };
+/* A thread's current cache until it has its own. Its address is also a stopped cache's key. */
+static struct tdma_cache stopped = { .ledger_key = &stopped, .arena_key = &stopped };
 
 __thread struct tdma_thread tdma_thread __initial_exec = { .cache = &stopped };
 
 static pthread_key_t exit_key;
-static bool caches_work;
+static bool caches_supported;
 
-#define for_each_cache(each, a) \
-	for (struct tdma_cache *(each) = (a)->state.caches; (each); (each) = (each)->next_of_owner)
+#define for_each_cache(each, caches) \
+	for (struct tdma_cache *(each) = (caches)->first; (each); (each) = (each)->next_in_set)
 
 static bool membarrier(int command)
 {
@@ -34,109 +35,102 @@ static bool membarrier(int command)
 
 static void barrier_everywhere(void)
 {
-	struct tdma_pacer pacer;
+	struct tdma_backoff backoff;
 
 	if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
 		return;
-	/* A sandbox that came later may forbid the call. No store stays buffered for this long. */
-	for (pacer = tdma_pacer_start(DRAIN_MS); tdma_pacer_nap(&pacer, NULL) != -ETIMEDOUT;)
+	/* A seccomp filter may have forbidden it since. Wait for all store buffers to drain. */
+	backoff = tdma_backoff_start(DRAIN_MS);
+	while (tdma_backoff_sleep(&backoff, NULL) != -ETIMEDOUT)
 		continue;
 }
 
 static size_t blocks_in(const struct tdma_bin *bin)
 {
-	return load_relaxed(&bin->tally) % TDMA_TALLY_ONE;
+	return load_relaxed(&bin->counts) % TDMA_ONE_ALLOCATION;
 }
 
 static uint64_t allocations_from(const struct tdma_bin *bin)
 {
-	return load_relaxed(&bin->tally) / TDMA_TALLY_ONE;
+	return load_relaxed(&bin->counts) / TDMA_ONE_ALLOCATION;
 }
 
 static void set_blocks(struct tdma_bin *bin, size_t count)
 {
-	store_relaxed(&bin->tally, allocations_from(bin) * TDMA_TALLY_ONE + count);
+	store_relaxed(&bin->counts, allocations_from(bin) * TDMA_ONE_ALLOCATION + count);
 }
 
 /* Gives the oldest @count blocks of a bin back to their slabs. */
-static void give_back(struct tdma_state *state, struct tdma_bin *bin, size_t class, size_t count)
+static void flush_bin(struct tdma_cache *cache, size_t class, size_t count)
 {
+	struct tdma_bin *bin = &cache->bins[class];
 	size_t left = blocks_in(bin) - count;
 
 	for (size_t i = 0; i < count; i++) {
 		uintptr_t addr = (uintptr_t)bin->blocks[i].block;
-		struct tdma_slab *slab = tdma_map_slab(tdma_map_own_leaf(addr), addr);
+		struct tdma_slab *slab = tdma_map_page(tdma_map_leaf_of(addr), addr);
 
-		tdma_slab_give(state->arena, slab, bin->blocks[i].state - slab->states);
+		tdma_slab_put_block(cache->set->slabs, slab, bin->blocks[i].state - slab->states);
 	}
 	if (left)
 		memmove(bin->blocks, bin->blocks + count, left * sizeof(*bin->blocks));
 	set_blocks(bin, left);
-	state->taken -= count * tdma_class_sizes[class];
+	tdma_ledger_uncharge(cache->set->ledger, count * tdma_class_sizes[class]);
 }
 
-static void empty(struct tdma_state *state, struct tdma_cache *cache)
+static void flush(struct tdma_cache *cache)
 {
 	for (size_t class = 0; class < TDMA_CLASSES; class++) {
 		struct tdma_bin *bin = &cache->bins[class];
-		uint64_t allocations = allocations_from(bin);
 
-		give_back(state, bin, class, blocks_in(bin));
-		if (allocations)
-			state->largest = max_size(state->largest, tdma_class_sizes[class]);
-		state->allocations += allocations;
-		store_relaxed(&bin->tally, 0);
+		flush_bin(cache, class, blocks_in(bin));
+		tdma_ledger_count(cache->set->ledger, allocations_from(bin),
+				  tdma_class_sizes[class]);
+		store_relaxed(&bin->counts, 0);
 		bin->batch = 0;
 	}
 }
 
 static bool is_running(const struct tdma_cache *cache)
 {
-	return load_relaxed(&cache->allocator_key) != &stopped;
+	return load_relaxed(&cache->ledger_key) != &stopped;
 }
 
-void tdma_caches_stop(struct tdma_allocator *a)
+void tdma_caches_stop(struct tdma_caches *caches)
 {
 	bool any = false, others = false;
 
-	for_each_cache(cache, a) {
+	tdma_assert_held(&caches->ledger->lock);
+	for_each_cache(cache, caches) {
 		any |= is_running(cache);
 		others |= is_running(cache) && cache->thread != &tdma_thread;
-		store_relaxed(&cache->allocator_key, &stopped);
+		store_relaxed(&cache->ledger_key, &stopped);
 		store_relaxed(&cache->arena_key, &stopped);
 	}
 	if (!any)
 		return;
 	if (others)
 		barrier_everywhere();
-	for_each_cache(cache, a) {
-		struct tdma_pacer pacer = tdma_pacer_start(-1);
+	for_each_cache(cache, caches) {
+		struct tdma_backoff backoff = tdma_backoff_start(-1);
 
 		while (load_acquire(&cache->busy))
-			tdma_pacer_nap(&pacer, NULL);
-		empty(&a->state, cache);
+			tdma_backoff_sleep(&backoff, NULL);
+		flush(cache);
 	}
 }
 
 /*
- * One cached block keeps its whole granule from other processes. So caching
- * pauses when the slabs are scattered over much more memory than is in use,
- * until that has halved.
+ * One cached block keeps its whole granule from other processes. So caching pauses while the slabs
+ * are sparse, and resumes when they are half as sparse.
  */
-static bool may_cache(struct tdma_state *state)
+void tdma_caches_stop_if_due(struct tdma_caches *caches)
 {
-	state->scattered = tdma_slabs_exceed(state, state->scattered ? TDMA_SCATTER / 2 :
-								       TDMA_SCATTER);
-	if (state->scattered || state->closed || state->taken > state->limit)
-		return false;
-	return !state->watched || (TDMA_CACHES_TRACK && !state->config.debug &&
-				   !state->has_reporter && !state->recorder);
-}
+	size_t ratio = caches->paused ? TDMA_SPARSE_RATIO / 2 : TDMA_SPARSE_RATIO;
 
-void tdma_caches_review(struct tdma_allocator *a)
-{
-	if (!may_cache(&a->state))
-		tdma_caches_stop(a);
+	caches->paused = caches->slabs && tdma_slabs_are_sparse(caches->slabs->arena, ratio);
+	if (!tdma_caches_may_run(caches))
+		tdma_caches_stop(caches);
 }
 
 static void free_cache(struct tdma_cache *cache)
@@ -146,35 +140,46 @@ static void free_cache(struct tdma_cache *cache)
 	free(cache);
 }
 
-void tdma_caches_disown(struct tdma_allocator *a, bool in_child)
+void tdma_caches_detach(struct tdma_caches *caches)
 {
-	while (a->state.caches) {
-		struct tdma_cache *cache = a->state.caches;
+	tdma_assert_held(&caches->ledger->lock);
+	while (caches->first) {
+		struct tdma_cache *cache = caches->first;
 
-		a->state.caches = cache->next_of_owner;
-		if (in_child && cache->thread != &tdma_thread)
-			free_cache(cache);
-		else
-			store_release(&cache->owner, NULL);
+		tdma_assert(!is_running(cache));
+		caches->first = cache->next_in_set;
+		store_release(&cache->ledger, NULL);
 	}
 }
 
-static void leave_owner(struct tdma_cache *cache)
+void tdma_caches_free_foreign(struct tdma_caches *caches)
 {
-	struct tdma_allocator *a = load_acquire(&cache->owner);
+	for (struct tdma_cache **link = &caches->first, *cache; (cache = *link);) {
+		if (cache->thread == &tdma_thread) {
+			link = &cache->next_in_set;
+			continue;
+		}
+		*link = cache->next_in_set;
+		free_cache(cache);
+	}
+}
+
+static void flush_and_unlink(struct tdma_cache *cache)
+{
+	struct tdma_ledger *ledger = load_acquire(&cache->ledger);
 	struct tdma_cache **link;
 
-	if (!a)
+	if (!ledger)
 		return;
-	tdma_lock(&a->lock);
-	if (load_relaxed(&cache->owner)) {
-		empty(&a->state, cache);
-		for (link = &a->state.caches; *link != cache; link = &(*link)->next_of_owner)
+	tdma_lock(&ledger->lock);
+	if (load_relaxed(&cache->ledger)) {
+		flush(cache);
+		for (link = &cache->set->first; *link != cache; link = &(*link)->next_in_set)
 			continue;
-		*link = cache->next_of_owner;
-		tdma_caches_review(a);
+		*link = cache->next_in_set;
+		tdma_caches_stop_if_due(cache->set);
 	}
-	tdma_unlock(&a->lock);
+	tdma_unlock(&ledger->lock);
 }
 
 static void exit_thread(void *unused)
@@ -184,24 +189,24 @@ static void exit_thread(void *unused)
 	while (tdma_thread.caches) {
 		struct tdma_cache *cache = tdma_thread.caches;
 
-		tdma_thread.caches = cache->next_of_thread;
-		leave_owner(cache);
+		tdma_thread.caches = cache->next_in_thread;
+		flush_and_unlink(cache);
 		free_cache(cache);
 	}
 }
 
-void tdma_caches_init(void)
+void tdma_cache_global_init(void)
 {
-	caches_work = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
+	caches_supported = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
 		      !pthread_key_create(&exit_key, exit_thread);
 }
 
-bool tdma_cache_switch(const struct tdma_allocator *a)
+bool tdma_cache_switch(const struct tdma_ledger *ledger)
 {
-	if (!a || load_relaxed(&tdma_thread.cache->owner) == a)
+	if (!ledger || load_relaxed(&tdma_thread.cache->ledger) == ledger)
 		return false;
-	for (struct tdma_cache *cache = tdma_thread.caches; cache; cache = cache->next_of_thread) {
-		if (load_relaxed(&cache->owner) == a) {
+	for (struct tdma_cache *cache = tdma_thread.caches; cache; cache = cache->next_in_thread) {
+		if (load_relaxed(&cache->ledger) == ledger) {
 			tdma_thread.cache = cache;
 			return true;
 		}
@@ -209,57 +214,58 @@ bool tdma_cache_switch(const struct tdma_allocator *a)
 	return false;
 }
 
-static void free_orphans(void)
+static void free_detached(void)
 {
 	tdma_thread.cache = &stopped;
 	for (struct tdma_cache **link = &tdma_thread.caches, *cache; (cache = *link);) {
-		if (load_acquire(&cache->owner)) {
-			link = &cache->next_of_thread;
+		if (load_acquire(&cache->ledger)) {
+			link = &cache->next_in_thread;
 			continue;
 		}
-		*link = cache->next_of_thread;
+		*link = cache->next_in_thread;
 		free_cache(cache);
 	}
 }
 
-/* The first of the least used, so that a thread takes over the slabs of one that is gone. */
-static size_t choose_lane(const struct tdma_allocator *a)
+/* The lowest of the least used lanes, so that a new thread reuses an exited one's slabs. */
+static size_t choose_lane(const struct tdma_caches *caches)
 {
 	size_t users[TDMA_LANES] = {}, best = 0;
 
-	for_each_cache(cache, a)
+	for_each_cache(cache, caches)
 		users[cache->lane]++;
 	for (size_t lane = 1; lane < TDMA_LANES; lane++)
 		best = users[lane] < users[best] ? lane : best;
 	return best;
 }
 
-static __cold_path bool create(struct tdma_allocator *a)
+static __cold_path struct tdma_cache *create(struct tdma_caches *caches)
 {
 	struct tdma_cache *cache;
 
-	if (!caches_work || tdma_thread.exiting || pthread_setspecific(exit_key, &tdma_thread))
-		return false;
-	free_orphans();
+	if (!caches_supported || tdma_thread.exiting || pthread_setspecific(exit_key, &tdma_thread))
+		return NULL;
+	free_detached();
 	cache = aligned_alloc(CACHE_LINE, sizeof(*cache));
 	if (!cache)
-		return false;
+		return NULL;
 	*cache = (struct tdma_cache){
-		.allocator_key = &stopped,
+		.ledger_key = &stopped,
 		.arena_key = &stopped,
-		.owner = a,
-		.next_of_owner = a->state.caches,
-		.next_of_thread = tdma_thread.caches,
+		.ledger = caches->ledger,
+		.set = caches,
+		.next_in_set = caches->first,
+		.next_in_thread = tdma_thread.caches,
 		.thread = &tdma_thread,
-		.lane = choose_lane(a),
+		.lane = choose_lane(caches),
 	};
-	a->state.caches = cache;
+	caches->first = cache;
 	tdma_thread.caches = cache;
 	tdma_thread.cache = cache;
-	return true;
+	return cache;
 }
 
-static __cold_path bool create_bin(struct tdma_bin *bin, size_t class)
+static __cold_path int create_bin(struct tdma_bin *bin, size_t class)
 {
 	size_t fits = USUAL_BIN_BYTES / tdma_class_sizes[class];
 	size_t capacity = min_size(max_size(fits, FEWEST_CACHED), MOST_CACHED);
@@ -267,60 +273,60 @@ static __cold_path bool create_bin(struct tdma_bin *bin, size_t class)
 
 	bin->blocks = aligned_alloc(CACHE_LINE, size);
 	bin->capacity = bin->blocks ? capacity : 0;
-	return bin->blocks;
+	return bin->blocks ? 0 : -ENOMEM;
 }
 
-struct tdma_cache *tdma_cache_start(struct tdma_allocator *a, size_t class)
+struct tdma_cache *tdma_cache_start(struct tdma_caches *caches, size_t class)
 {
+	struct tdma_ledger *ledger = caches->ledger;
 	struct tdma_cache *cache;
 
-	if (!may_cache(&a->state)) {
-		tdma_caches_stop(a);
+	if (!tdma_caches_may_run(caches))
 		return NULL;
-	}
-	if (load_relaxed(&tdma_thread.cache->owner) != a && !tdma_cache_switch(a) && !create(a))
+	if (load_relaxed(&tdma_thread.cache->ledger) != ledger && !tdma_cache_switch(ledger) &&
+	    !create(caches))
 		return NULL;
 	cache = tdma_thread.cache;
-	if (unlikely(!cache->bins[class].capacity) && !create_bin(&cache->bins[class], class))
+	if (unlikely(!cache->bins[class].capacity) && create_bin(&cache->bins[class], class))
 		return NULL;
-	store_relaxed(&cache->allocator_key, a);
-	store_relaxed(&cache->arena_key, a->state.arena);
+	store_relaxed(&cache->ledger_key, ledger);
+	store_relaxed(&cache->arena_key, caches->slabs->arena);
 	return cache;
 }
 
-/* Batches start empty and double, so that a size that is seldom used takes nothing extra. */
-void tdma_cache_refill(struct tdma_allocator *a, struct tdma_cache *cache, size_t class)
+/* Batches start empty and double, so that a rarely used size caches nothing. */
+void tdma_cache_refill(struct tdma_cache *cache, size_t class)
 {
-	struct tdma_state *state = &a->state;
+	struct tdma_ledger *ledger = cache->set->ledger;
 	struct tdma_bin *bin = &cache->bins[class];
 	size_t size = tdma_class_sizes[class], count = blocks_in(bin);
 	struct tdma_slab *slab;
 
-	while (count < bin->batch && tdma_within_limit(state, size) &&
-	       (slab = tdma_slab_find(state->arena, cache->lane, class))) {
-		size_t index = tdma_slab_take(slab);
+	while (count < bin->batch && tdma_within_limit(ledger, size) &&
+	       (slab = tdma_slab_get(cache->set->slabs, cache->lane, class))) {
+		size_t index = tdma_slab_take_block(slab);
 
-		bin->blocks[count++] = (struct tdma_cached){
+		bin->blocks[count++] = (struct tdma_cached_block){
 			.block = (void *)(slab->start + index * size),
 			.state = &slab->states[index],
 		};
-		tdma_count_taken(state, size);
+		tdma_ledger_charge(ledger, size);
 	}
 	set_blocks(bin, count);
 	bin->batch = min_size(2 * bin->batch + 1, bin->capacity / 2);
 }
 
-void tdma_cache_make_room(struct tdma_allocator *a, struct tdma_cache *cache, size_t class)
+void tdma_cache_flush_if_full(struct tdma_cache *cache, size_t class)
 {
 	struct tdma_bin *bin = &cache->bins[class];
 
 	if (blocks_in(bin) == bin->capacity)
-		give_back(&a->state, bin, class, bin->capacity / 2);
+		flush_bin(cache, class, bin->capacity / 2);
 }
 
-void tdma_caches_count(const struct tdma_allocator *a, struct tdma_stats *stats)
+void tdma_caches_add_stats(const struct tdma_caches *caches, struct tdma_stats *stats)
 {
-	for_each_cache(cache, a) {
+	for_each_cache(cache, caches) {
 		stats->bookkeeping_bytes += sizeof(*cache);
 		for (size_t class = 0; class < TDMA_CLASSES; class++) {
 			struct tdma_bin *bin = &cache->bins[class];

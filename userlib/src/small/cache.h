@@ -1,59 +1,69 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Each thread's cache of small blocks, one for each allocator that it uses.
+ * Thread caches. A thread has one for each allocator that it uses, with a bin (a stack) of free
+ * blocks for each size class.
  *
- * Its thread uses it with no lock and no atomic instruction: it sets @busy, and
- * goes on if the cache is running. Any thread that has the allocator's lock can
- * stop it: that thread clears the keys, makes every processor run a memory
- * barrier, and waits for @busy to clear. Only its own thread starts it again.
+ * The thread uses its cache with no lock and no atomic instruction: it sets busy, and goes on only
+ * if the cache's key matches. Any thread that holds the ledger's lock can stop and flush the cache,
+ * even while its thread sleeps. It clears the keys, makes every processor run a memory barrier
+ * (membarrier), and waits for busy to clear. Only the cache's own thread starts it again.
  */
-#ifndef TDMA_CACHE_H
-#define TDMA_CACHE_H
+#ifndef TDMA_SMALL_CACHE_H
+#define TDMA_SMALL_CACHE_H
 
-#include "arena/arena.h"
 #include "base/sanitizer.h"
+#include "small/slab.h"
 
-struct tdma_cached {
+struct tdma_cached_block {
 	void *block;
 	atomic_uint_least16_t *state;
 };
 
-/* A bin's tally is its allocations times this, plus its blocks: one store changes both. */
-#define TDMA_TALLY_ONE 256
+/* counts == allocations * TDMA_ONE_ALLOCATION + blocks, so that one store updates both. */
+#define TDMA_ONE_ALLOCATION 256
 
 struct tdma_bin {
-	_Atomic uint64_t tally;		/* the statistics read it while the cache runs */
-	struct tdma_cached *blocks;
+	_Atomic uint64_t counts;		/* the statistics read it while the cache runs */
+	struct tdma_cached_block *blocks;
 	unsigned int capacity;		/* 0 until the bin is first used */
 	unsigned int batch;		/* how many the next refill fetches */
 } __attribute__((__aligned__(32)));
 
 struct tdma_cache {
 	struct tdma_bin bins[TDMA_CLASSES];
-	struct tdma_allocator *_Atomic owner;	/* NULL once that is gone */
-	const void *_Atomic allocator_key;	/* the owner, while the cache runs */
-	const void *_Atomic arena_key;		/* and its arena */
-	struct tdma_cache *next_of_owner;
-	struct tdma_cache *next_of_thread;
+	struct tdma_ledger *_Atomic ledger;	/* NULL once the allocator is destroyed */
+	const void *_Atomic ledger_key;		/* the ledger, while the cache runs */
+	const void *_Atomic arena_key;		/* the arena, while the cache runs */
+	struct tdma_caches *set;
+	struct tdma_cache *next_in_set;
+	struct tdma_cache *next_in_thread;
 	const struct tdma_thread *thread;
 	size_t lane;
 	atomic_bool busy;
 } __cache_aligned;
 
+/* The caches of all threads for one allocator. */
+struct tdma_caches {
+	struct tdma_ledger *ledger;
+	struct tdma_slabs *slabs;	/* where their blocks come from; NULL for nowhere yet */
+	struct tdma_cache *first;
+	bool enabled;			/* by the layer above */
+	bool paused;			/* because the slabs are sparse */
+};
+
 struct tdma_thread {
 	struct tdma_cache *cache;	/* the last that it used; never NULL */
 	struct tdma_cache *caches;
 	bool exiting;
-	bool in_fence;
 };
 
 extern __internal __thread struct tdma_thread tdma_thread __initial_exec;
 
-/* Only a library built with ASan marks cached blocks; any other stops caching under a checker. */
+/* Only a build with ASan marks cached blocks. Any other build has no caches under a sanitizer. */
 #ifdef __SANITIZE_ADDRESS__
-#define TDMA_CACHES_TRACK true
+#define TDMA_CACHES_MARK_BLOCKS true
 #else
-#define TDMA_CACHES_TRACK false
+#define TDMA_CACHES_MARK_BLOCKS false
 #endif
 
 static inline struct tdma_cache *tdma_cache_enter(void)
@@ -71,41 +81,41 @@ static inline void tdma_cache_leave(struct tdma_cache *cache)
 }
 
 /* Sets @block to a buffer of @size bytes from the bin of @class, if there is one. */
-static inline __hot_inline bool tdma_cache_pop(const struct tdma_allocator *a, size_t class,
+static inline __hot_inline bool tdma_cache_pop(const struct tdma_ledger *ledger, size_t class,
 					       size_t size, void **block)
 {
 	struct tdma_cache *cache = tdma_cache_enter();
 	struct tdma_bin *bin = &cache->bins[class];
-	const struct tdma_cached *cached;
-	uint64_t tally;
+	const struct tdma_cached_block *cached;
+	uint64_t counts;
 
-	if (unlikely(load_relaxed(&cache->allocator_key) != a))
+	if (unlikely(load_relaxed(&cache->ledger_key) != ledger))
 		goto miss;
-	tally = load_relaxed(&bin->tally);
-	if (unlikely(tally % TDMA_TALLY_ONE == 0))
+	counts = load_relaxed(&bin->counts);
+	if (unlikely(counts % TDMA_ONE_ALLOCATION == 0))
 		goto miss;
-	tally += TDMA_TALLY_ONE - 1;
-	cached = &bin->blocks[tally % TDMA_TALLY_ONE];
+	counts += TDMA_ONE_ALLOCATION - 1;
+	cached = &bin->blocks[counts % TDMA_ONE_ALLOCATION];
 	*block = cached->block;
 	store_relaxed(cached->state, size + 1);
-	store_relaxed(&bin->tally, tally);
+	store_relaxed(&bin->counts, counts);
 	tdma_cache_leave(cache);
-	if (TDMA_CACHES_TRACK)
-		tdma_track_show((uintptr_t)*block, size);
+	if (TDMA_CACHES_MARK_BLOCKS)
+		tdma_mark_accessible((uintptr_t)*block, size);
 	return true;
 miss:
 	tdma_cache_leave(cache);
 	return false;
 }
 
-/* Frees @addr, if it is a live block of @slab that has no note and there is room for it. */
+/* Frees @addr into its bin, if it is a live block of @slab with no data and the bin has room. */
 static inline __hot_inline bool tdma_cache_push(struct tdma_map_leaf *leaf, struct tdma_slab *slab,
 						uintptr_t addr)
 {
 	struct tdma_cache *cache = tdma_cache_enter();
 	_Atomic uint16_t *state;
 	struct tdma_bin *bin;
-	uint64_t quotient, tally;
+	uint64_t quotient, counts;
 
 	if (unlikely(load_relaxed(&cache->arena_key) != tdma_map_arena(leaf, addr)))
 		goto miss;
@@ -114,15 +124,16 @@ static inline __hot_inline bool tdma_cache_push(struct tdma_map_leaf *leaf, stru
 		goto miss;
 	state = &slab->states[(quotient >> 32) % TDMA_SLAB_BLOCKS];
 	bin = &cache->bins[slab->class];
-	tally = load_relaxed(&bin->tally);
+	counts = load_relaxed(&bin->counts);
 	if (unlikely(load_relaxed(state) - 1U > TDMA_SMALL_MAX) ||
-	    unlikely(tally % TDMA_TALLY_ONE == bin->capacity))
+	    unlikely(counts % TDMA_ONE_ALLOCATION == bin->capacity))
 		goto miss;
-	if (TDMA_CACHES_TRACK)
-		tdma_track_hide(addr, tdma_class_sizes[slab->class]);
-	bin->blocks[tally % TDMA_TALLY_ONE] = (struct tdma_cached){ (void *)addr, state };
+	if (TDMA_CACHES_MARK_BLOCKS)
+		tdma_mark_inaccessible(addr, tdma_class_sizes[slab->class]);
+	bin->blocks[counts % TDMA_ONE_ALLOCATION] =
+		(struct tdma_cached_block){ (void *)addr, state };
 	store_relaxed(state, TDMA_BLOCK_UNUSED);
-	store_relaxed(&bin->tally, tally + 1);
+	store_relaxed(&bin->counts, counts + 1);
 	tdma_cache_leave(cache);
 	return true;
 miss:
@@ -130,36 +141,43 @@ miss:
 	return false;
 }
 
-void tdma_caches_init(void);
-/* Turns to this thread's cache for @a. False if it has none, or was using it already. */
-bool tdma_cache_switch(const struct tdma_allocator *a);
+void tdma_cache_global_init(void);
+/* Makes this thread's cache for @ledger current. False if it has none, or that was current. */
+bool tdma_cache_switch(const struct tdma_ledger *ledger);
 
-/* The rest need the allocator's lock. */
+/* The rest need the ledger's lock. */
 
-/* This thread's cache, running and with a bin for @class; or NULL if there is to be none. */
-struct tdma_cache *tdma_cache_start(struct tdma_allocator *a, size_t class);
-void tdma_cache_refill(struct tdma_allocator *a, struct tdma_cache *cache, size_t class);
-/* Empties half of the bin, if it is full. */
-void tdma_cache_make_room(struct tdma_allocator *a, struct tdma_cache *cache, size_t class);
-
-/* Stops and empties every thread's cache. */
-void tdma_caches_stop(struct tdma_allocator *a);
-/* Stops them if they are no longer allowed. */
-void tdma_caches_review(struct tdma_allocator *a);
-/* Cuts the ties to stopped caches. In a forked child, other threads' are freed. */
-void tdma_caches_disown(struct tdma_allocator *a, bool in_child);
-/* Adds what the caches know to the counters in @stats. */
-void tdma_caches_count(const struct tdma_allocator *a, struct tdma_stats *stats);
-
-/* Slabs may always lie in this many granules, and else in SCATTER times the bytes taken. */
-#define TDMA_FEW_GRANULES	4
-#define TDMA_SCATTER		4
-
-static inline bool tdma_slabs_exceed(const struct tdma_state *state, size_t times_taken)
+/* Whether caches may run. It is as of the last tdma_caches_stop_if_due(). */
+static inline bool tdma_caches_may_run(const struct tdma_caches *caches)
 {
-	size_t granules = state->arena ? state->arena->slab_granules : 0;
-
-	return granules > TDMA_FEW_GRANULES && granules * (GRANULE / times_taken) > state->taken;
+	return caches->enabled && !caches->paused && tdma_within_limit(caches->ledger, 0);
 }
 
-#endif /* TDMA_CACHE_H */
+/* Starts this thread's cache, with a bin for @class. Returns NULL if it cannot have one now. */
+struct tdma_cache *tdma_cache_start(struct tdma_caches *caches, size_t class);
+void tdma_cache_refill(struct tdma_cache *cache, size_t class);
+/* Gives half of a full bin back to the slabs. */
+void tdma_cache_flush_if_full(struct tdma_cache *cache, size_t class);
+
+/* Stops every thread's cache, and gives its blocks back to the slabs. */
+void tdma_caches_stop(struct tdma_caches *caches);
+/* Does so if they are disabled, the limit is exceeded or the slabs are sparse. */
+void tdma_caches_stop_if_due(struct tdma_caches *caches);
+/* Leaves the stopped caches to their threads to free. */
+void tdma_caches_detach(struct tdma_caches *caches);
+/* In a forked child: frees the stopped caches of the threads that exist only in the parent. */
+void tdma_caches_free_foreign(struct tdma_caches *caches);
+/* Corrects the counters in @stats for what is still in the caches. */
+void tdma_caches_add_stats(const struct tdma_caches *caches, struct tdma_stats *stats);
+
+/* Sparse slabs span more than a few granules, and more than this ratio to the bytes in use. */
+#define TDMA_FEW_GRANULES	4
+#define TDMA_SPARSE_RATIO	4
+
+static inline bool tdma_slabs_are_sparse(const struct tdma_arena *arena, size_t ratio)
+{
+	return arena->paged_granules > TDMA_FEW_GRANULES &&
+	       arena->paged_granules * (GRANULE / ratio) > arena->ledger->allocated_bytes;
+}
+
+#endif /* TDMA_SMALL_CACHE_H */

@@ -1,29 +1,16 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
+#include <errno.h>
 #include <string.h>
 
-#include "arena/arena.h"
+#include "arena/grow.h"
 #include "base/error.h"
+#include "small/slab.h"
+#include "small/use.h"
 
 #define USUAL_SLAB_SIZE	((size_t)64 << 10)
 /* This makes the largest slab 128 KiB, up to which tdma_slab_divide() is exact. */
 #define FEWEST_BLOCKS	4
-#define NOTES_SIZE	(TDMA_SLAB_BLOCKS * sizeof(struct tdma_note *))
-
-uint8_t tdma_class_by_units[TDMA_SMALL_MAX / TDMA_DEFAULT_ALIGN + 1];
-uint32_t tdma_class_sizes[TDMA_CLASSES];
-
-void tdma_slab_init(void)
-{
-	size_t size = TDMA_DEFAULT_ALIGN, units = 0;
-
-	for (size_t class = 0; class < TDMA_CLASSES; class++) {
-		tdma_class_sizes[class] = size;
-		while (units <= size / TDMA_DEFAULT_ALIGN)
-			tdma_class_by_units[units++] = class;
-		size += max_size(TDMA_DEFAULT_ALIGN, (size_t)1 << (highest_bit(size) - 2));
-	}
-}
+#define BLOCK_DATA_SIZE	(TDMA_SLAB_BLOCKS * sizeof(void *))
 
 static size_t usual_size(size_t class)
 {
@@ -33,170 +20,178 @@ static size_t usual_size(size_t class)
 	return size * min_size(max_size(blocks, FEWEST_BLOCKS), TDMA_SLAB_BLOCKS);
 }
 
-static void link_partial(struct tdma_arena *arena, struct tdma_slab *slab)
+static void link_partial(struct tdma_slabs *slabs, struct tdma_slab *slab)
 {
-	slab->link = &arena->slabs.partial[slab->lane][slab->class];
+	slab->link = &slabs->partial[slab->lane][slab->class];
 	slab->next = *slab->link;
 	if (slab->next)
 		slab->next->link = &slab->next;
 	*slab->link = slab;
 }
 
-/* Points the pages of @e at @slab, which is NULL when it goes. */
-static void map_slab(struct tdma_arena *arena, const struct tdma_extent *e, struct tdma_slab *slab)
+static void push_spare(struct tdma_slabs *slabs, struct tdma_slab *slab)
 {
-	for (uintptr_t addr = e->offset; addr < tdma_extent_end(e);) {
-		uintptr_t end = min_size(tdma_extent_end(e), align_down(addr, GRANULE) + GRANULE);
-		struct tdma_map_leaf *leaf = tdma_map_own_leaf(addr);
-		struct tdma_granule *granule = tdma_map_granule(leaf, addr);
-		size_t pages = (end - addr) / TDMA_MAP_PAGE;
+	slab->next = slabs->spares;
+	slabs->spares = slab;
+}
 
-		if (slab)
-			arena->slab_granules += !granule->nr_slabs++;
-		else
-			arena->slab_granules -= !--granule->nr_slabs;
-		arena->slab_maps += !granule->has_had_slabs;
-		granule->has_had_slabs = true;
-		for (size_t i = 0; i < pages; i++)
-			store_release(&leaf->slabs[tdma_map_page_index(addr) + i], slab);
-		addr = end;
+/* Makes sure of a spare descriptor. They grow by a quarter at a time, as the heap's do. */
+static int preload(struct tdma_slabs *slabs)
+{
+	size_t goal = slabs->nr_descriptors + slabs->nr_descriptors / 4;
+
+	if (likely(slabs->spares))
+		return 0;
+	do {
+		struct tdma_slab *slab = tdma_ledger_new(slabs->arena->ledger, struct tdma_slab);
+
+		if (!slab)
+			break;
+		memset(slab, 0, sizeof(*slab));
+		push_spare(slabs, slab);
+	} while (++slabs->nr_descriptors < goal);
+	return slabs->spares ? 0 : -ENOMEM;
+}
+
+void tdma_slabs_free_spares(struct tdma_slabs *slabs)
+{
+	while (slabs->spares) {
+		struct tdma_slab *slab = slabs->spares;
+
+		slabs->spares = slab->next;
+		slabs->nr_descriptors--;
+		tdma_ledger_free(slabs->arena->ledger, slab->block_data, BLOCK_DATA_SIZE);
+		tdma_ledger_free(slabs->arena->ledger, slab, sizeof(*slab));
 	}
 }
 
-static bool add_spare(struct tdma_arena *arena)
+int tdma_slabs_init(struct tdma_slabs *slabs, struct tdma_arena *arena, size_t total)
 {
-	struct tdma_slab *slab = aligned_alloc(CACHE_LINE, sizeof(*slab));
-
-	if (!slab)
-		return false;
-	memset(slab, 0, sizeof(*slab));
-	slab->next = arena->slabs.spares;
-	arena->slabs.spares = slab;
-	arena->slabs.count++;
-	arena->allocator->state.bookkeeping += sizeof(*slab);
-	return true;
+	*slabs = (struct tdma_slabs){ .arena = arena };
+	return tdma_zones_init(&slabs->zones, arena, total);
 }
 
-/* Whether there is a spare. They grow by a quarter, as the heap's do. */
-static bool prepare(struct tdma_arena *arena)
+void tdma_slabs_destroy(struct tdma_slabs *slabs)
 {
-	struct tdma_slabs *slabs = &arena->slabs;
-	size_t goal = slabs->count + slabs->count / 4;
-
-	if (likely(slabs->spares))
-		return true;
-	while (add_spare(arena) && slabs->count < goal)
-		continue;
-	return slabs->spares;
+	tdma_slabs_free_spares(slabs);
+	tdma_assert(!slabs->nr_descriptors);
+	tdma_zones_destroy(&slabs->zones);
 }
 
-static struct tdma_extent *take_anywhere(struct tdma_arena *arena, size_t size)
+static struct tdma_extent *take_anywhere(struct tdma_slabs *slabs, size_t size)
 {
 	size_t dirty;
 
-	return tdma_arena_take(arena, size, TDMA_MAP_PAGE, &dirty);
+	return tdma_arena_take(slabs->arena, size, TDMA_MAP_PAGE, &dirty);
 }
 
-static struct tdma_extent *take_usual(struct tdma_arena *arena, size_t class)
+int tdma_slabs_grow(struct tdma_slabs *slabs, size_t class, unsigned int flags)
 {
-	return (arena->zones.enabled ? tdma_zone_take : take_anywhere)(arena, usual_size(class));
-}
-
-int tdma_slab_grow(struct tdma_arena *arena, size_t class, unsigned int flags)
-{
-	if (!prepare(arena) || !tdma_heap_prepare(&arena->zones.heap))
+	if (preload(slabs) || tdma_heap_preload(&slabs->zones.heap))
 		return tdma_fail_bookkeeping();
-	if (arena->zones.enabled)
-		return tdma_arena_grow(arena, GRANULE, GRANULE, flags);
-	return tdma_arena_grow(arena, usual_size(class), TDMA_MAP_PAGE, flags);
+	if (slabs->zones.enabled)
+		return tdma_arena_grow(slabs->arena, GRANULE, GRANULE, flags);
+	return tdma_arena_grow(slabs->arena, usual_size(class), TDMA_MAP_PAGE, flags);
 }
 
-/* After prepare(). @e may be NULL, and then so is the result. */
-static struct tdma_slab *create(struct tdma_arena *arena, size_t lane, size_t class,
+/* Needs a spare descriptor. */
+static struct tdma_slab *create(struct tdma_slabs *slabs, size_t lane, size_t class,
 				struct tdma_extent *e)
 {
 	uint32_t block_size = tdma_class_sizes[class];
-	struct tdma_slab *slab = arena->slabs.spares;
+	struct tdma_slab *slab = slabs->spares;
 
-	if (!e)
-		return NULL;
-	arena->slabs.spares = slab->next;
-
-	e->slab = slab;
-	e->is_zone = false;
+	slabs->spares = slab->next;
+	e->use = TDMA_USE_SLAB;
+	e->data = slab;
 	slab->extent = e;
 	slab->start = e->offset;
 	slab->reciprocal = tdma_slab_reciprocal(block_size);
 	slab->class = class;
 	slab->lane = lane;
 	slab->nr_blocks = (uint32_t)e->size / block_size;
-	slab->guard = tdma_slab_guard(slab);
-	slab->free = tdma_slab_all(slab);
-	link_partial(arena, slab);
-	map_slab(arena, e, slab);
+	slab->checksum = tdma_slab_checksum(slab);
+	slab->free = tdma_slab_all_blocks(slab);
+	link_partial(slabs, slab);
+	tdma_arena_set_pages(slabs->arena, e, slab);
 	return slab;
 }
 
-static void destroy(struct tdma_arena *arena, struct tdma_slab *slab)
+static void destroy(struct tdma_slabs *slabs, struct tdma_slab *slab)
 {
-	map_slab(arena, slab->extent, NULL);
-	tdma_zone_put(arena, slab->extent);
-	slab->next = arena->slabs.spares;
-	arena->slabs.spares = slab;
+	tdma_slab_unlink(slab);
+	tdma_arena_set_pages(slabs->arena, slab->extent, NULL);
+	tdma_zone_put(&slabs->zones, slab->extent);
+	push_spare(slabs, slab);
 }
 
-struct tdma_slab *tdma_slab_find(struct tdma_arena *arena, size_t lane, size_t class)
+struct tdma_slab *tdma_slab_get(struct tdma_slabs *slabs, size_t lane, size_t class)
 {
-	struct tdma_slab *slab = arena->slabs.partial[lane][class];
+	struct tdma_slab *slab = slabs->partial[lane][class];
+	struct tdma_extent *e;
 
-	if (slab || !prepare(arena))
+	tdma_assert_arena_locked(slabs->arena);
+	if (slab || preload(slabs))
 		return slab;
-	return create(arena, lane, class, take_usual(arena, class));
+	e = slabs->zones.enabled ? tdma_zone_take(&slabs->zones, usual_size(class)) :
+				   take_anywhere(slabs, usual_size(class));
+	return e ? create(slabs, lane, class, e) : NULL;
 }
 
-struct tdma_slab *tdma_slab_scrounge(struct tdma_arena *arena, size_t lane, size_t class)
+struct tdma_slab *tdma_slab_get_any(struct tdma_slabs *slabs, size_t lane, size_t class)
 {
+	struct tdma_extent *e;
+
+	tdma_assert_arena_locked(slabs->arena);
 	for (size_t other = 0; other < TDMA_LANES; other++)
-		if (arena->slabs.partial[other][class])
-			return arena->slabs.partial[other][class];
-	if (!prepare(arena))
+		if (slabs->partial[other][class])
+			return slabs->partial[other][class];
+	if (preload(slabs))
 		return NULL;
-	return create(arena, lane, class,
-		      take_anywhere(arena, usual_size(class)) ?:
-		      take_anywhere(arena, align_up(tdma_class_sizes[class], TDMA_MAP_PAGE)));
+	e = take_anywhere(slabs, usual_size(class)) ?:
+	    take_anywhere(slabs, align_up(tdma_class_sizes[class], TDMA_MAP_PAGE));
+	return e ? create(slabs, lane, class, e) : NULL;
 }
 
-void tdma_slab_give_rarely(struct tdma_arena *arena, struct tdma_slab *slab, uint64_t blocks)
+void tdma_slab_put_blocks_slow(struct tdma_slabs *slabs, struct tdma_slab *slab, uint64_t blocks)
 {
 	if (!slab->free)
-		link_partial(arena, slab);
+		link_partial(slabs, slab);
 	slab->free |= blocks;
-	if (slab->free == tdma_slab_all(slab)) {
-		tdma_slab_unlink(slab);
-		destroy(arena, slab);
-	}
+	if (slab->free == tdma_slab_all_blocks(slab))
+		destroy(slabs, slab);
 }
 
-bool tdma_slab_have_notes(struct tdma_arena *arena, struct tdma_slab *slab)
+int tdma_slab_alloc_block_data(struct tdma_slabs *slabs, struct tdma_slab *slab)
 {
-	if (!slab->notes) {
-		slab->notes = calloc(1, NOTES_SIZE);
-		arena->allocator->state.bookkeeping += slab->notes ? NOTES_SIZE : 0;
-	}
-	return slab->notes;
+	if (slab->block_data)
+		return 0;
+	slab->block_data = tdma_ledger_new(slabs->arena->ledger, void *[TDMA_SLAB_BLOCKS]);
+	if (!slab->block_data)
+		return -ENOMEM;
+	memset(slab->block_data, 0, BLOCK_DATA_SIZE);
+	return 0;
 }
 
-void tdma_slab_drop_spares(struct tdma_arena *arena)
+bool tdma_slab_is_valid(const struct tdma_extent *e)
 {
-	while (arena->slabs.spares) {
-		struct tdma_slab *slab = arena->slabs.spares;
+	struct tdma_slab *slab = e->data;
+	uint64_t unused = 0;
 
-		arena->slabs.spares = slab->next;
-		arena->slabs.count--;
-		arena->allocator->state.bookkeeping -= sizeof(*slab);
-		if (slab->notes)
-			arena->allocator->state.bookkeeping -= NOTES_SIZE;
-		free(slab->notes);
-		free(slab);
+	if (slab->checksum != tdma_slab_checksum(slab) || slab->extent != e ||
+	    slab->start != e->offset || (slab->free && *slab->link != slab))
+		return false;
+	for (uintptr_t addr = e->offset; addr < tdma_extent_end(e); addr += TDMA_MAP_PAGE)
+		if (tdma_map_page(tdma_map_leaf_of(addr), addr) != slab)
+			return false;
+	for (size_t i = 0; i < slab->nr_blocks; i++) {
+		size_t state = load_relaxed(&slab->states[i]);
+
+		if (state == TDMA_BLOCK_UNUSED)
+			unused |= bit64(i);
+		else if (state == TDMA_BLOCK_HAS_DATA ? !slab->block_data || !slab->block_data[i] :
+							state - 1 > tdma_class_sizes[slab->class])
+			return false;
 	}
+	return unused == slab->free && unused != tdma_slab_all_blocks(slab);
 }

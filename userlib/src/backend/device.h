@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TDMA_BACKEND_DEVICE_H
+#define TDMA_BACKEND_DEVICE_H
+
+#include "backend/backend.h"
+
+int tdma_device_open(const char *path, struct tdma_backend_handle **backend);
+
+#endif /* TDMA_BACKEND_DEVICE_H */

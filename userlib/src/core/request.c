@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+
+#include "arena/grant.h"
+#include "arena/grow.h"
+#include "base/error.h"
+#include "core/request.h"
+
+#define ALLOC_FLAGS (TDMA_ALLOC_ZERO | TDMA_ALLOC_EXCLUSIVE | TDMA_ALLOC_NO_RETRY)
+
+int tdma_check_arguments(const struct tdma_allocator *a, size_t align, unsigned int flags)
+{
+	if (!a)
+		return tdma_fail(EINVAL, "the allocator is NULL");
+	if (align & (align - 1))
+		return tdma_fail(EINVAL, "the alignment %zu is not a power of two", align);
+	if (flags & ~ALLOC_FLAGS)
+		return tdma_fail(EOPNOTSUPP, "unknown allocation flags %#x", flags & ~ALLOC_FLAGS);
+	return 0;
+}
+
+int tdma_request_init(struct tdma_request *request, const struct tdma_allocator *a, size_t size,
+		      size_t align, unsigned int flags)
+{
+	size_t needed = min_size(size, TDMA_SIZE_MAX + 1);
+	bool exclusive = flags & TDMA_ALLOC_EXCLUSIVE;
+	int err = tdma_check_arguments(a, align, flags);
+
+	if (err)
+		return err;
+	request->size = size;
+	request->align = max_size(align, exclusive ? GRANULE : TDMA_DEFAULT_ALIGN);
+	request->flags = flags;
+	request->dirty = size;
+
+	/* An exclusive buffer's red zone is just the rest of its last granule. */
+	if (a->state.config.debug && !exclusive)
+		needed += TDMA_RED_ZONE;
+	if (needed <= TDMA_SMALL_MAX && request->align <= TDMA_MAP_PAGE) {
+		request->class = tdma_class_of(align_up(needed ?: 1, request->align));
+		request->span = tdma_class_sizes[request->class];
+	} else {
+		request->class = TDMA_LARGE;
+		request->span = tdma_large_span(needed, exclusive);
+	}
+	request->charge = a->state.config.debug ? size : request->span;
+	return 0;
+}
+
+static int place_small(struct tdma_allocator *a, struct tdma_request *request, bool in_any_slab,
+		       struct tdma_buffer *buffer)
+{
+	struct tdma_store *store = a->state.store;
+	struct tdma_cache *cache;
+	struct tdma_slab *slab;
+	size_t index, lane;
+
+	tdma_caches_stop_if_due(&a->caches);
+	cache = tdma_cache_start(&a->caches, request->class);
+	lane = cache ? cache->lane : 0;
+	slab = in_any_slab ? tdma_slab_get_any(&store->slabs, lane, request->class) :
+			     tdma_slab_get(&store->slabs, lane, request->class);
+	if (!slab)
+		return TDMA_NO_ROOM;
+	index = tdma_slab_take_block(slab);
+	store_relaxed(&slab->states[index], request->size + 1);
+	*buffer = tdma_small_view(store, slab, index);
+	request->dirty = request->span;
+	tdma_arena_check_poison(&store->arena, buffer->start, buffer->span);
+	tdma_ledger_add_buffer(&a->ledger, request->charge);
+	if (cache)
+		tdma_cache_refill(cache, request->class);
+	return 0;
+}
+
+static void place_in_extent(struct tdma_allocator *a, const struct tdma_request *request,
+			    struct tdma_extent *e, struct tdma_buffer *buffer)
+{
+	tdma_large_init(e, request->size, request->flags & TDMA_ALLOC_EXCLUSIVE);
+	*buffer = tdma_large_view(a->state.store, e);
+	tdma_ledger_add_buffer(&a->ledger, request->charge);
+}
+
+static bool needs_own_grant(const struct tdma_arena *arena, const struct tdma_request *request)
+{
+	return request->flags & TDMA_ALLOC_EXCLUSIVE && !arena->reserve;
+}
+
+int tdma_place(struct tdma_allocator *a, struct tdma_request *request, struct tdma_buffer *buffer)
+{
+	struct tdma_arena *arena = &a->state.store->arena;
+	struct tdma_extent *e = NULL;
+
+	tdma_assert_locked(a);
+	if (request->class != TDMA_LARGE)
+		return place_small(a, request, false, buffer);
+	if (!needs_own_grant(arena, request))
+		e = tdma_arena_take(arena, request->span, request->align, &request->dirty);
+	if (!e)
+		return TDMA_NO_ROOM;
+	tdma_arena_check_poison(arena, e->offset, e->size);
+	place_in_extent(a, request, e, buffer);
+	return 0;
+}
+
+/* An exclusive buffer gets fresh granules, so that its dma-buf shows nothing of earlier buffers. */
+static int place_in_own_grant(struct tdma_allocator *a, struct tdma_request *request,
+			      unsigned int flags, struct tdma_buffer *buffer)
+{
+	struct tdma_arena *arena = &a->state.store->arena;
+	struct tdma_grant_request grant_request = {
+		.length = request->span,
+		.align = request->align,
+		.flags = flags,
+	};
+	struct tdma_extent *e;
+	int err = tdma_arena_grant(arena, &grant_request, &e);
+
+	if (err)
+		return err;
+	request->dirty = arena->backend->grants_zeroed ? 0 : e->size;
+	tdma_arena_poison(arena, e->offset + request->size, e->size - request->size);
+	place_in_extent(a, request, e, buffer);
+	return 0;
+}
+
+int tdma_grow_and_place(struct tdma_allocator *a, struct tdma_request *request, unsigned int flags,
+			struct tdma_buffer *buffer)
+{
+	struct tdma_store *store = a->state.store;
+	bool small = request->class != TDMA_LARGE;
+	int err = 0;
+
+	if (needs_own_grant(&store->arena, request))
+		return place_in_own_grant(a, request, flags, buffer);
+	/* It grows more than once only if the kernel reclaims what it has just granted. */
+	while (!err) {
+		if (!tdma_place(a, request, buffer))
+			return 0;
+		err = small ? tdma_slabs_grow(&store->slabs, request->class, flags) :
+			      tdma_arena_grow(&store->arena, request->span, request->align, flags);
+	}
+	return small && !place_small(a, request, true, buffer) ? 0 : err;
+}
