@@ -78,7 +78,7 @@ $(foreach variant,$(VARIANTS),$(eval $(call selftest_rules,$(variant))))
 
 # Unit tests link the whole library, except the arena's, which proves that it needs no higher layer.
 UNIT_TESTS := $(basename $(wildcard selftests/unit/*.c))
-ARENA_LAYERS := $(if $(wildcard selftests/unit/allocator.c),arena backend heap base,api core small arena backend heap base)
+ARENA_LAYERS := arena backend heap base
 define unit_test_links
 $(addprefix $(1)/,$(filter-out %/arena,$(UNIT_TESTS))): $(1)/lib/libtdma.a
 $(1)/selftests/unit/arena: $(filter $(foreach layer,$(ARENA_LAYERS),$(1)/obj/lib/$(layer)/%),$(call lib_objects,$(1)))

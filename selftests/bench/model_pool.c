@@ -5,7 +5,8 @@
 
 #include <tdma/ioctl.h>
 
-#include "backend/backend.h"
+#include "api/open.h"
+#include "backend/window.h"
 #include "model_pool.h"
 #include "util.h"
 
@@ -29,12 +30,12 @@ struct request {
 
 static bool is_idle(const struct model_pool *pool, u32 index)
 {
-	return pool->backend.idle[index / 64] >> index % 64 & 1;
+	return pool->backend.idle_bitmap[index / 64] >> index % 64 & 1;
 }
 
 static void clear_idle(struct model_pool *pool, u32 index)
 {
-	pool->backend.idle[index / 64] &= ~(1ULL << index % 64);
+	pool->backend.idle_bitmap[index / 64] &= ~(1ULL << index % 64);
 }
 
 static void take_back(struct model_pool *pool, u32 first, u32 count)
@@ -187,14 +188,15 @@ struct tdma_allocator *open_model_pool(size_t size)
 		.base = (uintptr_t)tdma_window_reserve(size, align * GRANULE, align_offset),
 		.length = size,
 		.max_align = align * GRANULE,
-		.idle = xcalloc(pool->free / 64 + 1, sizeof(uint64_t)),
+		.has_window = true,
+		.has_idle_bitmap = true,
+		.idle_bitmap = xcalloc(pool->free / 64 + 1, sizeof(uint64_t)),
 		.grants_zeroed = true,
 	};
 	if (!pool->backend.base)
 		errx(1, "cannot reserve %.0f MiB of address space", in_mib(size));
 
-	allocator = tdma_open_backend(&(struct tdma_options){ .size = sizeof(struct tdma_options) },
-				     &pool->backend);
+	allocator = tdma_open_backend(NULL, &pool->backend);
 	if (!allocator)
 		errx(1, "%s", tdma_last_error());
 	return allocator;

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The whole allocator, over a make-believe pool in which another client takes granules, idle ones
+ * The whole allocator, over a fake pool in which another client takes granules, idle ones
  * included, whenever the input says so. The input is a program of calls.
  */
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "backend/backend.h"
+#include "api/open.h"
+#include "backend/window.h"
 #include "base/util.h"
 #include "fuzz.h"
 
@@ -101,7 +102,8 @@ static struct tdma_allocator *open_allocator(unsigned int mode)
 	}
 	pool = (struct pool){ .backend = {
 		.ops = &ops, .base = (uintptr_t)window, .length = GRANULES * GRANULE,
-		.max_align = 8 * GRANULE, .idle = &pool.idle,
+		.max_align = 8 * GRANULE, .has_window = true,
+		.has_idle_bitmap = true, .idle_bitmap = &pool.idle,
 	} };
 	return tdma_open_backend(&options, &pool.backend);
 }

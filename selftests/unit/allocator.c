@@ -4,134 +4,19 @@
  * any two calls and shares its pool with another client; and over a malloc()
  * that fails.
  */
-#include "common_test.h"
+#include "api/open.h"
 #include "core/buffer.h"
+#include "failing_malloc.h"
+#include "fake_pool.h"
 
-#define GRANULES	80
-#define LIVE		40
-
-enum holder { NOBODY, LIBRARY, STRANGER };
-
-struct pool {
-	struct tdma_backend_handle backend;
-	atomic_uint_least64_t idle[GRANULES / 64 + 1];
-	enum holder holders[GRANULES];
-	int bad_calls;
-};
-
-/* The link wraps these. The call that counts this down to zero fails. */
-static long mallocs_left;
-
-void *__real_malloc(size_t size);
-void *__real_aligned_alloc(size_t align, size_t size);
-void *__real_calloc(size_t count, size_t size);
-
-void *__wrap_malloc(size_t size)
-{
-	return --mallocs_left ? __real_malloc(size) : NULL;
-}
-
-void *__wrap_aligned_alloc(size_t align, size_t size)
-{
-	return --mallocs_left ? __real_aligned_alloc(align, size) : NULL;
-}
-
-void *__wrap_calloc(size_t count, size_t size)
-{
-	return --mallocs_left ? __real_calloc(count, size) : NULL;
-}
-
-static bool is_idle(const struct pool *pool, size_t index)
-{
-	return pool->idle[index / 64] & bit64(index);
-}
-
-static bool is_available(const struct pool *pool, size_t first, size_t count, bool idle_too)
-{
-	for (size_t i = first; i < first + count; i++)
-		if (pool->holders[i] != NOBODY && !(idle_too && is_idle(pool, i)))
-			return false;
-	return true;
-}
-
-static void hand_to(struct pool *pool, size_t first, size_t count, enum holder holder)
-{
-	for (size_t i = first; i < first + count; i++) {
-		pool->holders[i] = holder;
-		pool->idle[i / 64] &= ~bit64(i);
-	}
-}
-
-static int pool_grant(struct tdma_backend_handle *backend, struct tdma_grant_request *request)
-{
-	struct pool *pool = (struct pool *)backend;
-	size_t count = request->length / GRANULE, first = request->offset / GRANULE;
-	bool fixed = request->flags & TDMA_GRANT_AT;
-
-	pool->bad_calls += !count || (fixed && first + count > GRANULES);
-	for (first = fixed ? first : 0; first + count <= GRANULES; first += request->align / GRANULE) {
-		if (is_available(pool, first, count, !(request->flags & TDMA_GRANT_FREE_ONLY))) {
-			hand_to(pool, first, count, LIBRARY);
-			request->offset = first * GRANULE;
-			return 0;
-		}
-		if (fixed)
-			return -EBUSY;
-	}
-	return -ENOMEM;
-}
-
-static int pool_release(struct tdma_backend_handle *backend, size_t offset, size_t length)
-{
-	struct pool *pool = (struct pool *)backend;
-
-	for (size_t i = offset / GRANULE; i < (offset + length) / GRANULE; i++)
-		pool->bad_calls += pool->holders[i] != LIBRARY || is_idle(pool, i);
-	hand_to(pool, offset / GRANULE, length / GRANULE, NOBODY);
-	return 0;
-}
-
-static void pool_destroy(struct tdma_backend_handle *backend)
-{
-	munmap((void *)backend->base, backend->length);
-}
+#define LIVE 40
 
 static struct tdma_allocator *open_pool(struct pool *pool)
 {
-	static const struct tdma_backend_ops ops = {
-		.grant = pool_grant, .release = pool_release, .destroy = pool_destroy,
-	};
-
-	*pool = (struct pool){ .backend = {
-		.ops = &ops,
-		.base = (uintptr_t)tdma_window_reserve(GRANULES * GRANULE, 8 * MIB, 0),
-		.length = GRANULES * GRANULE,
-		.max_align = 8 * MIB,
-		.idle = pool->idle,
-	} };
-	return tdma_open_backend(NULL, &pool->backend);
+	return tdma_open_backend(NULL, init_pool(pool));
 }
 
-static size_t count_held(const struct pool *pool)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < GRANULES; i++)
-		count += pool->holders[i] == LIBRARY;
-	return count;
-}
-
-static void let_the_stranger_act(struct pool *pool, uint64_t *seed)
-{
-	size_t index = next_random(seed) % GRANULES;
-
-	if (pool->holders[index] == STRANGER)
-		hand_to(pool, index, 1, NOBODY);
-	else if (is_idle(pool, index))
-		hand_to(pool, index, 1, next_random(seed) % 4 ? NOBODY : STRANGER);
-}
-
-/* Each granule that a buffer touches is safe, and with only large buffers each other is idle. */
+/* No granule that a buffer touches is idle. With only large buffers, all the others are. */
 static bool bitmap_is_right(const struct pool *pool, void *const *buffers, bool only_large)
 {
 	bool touched[GRANULES] = {};
@@ -163,7 +48,7 @@ static void replace(struct tdma_allocator *a, void **slot, uint64_t *seed, size_
 		tdma_trim(a);
 }
 
-static void race_the_stranger(struct __test_metadata *_metadata, size_t smallest)
+static void race_other_client(struct __test_metadata *_metadata, size_t smallest)
 {
 	struct tdma_stats stats = { .size = sizeof(stats) };
 	void *buffers[LIVE] = {};
@@ -173,7 +58,7 @@ static void race_the_stranger(struct __test_metadata *_metadata, size_t smallest
 
 	for (int step = 1; step <= 3000; step++) {
 		for (int i = 0; i < 8; i++)
-			let_the_stranger_act(&pool, &seed);
+			run_other_client(&pool, &seed);
 		replace(a, &buffers[next_random(&seed) % LIVE], &seed, smallest);
 		ASSERT_TRUE(bitmap_is_right(&pool, buffers, smallest > TDMA_SMALL_MAX));
 		if (step % 20)
@@ -190,12 +75,12 @@ static void race_the_stranger(struct __test_metadata *_metadata, size_t smallest
 
 TEST(exactly_the_unused_granules_are_on_offer)
 {
-	race_the_stranger(_metadata, TDMA_SMALL_MAX + 1);
+	race_other_client(_metadata, TDMA_SMALL_MAX + 1);
 }
 
 TEST(no_granule_with_a_small_buffer_is_on_offer)
 {
-	race_the_stranger(_metadata, 0);
+	race_other_client(_metadata, 0);
 }
 
 static bool at_once(void *context)
@@ -215,7 +100,7 @@ TEST(any_malloc_may_fail)
 		mallocs_left = nth;
 		a = open_pool(&pool);
 		for (size_t i = 0; a && i < LIVE; i++) {
-			let_the_stranger_act(&pool, &seed);
+			run_other_client(&pool, &seed);
 			replace(a, &buffers[i], &seed, 0);
 			ASSERT_TRUE(buffers[i] || errno == ENOMEM);
 			if (i % 4 == 0 && tdma_buffer_id(buffers[i]))
@@ -239,11 +124,12 @@ static void expect_damage_noticed(struct __test_metadata *_metadata, size_t size
 	void *ptr = tdma_alloc(a, size, 0);
 	struct tdma_buffer buffer;
 
-	ASSERT_TRUE(tdma_buffer_id(ptr) && tdma_buffer_find((uintptr_t)ptr, &buffer));
+	ASSERT_TRUE(tdma_buffer_id(ptr) && tdma_buffer_lock(ptr, &buffer));
 	if (buffer.slab)
 		buffer.slab->nr_blocks--;
 	else
 		buffer.extent->requested++;
+	tdma_allocator_unlock(a);
 	if (by_free)
 		EXPECT_EQ(-EINVAL, tdma_free(ptr));
 	EXPECT_EQ(-EUCLEAN, tdma_check(a));
@@ -258,7 +144,7 @@ TEST(guards_notice_a_write_to_the_bookkeeping)
 
 TEST(size_classes_keep_alignment_and_divide_exactly)
 {
-	tdma_slab_init();
+	tdma_classes_init();
 	for (size_t size = 1; size <= TDMA_SMALL_MAX; size++) {
 		size_t block = tdma_class_sizes[tdma_class_of(size)];
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The extent heap against a model that keeps a state for each unit. */
 #include "common_test.h"
-#include "heap/heap.h"
+#include "heap/check.h"
+#include "heap/find.h"
 
 #define UNITS	600
 #define STEPS	4000
@@ -228,7 +229,7 @@ TEST_F(heap, follows_the_model)
 		size_t choice = below(self, 20);
 		struct tdma_extent *e = pick(self, choice ? TDMA_EXTENT_USED : TDMA_EXTENT_HOLE);
 
-		ASSERT_TRUE(tdma_heap_preload(&self->heap));
+		ASSERT_EQ(0, tdma_heap_preload(&self->heap));
 		if (e && !choice)
 			grow(self, e, variant->walls);
 		else if (e && choice < 9)
