@@ -110,10 +110,10 @@ static struct class tdma_class = {
  */
 static int tdma_add_nodes(void)
 {
-	struct tdma_pool *pool;
+	struct tdma_pool *pool = NULL;
 	struct device *dev;
 
-	tdma_for_each_pool(pool) {
+	while ((pool = tdma_pools_put_and_get_next(pool))) {
 		dev = device_create(&tdma_class, NULL, tdma_first_devt + pool->id, pool, "tdma%u",
 				    pool->id);
 		if (IS_ERR(dev)) {
@@ -127,15 +127,15 @@ static int tdma_add_nodes(void)
 /* device_destroy() ignores a node that was never added. */
 static void tdma_remove_nodes(void)
 {
-	struct tdma_pool *pool;
+	struct tdma_pool *pool = NULL;
 
-	tdma_for_each_pool(pool)
+	while ((pool = tdma_pools_put_and_get_next(pool)))
 		device_destroy(&tdma_class, tdma_first_devt + pool->id);
 }
 
 int tdma_devices_register(void)
 {
-	struct tdma_pool *pool;
+	struct tdma_pool *pool = NULL;
 	int err;
 
 	err = alloc_chrdev_region(&tdma_first_devt, 0, TDMA_MAX_POOLS, KBUILD_MODNAME);
@@ -155,7 +155,7 @@ int tdma_devices_register(void)
 	if (err)
 		goto remove_nodes;
 
-	tdma_for_each_pool(pool)
+	while ((pool = tdma_pools_put_and_get_next(pool)))
 		pr_info("pool %u: %lluM on node %d is /dev/tdma%u\n", pool->id,
 			tdma_bytes(pool->capacity) / SZ_1M, pool->region.node, pool->id);
 	return 0;

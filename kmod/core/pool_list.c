@@ -15,7 +15,7 @@
 #include "mem/params.h"
 #include "mem/reserve.h"
 
-static_assert(TDMA_MAX_POOL_GRANULES <= TDMA_BUDDY_MAX_SIZE);
+static_assert(TDMA_MAX_POOL_SIZE <= TDMA_BUDDY_MAX_SIZE * TDMA_GRANULE_SIZE);
 
 static DEFINE_SPINLOCK(tdma_pools_lock);	/* protects tdma_pools[] */
 static struct tdma_pool *tdma_pools[TDMA_MAX_POOLS];
@@ -42,11 +42,15 @@ struct tdma_pool *tdma_pools_get_first(u32 first_id, u32 last_id)
 	return pool;
 }
 
+/* For a loop over all pools, in order of id. Start with NULL, and put @pool if you leave early. */
 struct tdma_pool *tdma_pools_put_and_get_next(struct tdma_pool *pool)
 {
-	u32 next_id = pool->id + 1;
+	u32 next_id = 0;
 
-	tdma_pool_put(pool);
+	if (pool) {
+		next_id = pool->id + 1;
+		tdma_pool_put(pool);
+	}
 	return tdma_pools_get_first(next_id, U32_MAX);
 }
 

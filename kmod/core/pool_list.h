@@ -17,9 +17,4 @@ static inline struct tdma_pool *tdma_pools_get_by_id(u32 id)
 	return tdma_pools_get_first(id, id);
 }
 
-/* In order of id. The loop has a reference to @pool, which whoever leaves early must put. */
-#define tdma_for_each_pool(pool)				\
-	for (pool = tdma_pools_get_first(0, U32_MAX); pool;	\
-	     pool = tdma_pools_put_and_get_next(pool))
-
 #endif /* TDMA_POOL_LIST_H */

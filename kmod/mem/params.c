@@ -13,8 +13,7 @@
 
 #include "mem/params.h"
 
-#define TDMA_MAX_POOL_SIZE	(TDMA_MAX_POOL_GRANULES * TDMA_GRANULE_SIZE)
-#define TDMA_MAX_ENTRY		32
+#define TDMA_MAX_ENTRY	32
 
 static char *size_list, *node_list, *base_list, *below_list;
 

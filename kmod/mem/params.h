@@ -4,10 +4,11 @@
 #define TDMA_PARAMS_H
 
 #include <linux/printk.h>
+#include <linux/sizes.h>
 #include <linux/types.h>
 
 #define TDMA_MAX_POOLS		32
-#define TDMA_MAX_POOL_GRANULES	(1U << 20)
+#define TDMA_MAX_POOL_SIZE	(2048ULL * SZ_1G)
 
 /**
  * struct tdma_spec - The pool that the administrator asked for.
