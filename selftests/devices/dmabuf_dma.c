@@ -156,10 +156,11 @@ TEST_F(dmabuf, a_killed_exporters_buffer_is_withheld_until_the_driver_lets_go)
 
 static void unplug_and_replug(struct __test_metadata *_metadata, int driver)
 {
-	char path[EDU_PATH_MAX + sizeof("/remove")];
+	char folder[EDU_PATH_MAX], path[2 * EDU_PATH_MAX];
 
-	ASSERT_EQ(0, edu_find(path));
-	ASSERT_EQ(0, write_file(strcat(path, "/remove"), "1"));
+	ASSERT_EQ(0, edu_find(folder));
+	snprintf(path, sizeof(path), "%s/remove", folder);
+	ASSERT_EQ(0, write_file(path, "1"));
 	EXPECT_EQ(-ENODEV, copy_by(driver, EDU_DMA_COPY, 0, MIDDLE));
 	ASSERT_EQ(0, write_file("/sys/bus/pci/rescan", "1"));
 }
