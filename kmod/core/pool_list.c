@@ -15,7 +15,7 @@
 #include "mem/params.h"
 #include "mem/reserve.h"
 
-static_assert(TDMA_MAX_POOL_SIZE <= TDMA_BUDDY_MAX_SIZE * TDMA_GRANULE_SIZE);
+static_assert(TDMA_MAX_POOL_SIZE / TDMA_GRANULE_SIZE <= TDMA_BUDDY_MAX_SIZE);
 
 static DEFINE_SPINLOCK(tdma_pools_lock);	/* protects tdma_pools[] */
 static struct tdma_pool *tdma_pools[TDMA_MAX_POOLS];
