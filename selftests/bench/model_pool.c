@@ -22,7 +22,7 @@ struct model_pool {
 };
 
 /* In granules. With @fixed, only the run at @first will do. */
-struct request {
+struct wanted_run {
 	u32 first, count;
 	u64 align;
 	bool fixed;
@@ -46,17 +46,17 @@ static void take_back(struct model_pool *pool, u32 first, u32 count)
 	pool->free += count;
 }
 
-static int find_free(const struct model_pool *pool, const struct request *request, u32 *first)
+static int find_free(const struct model_pool *pool, const struct wanted_run *run, u32 *first)
 {
-	if (request->count > pool->buddy.size)
+	if (run->count > pool->buddy.size)
 		return -ENOMEM;
-	if (request->fixed) {
-		*first = request->first;
-		return tdma_buddy_is_free(&pool->buddy, *first, request->count) ? 0 : -EBUSY;
+	if (run->fixed) {
+		*first = run->first;
+		return tdma_buddy_is_free(&pool->buddy, *first, run->count) ? 0 : -EBUSY;
 	}
-	if (tdma_buddy_find(&pool->buddy, request->count, request->align, first))
+	if (tdma_buddy_find(&pool->buddy, run->count, run->align, first))
 		return 0;
-	return request->count > pool->free ? -ENOMEM : -ENOSPC;
+	return run->count > pool->free ? -ENOMEM : -ENOSPC;
 }
 
 /* Return: the granule that stands in the way, or @end once there is none. */
@@ -74,17 +74,17 @@ static u32 clear_run(struct model_pool *pool, u32 first, u32 end)
 	return end;
 }
 
-static bool reclaim_idle(struct model_pool *pool, const struct request *request)
+static bool reclaim_idle(struct model_pool *pool, const struct wanted_run *run)
 {
-	u64 limit = request->fixed ? request->first + request->count : pool->buddy.size;
-	u64 first = tdma_buddy_align_up(&pool->buddy, request->first, request->align);
+	u64 limit = run->fixed ? run->first + run->count : pool->buddy.size;
+	u64 first = tdma_buddy_align_up(&pool->buddy, run->first, run->align);
 
-	while (first + request->count <= limit) {
-		u32 obstacle = clear_run(pool, first, first + request->count);
+	while (first + run->count <= limit) {
+		u32 obstacle = clear_run(pool, first, first + run->count);
 
-		if (obstacle == first + request->count)
+		if (obstacle == first + run->count)
 			return true;
-		first = tdma_buddy_align_up(&pool->buddy, obstacle + 1, request->align);
+		first = tdma_buddy_align_up(&pool->buddy, obstacle + 1, run->align);
 	}
 	return false;
 }
@@ -93,7 +93,7 @@ static int model_grant(struct tdma_backend_handle *backend, struct tdma_grant_re
 {
 	struct model_pool *pool = (struct model_pool *)backend;
 	bool fixed = request->flags & TDMA_GRANT_AT;
-	struct request request = {
+	struct wanted_run run = {
 		.first = fixed ? request->offset / GRANULE : 0,
 		.count = request->length / GRANULE,
 		.align = request->align / GRANULE ?: 1,
@@ -105,14 +105,14 @@ static int model_grant(struct tdma_backend_handle *backend, struct tdma_grant_re
 	if (fixed && request->offset + request->length > backend->length)
 		return -EINVAL;
 	do {
-		error = find_free(pool, &request, &first);
-	} while (error && !(request->flags & TDMA_GRANT_FREE_ONLY) && reclaim_idle(pool, &request));
+		error = find_free(pool, &run, &first);
+	} while (error && !(request->flags & TDMA_GRANT_FREE_ONLY) && reclaim_idle(pool, &run));
 	if (error)
 		return error;
 
-	tdma_buddy_take(&pool->buddy, first, request.count);
-	pool->free -= request.count;
-	for (u32 i = first; i < first + request.count; i++) {
+	tdma_buddy_take(&pool->buddy, first, run.count);
+	pool->free -= run.count;
+	for (u32 i = first; i < first + run.count; i++) {
 		pool->owned[i] = true;
 		clear_idle(pool, i);
 	}
