@@ -13,7 +13,9 @@ trap 'rm -rf "$work"' EXIT
 
 # edit FILE SED_SCRIPT, which must change it.
 edit() {
-	sed -i.old -z "$2" "$1" && ! cmp -s "$1" "$1.old"
+	sed -i.old -z "$2" "$1" && ! cmp -s "$1" "$1.old" && return
+	echo "'$2' changes nothing in $1"
+	return 1
 }
 
 # relink SOURCE: the library again, with that file compiled from the edited copy. It is quicker than
@@ -105,7 +107,7 @@ grow_headers() {
 change_headers() {
 	edit "$cxx" 's/make_array(/make_many(/g; s/timeout_ms = -1/timeout_ms = 0/' &&
 		edit "$cxx" 's/int code() const noexcept/long code() const noexcept/' &&
-		edit "$cxx" 's/\tStdAllocator(const Allocator &source)/explicit&/' &&
+		edit "$cxx" 's/\tStdAllocator(const Allocator &/explicit&/' &&
 		edit "$cxx" 's/\tStream set_stream/private:&/' &&
 		edit "$adapters/adapter.h" 's/tdma_adapter_pad(size_t/tdma_adapter_pad(int/' &&
 		edit "$adapters/adapter.hpp" 's/never, when_full/when_full, never/' &&
@@ -117,8 +119,9 @@ change_headers() {
 edit_package() {
 	local file
 	for file in "$package"/*.py*; do
-		[[ $file == *.old ]] || ! edit "$file" "$1" || return 0
+		[[ $file != *.old ]] && edit "$file" "$1" >/dev/null && return
 	done
+	echo "'$1' changes nothing in $package"
 	return 1
 }
 

@@ -72,7 +72,7 @@ test_upward() {
 	tap_test "$tree: an upward call $1 fails" \
 		finds "$tree/$2.c uses upper, but $tree/$3.c is above it" plant_call "$2" "$3"
 	tap_test "$tree: an upward include $1 fails" finds_include "$2" "$3" "\"$3.c\""
-	tap_test "$tree: the same call passes downwards" check_after plant_call "$3" "$2"
+	tap_test "$tree: a downward call $1 passes" check_after plant_call "$3" "$2"
 }
 
 # test_tree TREE OBJECTS
