@@ -59,7 +59,7 @@ static __out_of_line int free_small(void *ptr, struct tdma_map_leaf *leaf, struc
 
 static inline bool is_plain_buffer(const struct tdma_extent *e, uintptr_t addr)
 {
-	return e && e->offset == addr && !e->data && e->use == TDMA_USE_BUFFER &&
+	return e && e->offset == addr && !e->data && load_relaxed(&e->use) == TDMA_USE_BUFFER &&
 	       e->checksum == tdma_large_checksum(e);
 }
 

@@ -64,6 +64,11 @@ void tdma_arena_set_pages(struct tdma_arena *arena, const struct tdma_extent *e,
 	}
 }
 
+void tdma_arena_shrink_bookkeeping(struct tdma_arena *arena)
+{
+	tdma_assert_arena_locked(arena);
+}
+
 size_t tdma_arena_bookkeeping(const struct tdma_arena *arena)
 {
 	return arena->heap.bookkeeping + arena->page_tables * TDMA_MAP_PAGE_TABLE_SIZE +

@@ -147,6 +147,11 @@ void tdma_arena_inherit(struct tdma_arena *arena);
 void tdma_arena_unmap(struct tdma_arena *arena, uintptr_t start, size_t size);
 /* Sets the page map's entry for each page of @e to @data. NULL clears them. */
 void tdma_arena_set_pages(struct tdma_arena *arena, const struct tdma_extent *e, void *data);
+/*
+ * Gives back the bookkeeping that is not in use. Only this and tdma_arena_destroy() free extents'
+ * descriptors, so nobody may be looking one up without the lock. Used extents stay where they are.
+ */
+void tdma_arena_shrink_bookkeeping(struct tdma_arena *arena);
 /* The bytes of its heap and of its part of the page map. */
 size_t tdma_arena_bookkeeping(const struct tdma_arena *arena);
 

@@ -70,7 +70,11 @@ size_t tdma_map_remove(uintptr_t start, size_t length)
 			madvise(&leaf->pages[tdma_map_page_index(addr)], TDMA_MAP_PAGE_TABLE_SIZE,
 				MADV_DONTNEED);
 		page_tables += granule->has_page_table;
-		*granule = (struct tdma_granule){};
+		store_relaxed(&granule->filled_cells, 0);
+		granule->grant = NULL;
+		granule->data = NULL;
+		granule->nr_paged_extents = 0;
+		granule->has_page_table = false;
 		store_relaxed(&leaf->arenas[tdma_map_index(addr)], NULL);
 		store_release(&leaf->ledgers[tdma_map_index(addr)], NULL);
 	}
@@ -90,10 +94,10 @@ struct tdma_extent *tdma_map_large_before(const struct tdma_arena *arena, uintpt
 
 	for (addr = align_down(addr, GRANULE); owns(arena, addr); addr -= GRANULE) {
 		struct tdma_map_leaf *leaf = tdma_map_leaf_of(addr);
-		uint64_t cells = tdma_map_granule(leaf, addr)->filled_cells & wanted;
+		uint64_t cells = load_relaxed(&tdma_map_granule(leaf, addr)->filled_cells) & wanted;
 
 		if (cells)
-			return *tdma_map_cell(leaf, addr + highest_bit(cells) * TDMA_MAP_CELL);
+			return tdma_map_large(leaf, addr + highest_bit(cells) * TDMA_MAP_CELL);
 		wanted = ~0ULL;
 	}
 	return NULL;

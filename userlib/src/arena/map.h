@@ -10,7 +10,7 @@
  *   cell (32 KiB)    the large extent that starts in it, if any
  *   page (4 KiB)     an opaque pointer, for extents that the layer above cuts into smaller parts
  *
- * An entry changes only under its ledger's lock.
+ * An entry changes only under its ledger's lock, but the atomic ones may be read without it.
  */
 #ifndef TDMA_ARENA_MAP_H
 #define TDMA_ARENA_MAP_H
@@ -37,7 +37,7 @@ struct tdma_arena;
 #define TDMA_MAP_CELL		(GRANULE / 64)
 
 struct tdma_granule {
-	uint64_t filled_cells;		/* a bit for each cell in which a large extent starts */
+	_Atomic uint64_t filled_cells;	/* a bit for each cell in which a large extent starts */
 	struct tdma_grant *grant;	/* if its arena keeps grants whole */
 	void *data;			/* for the layer above */
 	uint16_t nr_paged_extents;
@@ -46,7 +46,7 @@ struct tdma_granule {
 
 struct tdma_map_leaf {
 	void *_Atomic pages[TDMA_MAP_LEAF_SIZE / TDMA_MAP_PAGE];
-	struct tdma_extent *cells[TDMA_MAP_LEAF_SIZE / TDMA_MAP_CELL];
+	struct tdma_extent *_Atomic cells[TDMA_MAP_LEAF_SIZE / TDMA_MAP_CELL];
 	struct tdma_granule granules[TDMA_MAP_LEAF_SIZE / GRANULE];
 	/* Not in granules[], so that lockless readers do not share its busy cache lines. */
 	struct tdma_ledger *_Atomic ledgers[TDMA_MAP_LEAF_SIZE / GRANULE];
@@ -89,7 +89,7 @@ static inline struct tdma_granule *tdma_map_granule(struct tdma_map_leaf *leaf, 
 	return &leaf->granules[tdma_map_index(addr)];
 }
 
-static inline struct tdma_extent **tdma_map_cell(struct tdma_map_leaf *leaf, uintptr_t addr)
+static inline struct tdma_extent *_Atomic *tdma_map_cell(struct tdma_map_leaf *leaf, uintptr_t addr)
 {
 	return &leaf->cells[addr % TDMA_MAP_LEAF_SIZE / TDMA_MAP_CELL];
 }
@@ -133,22 +133,27 @@ static inline struct tdma_granule *tdma_map_granule_of(uintptr_t addr)
 static inline void tdma_map_add_large(uintptr_t start, struct tdma_extent *e)
 {
 	struct tdma_map_leaf *leaf = tdma_map_leaf_of(start);
+	_Atomic uint64_t *filled = &tdma_map_granule(leaf, start)->filled_cells;
 
-	*tdma_map_cell(leaf, start) = e;
-	tdma_map_granule(leaf, start)->filled_cells |= bit64(start / TDMA_MAP_CELL);
+	store_relaxed(tdma_map_cell(leaf, start), e);
+	store_relaxed(filled, load_relaxed(filled) | bit64(start / TDMA_MAP_CELL));
 }
 
 static inline void tdma_map_remove_large(uintptr_t start)
 {
-	tdma_map_granule_of(start)->filled_cells &= ~bit64(start / TDMA_MAP_CELL);
+	_Atomic uint64_t *filled = &tdma_map_granule_of(start)->filled_cells;
+
+	store_relaxed(filled, load_relaxed(filled) & ~bit64(start / TDMA_MAP_CELL));
 }
 
 /* The large extent that starts in the same cell as @addr, or NULL. */
 static inline struct tdma_extent *tdma_map_large(struct tdma_map_leaf *leaf, uintptr_t addr)
 {
-	if (!(tdma_map_granule(leaf, addr)->filled_cells & bit64(addr / TDMA_MAP_CELL)))
+	uint64_t filled = load_relaxed(&tdma_map_granule(leaf, addr)->filled_cells);
+
+	if (!(filled & bit64(addr / TDMA_MAP_CELL)))
 		return NULL;
-	return *tdma_map_cell(leaf, addr);
+	return load_relaxed(tdma_map_cell(leaf, addr));
 }
 
 /* The last large extent of @arena that starts in an earlier cell than @addr, or NULL. */

@@ -13,7 +13,7 @@ struct tdma_buffer tdma_large_view(struct tdma_store *store, struct tdma_extent 
 		.extent = e,
 		.start = e->offset,
 		.span = e->size,
-		.requested = e->requested,
+		.requested = load_relaxed(&e->requested),
 		.extra = e->data,
 	};
 }
@@ -183,7 +183,7 @@ void tdma_buffer_set_size(struct tdma_buffer *buffer, size_t requested)
 		buffer->extra->requested = requested;
 	if (e) {
 		buffer->span = e->size;
-		e->requested = requested;
+		store_relaxed(&e->requested, requested);
 		e->checksum = tdma_large_checksum(e);
 	} else if (!buffer->extra) {
 		store_relaxed(&buffer->slab->states[buffer->index], requested + 1);

@@ -68,15 +68,15 @@ static inline size_t tdma_large_span(size_t size, bool exclusive)
 
 static inline uint32_t tdma_large_checksum(const struct tdma_extent *e)
 {
-	return checksum_of(e->offset + e->requested, e->size);
+	return checksum_of(e->offset + load_relaxed(&e->requested), e->size);
 }
 
 /* Makes the used extent @e a large buffer. */
 static inline void tdma_large_init(struct tdma_extent *e, size_t requested, bool exclusive)
 {
-	e->requested = requested;
+	store_relaxed(&e->requested, requested);
 	e->data = NULL;
-	e->use = exclusive ? TDMA_USE_EXCLUSIVE : TDMA_USE_BUFFER;
+	store_relaxed(&e->use, exclusive ? TDMA_USE_EXCLUSIVE : TDMA_USE_BUFFER);
 	e->checksum = tdma_large_checksum(e);
 	tdma_map_add_large(e->offset, e);
 }

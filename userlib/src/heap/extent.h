@@ -26,10 +26,10 @@ struct tdma_extent {
 			size_t zero_from;		/* all bytes from this offset on are zero */
 		};
 		struct {	/* while used: for the caller, and never read by the heap */
-			size_t requested;
+			_Atomic size_t requested;
 			void *data;
 			uint32_t checksum;
-			uint8_t use;
+			_Atomic uint8_t use;
 		};
 	};
 	uint32_t priority;	/* in its treap */

@@ -102,7 +102,7 @@ static struct tdma_slab *create(struct tdma_slabs *slabs, size_t lane, size_t cl
 	struct tdma_slab *slab = slabs->spares;
 
 	slabs->spares = slab->next;
-	e->use = TDMA_USE_SLAB;
+	store_relaxed(&e->use, TDMA_USE_SLAB);
 	e->data = slab;
 	slab->extent = e;
 	slab->start = e->offset;

@@ -84,7 +84,7 @@ static int add_zone(struct tdma_zones *zones)
 		zone = tdma_arena_take(zones->arena, GRANULE, GRANULE, &dirty);
 	if (!zone)
 		return TDMA_NO_ROOM;
-	zone->use = TDMA_USE_ZONE;
+	store_relaxed(&zone->use, TDMA_USE_ZONE);
 	tdma_map_granule_of(zone->offset)->data = zone;
 
 	e = tdma_heap_next_hole(&zones->heap, zone->offset);
