@@ -52,7 +52,7 @@ $(HARNESS):
 # Those in kmod/ and lib/ have the next section's rules instead.
 
 TEST_FLAGS := -isystem build/kernel-tools -Iselftests/include -iquote userlib/examples
-UNIT_FLAGS := -Iuserlib/src -iquote kmod
+UNIT_FLAGS := -Iuserlib/src -Ikmod
 # Only tests of the module's code see the stand-ins for kernel headers.
 SHIM_FLAGS := -Iselftests/unit/shim
 SHIM_TESTS := selftests/unit/buddy%

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* This follows kmod/alloc.c and kmod/idle.c, for one client that pins nothing. */
+/* This follows kmod/core/alloc.c and reclaim.c, for one client that pins nothing. */
 #include <errno.h>
 #include <sys/mman.h>
 

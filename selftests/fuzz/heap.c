@@ -45,7 +45,8 @@ static int grant(struct tdma_backend_handle *backend, struct tdma_grant_request 
 	for (size_t at = 0; at + request->length <= backend->length; at += GRANULE) {
 		uint64_t mask = mask_of(at, request->length);
 
-		if (mask & taken || (fixed ? at != request->offset : (backend->base + at) % request->align))
+		if (mask & taken ||
+		    (fixed ? at != request->offset : (backend->base + at) % request->align))
 			continue;
 		pool.idle &= ~mask;
 		pool.ours |= mask;

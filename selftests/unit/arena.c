@@ -7,12 +7,12 @@
 #include "heap/check.h"
 
 static struct tdma_ledger ledger;
+static size_t registered;
+static int hook_error;
 
 FIXTURE(arena) {
 	struct pool pool;
 	struct tdma_arena arena;
-	size_t registered;
-	int hook_error;
 };
 
 FIXTURE_VARIANT(arena) {
@@ -24,15 +24,13 @@ FIXTURE_VARIANT_ADD(arena, hooks) { .hooks = true };
 
 static int count_grant(void *context, struct tdma_grant *grant)
 {
-	FIXTURE_DATA(arena) *self = context;
-
-	self->registered += self->hook_error ? 0 : grant->length;
-	return self->hook_error;
+	registered += hook_error ? 0 : grant->length;
+	return hook_error;
 }
 
 static void count_release(void *context, const struct tdma_grant *grant)
 {
-	((FIXTURE_DATA(arena) *)context)->registered -= grant->length;
+	registered -= grant->length;
 }
 
 FIXTURE_SETUP(arena)
@@ -40,7 +38,7 @@ FIXTURE_SETUP(arena)
 	struct tdma_arena_options options = {};
 
 	if (variant->hooks)
-		options.hooks = (struct tdma_hooks){ count_grant, count_release, self };
+		options.hooks = (struct tdma_hooks){ count_grant, count_release, NULL };
 	tdma_lock(&ledger.lock);
 	ASSERT_EQ(0, tdma_arena_init(&self->arena, &ledger, init_pool(&self->pool), &options));
 }
@@ -51,7 +49,7 @@ FIXTURE_TEARDOWN(arena)
 	tdma_arena_destroy(&self->arena);
 	EXPECT_EQ(0, count_held(&self->pool));
 	EXPECT_EQ(0, self->pool.bad_calls);
-	EXPECT_EQ(0, self->registered);
+	EXPECT_EQ(0, registered);
 	EXPECT_EQ(0, ledger.bookkeeping_bytes);
 }
 
@@ -76,7 +74,7 @@ TEST_F(arena, grows_only_when_told_and_trims_what_is_free)
 	ASSERT_NE(NULL, e);
 	EXPECT_EQ(0, tdma_arena_trim(&self->arena));
 	EXPECT_EQ(2, count_held(&self->pool));
-	EXPECT_EQ(variant->hooks ? 4 * MIB : 0, self->registered);
+	EXPECT_EQ(variant->hooks ? 4 * MIB : 0, registered);
 	tdma_arena_put(&self->arena, e, false);
 	EXPECT_EQ(!variant->hooks, is_idle(&self->pool, 0));
 	EXPECT_EQ(0, tdma_arena_trim(&self->arena));
@@ -107,7 +105,7 @@ TEST_F(arena, never_hands_out_a_reclaimed_granule)
 
 TEST_F(arena, a_refusing_hook_is_a_fatal_error)
 {
-	self->hook_error = -EIO;
+	hook_error = -EIO;
 	EXPECT_EQ(variant->hooks ? -EIO : 0, tdma_arena_grow(&self->arena, MIB, TDMA_HEAP_UNIT, 0));
 	EXPECT_EQ(!variant->hooks, count_held(&self->pool));
 }

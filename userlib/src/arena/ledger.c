@@ -43,7 +43,7 @@ void tdma_ledger_reset(struct tdma_ledger *ledger, size_t limit)
 
 void *tdma_ledger_malloc(struct tdma_ledger *ledger, size_t size, size_t align)
 {
-	void *ptr = align > _Alignof(max_align_t) ? aligned_alloc(align, size) : malloc(size);
+	void *ptr = align == CACHE_LINE ? aligned_alloc(align, size) : malloc(size);
 
 	tdma_assert_held(&ledger->lock);
 	if (ptr)

@@ -74,7 +74,10 @@ void tdma_ledger_reset(struct tdma_ledger *ledger, size_t limit);
 void tdma_ledger_set_limit(struct tdma_ledger *ledger, size_t limit);
 void tdma_ledger_clear_stats(struct tdma_ledger *ledger);
 
-/* Ordinary memory that counts as bookkeeping. It is not zeroed. Freeing NULL does nothing. */
+/*
+ * Ordinary memory that counts as bookkeeping. It is not zeroed. @align is CACHE_LINE, or no more
+ * than malloc() gives. Freeing NULL does nothing.
+ */
 void *tdma_ledger_malloc(struct tdma_ledger *ledger, size_t size, size_t align);
 void tdma_ledger_free(struct tdma_ledger *ledger, void *ptr, size_t size);
 

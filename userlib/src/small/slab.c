@@ -166,7 +166,7 @@ int tdma_slab_alloc_block_data(struct tdma_slabs *slabs, struct tdma_slab *slab)
 {
 	if (slab->block_data)
 		return 0;
-	slab->block_data = tdma_ledger_new(slabs->arena->ledger, void *[TDMA_SLAB_BLOCKS]);
+	slab->block_data = tdma_ledger_malloc(slabs->arena->ledger, BLOCK_DATA_SIZE, 1);
 	if (!slab->block_data)
 		return -ENOMEM;
 	memset(slab->block_data, 0, BLOCK_DATA_SIZE);
