@@ -20,7 +20,7 @@
 #include "core/trace.h"
 #include "core/zeroing.h"
 
-/* Setting an idle bit wakes nobody, so a waiter searches again this often. */
+/* Userspace marks granules idle without waking anybody, so a waiter polls this often. */
 #define TDMA_WAIT_POLL_MS	20
 
 static int tdma_find_free(const struct tdma_holder *holder, const struct tdma_request *request,
@@ -53,13 +53,17 @@ static int tdma_find_or_reclaim(struct tdma_holder *holder, const struct tdma_re
 		return err;
 
 	tdma_quarantine_free_unpinned(holder->pool);
-	/* A reclaimed granule may go to quarantine. Each round revokes some, so the loop ends. */
+	/*
+	 * An idle granule may turn out to be pinned, and go to quarantine. Each round takes
+	 * some idle granules from their holders, so the loop ends.
+	 */
 	do {
 		err = tdma_find_free(holder, request, first);
 	} while (err && err != -EDQUOT && tdma_reclaim(holder->pool, request));
 	return err;
 }
 
+/* Returns the end of @run if none of it is retired. */
 static u32 tdma_first_retired(const struct tdma_pool *pool, struct tdma_run run)
 {
 	u32 slot = run.first;
@@ -113,6 +117,7 @@ static int tdma_find_reclaim_or_wait(struct tdma_holder *holder,
 				return -EINTR;
 		} else if (request->free_only || !tdma_quarantine_worth_waiting(pool, waited_ms) ||
 			   tdma_wait_unlocked(pool, 1)) {
+			/* The caller did not ask to wait, so a signal is not its error. */
 			return err;
 		}
 	}
@@ -172,7 +177,7 @@ int tdma_alloc_prepare(struct tdma_holder *holder, const struct tdma_request *re
 	ktime_t start = ktime_get();
 	int err;
 
-	/* A page may have been poisoned while it was free. Aborting retires its granule. */
+	/* A free page may have had a memory error (hwpoison). Aborting retires its granule. */
 	while (!(err = tdma_take_or_report(holder, request, start, run)) &&
 	       tdma_run_poisoned(holder->pool, *run))
 		tdma_alloc_abort(holder, *run);
@@ -185,7 +190,7 @@ int tdma_alloc_prepare(struct tdma_holder *holder, const struct tdma_request *re
 	return err;
 }
 
-/* Grant a prepared run, at granule offset @index in the holder. */
+/* Grant a prepared run at granule @index of the holder. A client's indexes are the slots. */
 void tdma_alloc_commit(struct tdma_holder *holder, struct tdma_run run, u32 index)
 {
 	struct tdma_pool *pool = holder->pool;

@@ -12,7 +12,7 @@
 
 #define TDMA_SLOWEST_POLL	(HZ / 4)
 
-/* A fault or an munmap() on another CPU holds its reference for less than this. */
+/* A fault or an munmap() on another CPU seldom holds its reference for longer than this. */
 #define TDMA_TRANSIENT_REFERENCE_MS	50
 
 /* A quarantine that lasts longer is logged as an event. */
@@ -29,7 +29,7 @@ void tdma_quarantine_free_unpinned(struct tdma_pool *pool)
 
 		if (granule->state != TDMA_GRANULE_QUARANTINED)
 			continue;
-		/* A safety net: a mapping that escaped the free's unmap would pin it forever. */
+		/* This should never happen, but a leftover mapping would pin it forever. */
 		if (granule->holder && folio_mapped(tdma_region_folio(&pool->region, slot)))
 			tdma_holder_unmap(granule->holder, (struct tdma_run){ slot, 1 });
 		tdma_granule_free_or_defer(pool, slot);
@@ -44,7 +44,8 @@ static bool tdma_unreported_for(const struct tdma_granule *granule, unsigned lon
 
 /*
  * Log each long quarantine once. The granules of one free enter at slightly different
- * times, so wait one more poll for the first of them, and report them all as one run.
+ * times. So the first of them is reported one poll late, when the others are due too,
+ * and all are reported as one run. A quarantined_at of 0 marks a reported granule.
  */
 static void tdma_quarantine_report(struct tdma_pool *pool)
 {
@@ -75,6 +76,7 @@ static void tdma_quarantine_worker(struct work_struct *work)
 	tdma_quarantine_free_unpinned(pool);
 	if (pool->count[TDMA_GRANULE_QUARANTINED]) {
 		tdma_quarantine_report(pool);
+		/* Sleep for as long as the newest has been here, which doubles the delay. */
 		queue_delayed_work(system_dfl_wq, &pool->quarantine_work,
 				   clamp_val(jiffies - pool->last_quarantined, 1,
 					     TDMA_SLOWEST_POLL));
@@ -101,7 +103,10 @@ void tdma_quarantine_start(struct tdma_pool *pool)
 	INIT_DELAYED_WORK(&pool->quarantine_work, tdma_quarantine_worker);
 }
 
-/* Also waits for a worker that has just put the last reference to the pool or the module. */
+/*
+ * Freeing a granule can drop the last reference to the pool or the module, so the worker
+ * may still be running when they go. This waits for it.
+ */
 void tdma_quarantine_stop(struct tdma_pool *pool)
 {
 	cancel_delayed_work_sync(&pool->quarantine_work);

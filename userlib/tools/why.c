@@ -17,7 +17,7 @@
 #include "why.h"
 
 #define MAX_FAILURES	10
-#define MAX_HOLDERS	5
+#define MAX_CLIENTS	5
 #define MIB		(1U << 20)
 #define ENLARGE		"raise size= in /etc/modprobe.d/tdma.conf"
 
@@ -94,7 +94,7 @@ static void show_failures(const struct records *failures, const struct records *
 	for (size_t i = first; i < failures->count; i++)
 		show_failure(&failures->at[i]);
 	puts("Holding memory now:");
-	show_clients(clients, MAX_HOLDERS);
+	show_clients(clients, MAX_CLIENTS);
 	show_unlisted(clients);
 }
 

@@ -40,7 +40,7 @@ void tdma_arena_unmap(struct tdma_arena *arena, uintptr_t start, size_t size)
 {
 	tdma_assert_arena_locked(arena);
 	tdma_mark_accessible(start, size);
-	arena->page_tables -= tdma_map_remove(start, size);
+	arena->touched_page_arrays -= tdma_map_remove(start, size);
 }
 
 void tdma_arena_set_pages(struct tdma_arena *arena, const struct tdma_extent *e, void *data)
@@ -53,11 +53,11 @@ void tdma_arena_set_pages(struct tdma_arena *arena, const struct tdma_extent *e,
 		size_t pages = (end - addr) / TDMA_MAP_PAGE;
 
 		if (data)
-			arena->paged_granules += !granule->nr_paged_extents++;
+			arena->subdivided_granules += !granule->nr_subdivided++;
 		else
-			arena->paged_granules -= !--granule->nr_paged_extents;
-		arena->page_tables += !granule->has_page_table;
-		granule->has_page_table = true;
+			arena->subdivided_granules -= !--granule->nr_subdivided;
+		arena->touched_page_arrays += !granule->pages_touched;
+		granule->pages_touched = true;
 		for (size_t i = 0; i < pages; i++)
 			store_release(&leaf->pages[tdma_map_page_index(addr) + i], data);
 		addr = end;
@@ -66,7 +66,7 @@ void tdma_arena_set_pages(struct tdma_arena *arena, const struct tdma_extent *e,
 
 size_t tdma_arena_bookkeeping(const struct tdma_arena *arena)
 {
-	return arena->heap.bookkeeping + arena->page_tables * TDMA_MAP_PAGE_TABLE_SIZE +
+	return arena->heap.bookkeeping + arena->touched_page_arrays * TDMA_MAP_PAGE_ARRAY_SIZE +
 	       arena->heap.owned_bytes / GRANULE * TDMA_MAP_GRANULE_COST;
 }
 

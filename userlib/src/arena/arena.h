@@ -9,11 +9,13 @@
  * clear the bit before it uses the granule again. If the kernel cleared it first, the granule is
  * lost, and becomes a hole.
  *
- * An arena with hooks, a reserve or a provider keeps its grants whole instead: no extent spans two
- * grants, and a grant is released only when all of it is free.
+ * An arena with hooks, a reserve or a provider keeps its grants whole instead, since a driver or
+ * the provider knows each as one range. It offers nothing, no extent spans two grants, and a grant
+ * is released only when all of it is free.
  *
  * arena.c takes and returns extents, grant.c moves granules to and from the backend, and grow.c
- * decides which to ask for. Every function needs the ledger's lock.
+ * decides which to ask for. Every function needs the lock in the arena's ledger, the struct that
+ * holds its allocator's lock and counters.
  */
 #ifndef TDMA_ARENA_ARENA_H
 #define TDMA_ARENA_ARENA_H
@@ -23,11 +25,11 @@
 #include "base/bitmap.h"
 #include "heap/find.h"
 
-/* Retryable errors. They are positive, and set no message; see base/error.h. */
+/* Errors that the slow path may retry. They are positive, and set no message; see base/error.h. */
 enum tdma_shortage {
 	TDMA_NO_ROOM = 1,
-	TDMA_OVER_QUOTA,
-	TDMA_OVER_LIMIT,
+	TDMA_OVER_QUOTA,	/* the kernel's quota for the user */
+	TDMA_OVER_LIMIT,	/* the allocator's own tdma_set_limit() */
 };
 
 struct tdma_arena_options {
@@ -46,19 +48,19 @@ struct tdma_arena_options {
 struct tdma_arena {
 	_Atomic uint64_t *idle_bitmap;
 	uintptr_t base;
-	size_t paged_granules;		/* those that tdma_arena_set_pages() has entries in */
+	size_t subdivided_granules;	/* those with a 4 KiB entry in the page map */
 	bool offers_idle;
 	bool whole_grants;
 	bool poisons;			/* debug mode */
 	bool inherited;			/* from the parent process: extents can only be freed */
-	bool hooks_detached;
+	bool hooks_detached;		/* never call the hooks again */
 	struct tdma_heap heap;
 
 	struct tdma_ledger *ledger;
 	struct tdma_backend_handle *backend;
 	struct tdma_hooks hooks;
 	struct tdma_grant *reserve;	/* the only grant, if the arena is never to grow */
-	size_t page_tables;		/* in the page map */
+	size_t touched_page_arrays;	/* granules that have ever had such an entry */
 };
 
 #define tdma_assert_arena_locked(arena) tdma_assert_held(&(arena)->ledger->lock)
@@ -68,7 +70,7 @@ struct tdma_granules {
 	size_t first, end;
 };
 
-/* The granules that the range touches and that lie wholly in @outer. */
+/* The granules that [@start, @start + @size) touches and that lie wholly in @outer. */
 static inline struct tdma_granules tdma_granules_within(const struct tdma_arena *arena,
 							const struct tdma_extent *outer,
 							uintptr_t start, size_t size)
@@ -96,7 +98,10 @@ static inline struct tdma_extent *tdma_arena_claim(struct tdma_arena *arena,
 	return tdma_heap_take(&arena->heap, from, start, size);
 }
 
-/* Frees the used extent @e, and offers the granules that this empties. */
+/*
+ * Frees the used extent @e, and offers the granules that this empties. With @zeroed, the caller
+ * knows that all of its bytes are zero.
+ */
 static inline void tdma_arena_put(struct tdma_arena *arena, struct tdma_extent *e, bool zeroed)
 {
 	size_t start = e->offset, size = e->size;
@@ -114,8 +119,8 @@ static inline void tdma_arena_put(struct tdma_arena *arena, struct tdma_extent *
 int tdma_arena_drop_reclaimed(struct tdma_arena *arena);
 
 /*
- * Takes the best fit, or returns NULL if the arena has to grow. Only the first @dirty bytes of the
- * extent may be other than zero.
+ * Takes the best fit, or returns NULL if there is none or malloc() fails. Only the first @dirty
+ * bytes of the extent may be other than zero.
  */
 static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena *arena,
 							       size_t size, size_t align,
@@ -143,7 +148,7 @@ int tdma_arena_init(struct tdma_arena *arena, struct tdma_ledger *ledger,
 /* In a forked child: the memory is the parent's, so never offer, poison or release it. */
 void tdma_arena_inherit(struct tdma_arena *arena);
 
-/* Takes whole granules out of the page map. */
+/* Removes whole granules from the page map. The memory itself stays mapped. */
 void tdma_arena_unmap(struct tdma_arena *arena, uintptr_t start, size_t size);
 /* Sets the page map's entry for each page of @e to @data. NULL clears them. */
 void tdma_arena_set_pages(struct tdma_arena *arena, const struct tdma_extent *e, void *data);

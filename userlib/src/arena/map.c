@@ -60,21 +60,21 @@ int tdma_map_insert(struct tdma_ledger *ledger, struct tdma_arena *arena, uintpt
 
 size_t tdma_map_remove(uintptr_t start, size_t length)
 {
-	size_t page_tables = 0;
+	size_t touched_page_arrays = 0;
 
 	for (uintptr_t addr = start; addr < start + length; addr += GRANULE) {
 		struct tdma_map_leaf *leaf = tdma_map_leaf_of(addr);
 		struct tdma_granule *granule = tdma_map_granule(leaf, addr);
 
-		if (granule->has_page_table && TDMA_MAP_PAGE_TABLE_SIZE % getpagesize() == 0)
-			madvise(&leaf->pages[tdma_map_page_index(addr)], TDMA_MAP_PAGE_TABLE_SIZE,
+		if (granule->pages_touched && TDMA_MAP_PAGE_ARRAY_SIZE % getpagesize() == 0)
+			madvise(&leaf->pages[tdma_map_page_index(addr)], TDMA_MAP_PAGE_ARRAY_SIZE,
 				MADV_DONTNEED);
-		page_tables += granule->has_page_table;
+		touched_page_arrays += granule->pages_touched;
 		*granule = (struct tdma_granule){};
 		store_relaxed(&leaf->arenas[tdma_map_index(addr)], NULL);
 		store_release(&leaf->ledgers[tdma_map_index(addr)], NULL);
 	}
-	return page_tables;
+	return touched_page_arrays;
 }
 
 static bool owns(const struct tdma_arena *arena, uintptr_t addr)

@@ -40,8 +40,8 @@ struct tdma_granule {
 	uint64_t filled_cells;		/* a bit for each cell in which a large extent starts */
 	struct tdma_grant *grant;	/* if its arena keeps grants whole */
 	void *data;			/* for the layer above */
-	uint16_t nr_paged_extents;
-	bool has_page_table;		/* its part of pages[] has been written, and costs memory */
+	uint16_t nr_subdivided;
+	bool pages_touched;		/* its part of pages[] has been written, and costs memory */
 };
 
 struct tdma_map_leaf {
@@ -53,9 +53,9 @@ struct tdma_map_leaf {
 	struct tdma_arena *_Atomic arenas[TDMA_MAP_LEAF_SIZE / GRANULE];
 };
 
-/* The bytes of the map that a granule needs, and those of its page table. */
+/* The bytes of the map that a granule needs, and those of its part of pages[]. */
 #define TDMA_MAP_GRANULE_COST		(sizeof(struct tdma_granule) + (64 + 2) * sizeof(void *))
-#define TDMA_MAP_PAGE_TABLE_SIZE	(GRANULE / TDMA_MAP_PAGE * sizeof(void *))
+#define TDMA_MAP_PAGE_ARRAY_SIZE	(GRANULE / TDMA_MAP_PAGE * sizeof(void *))
 
 extern __internal struct tdma_map_leaf *_Atomic tdma_map_root[TDMA_MAP_LEAVES];
 
@@ -157,7 +157,7 @@ struct tdma_extent *tdma_map_large_before(const struct tdma_arena *arena, uintpt
 /* Returns 0, -ENOMEM, -ERANGE, or -EEXIST if another arena has some of the range. */
 int tdma_map_insert(struct tdma_ledger *ledger, struct tdma_arena *arena, uintptr_t start,
 		    size_t length);
-/* Returns how many page tables that freed. */
+/* Returns how many of the granules had pages_touched. */
 size_t tdma_map_remove(uintptr_t start, size_t length);
 
 #endif /* TDMA_ARENA_MAP_H */

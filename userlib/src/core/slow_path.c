@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: MIT
 /*
- * The slow path: all that an allocation tries when the fast paths cannot serve it. Each step runs
- * only if those before it found no memory.
+ * The slow path: all that an allocation tries when the fast paths cannot serve it. Once the request is
+ * within the limit, each step runs only if those before it found no memory. TDMA_ALLOC_NO_RETRY
+ * leaves out steps 2, 4 and 5.
  *
  *   1. Use what the arena has.
  *   2. Poll the fences.
  *   3. Grow.
- *   4. Flush every thread's cache.
- *   5. Give all free memory back to the backend, where it can merge, and grow again.
+ *   4. Stop and flush every thread's cache. Each thread starts its own again when it needs it.
+ *   5. Give all free memory back to the backend, so that it merges with the backend's own free
+ *      ranges, and grow again.
  *   6. Explain the shortage.
  *   7. In tdma_alloc_wait(): sleep, and start again.
  */
@@ -37,7 +39,7 @@ static int check_could_fit(const struct tdma_arena *arena, const struct tdma_req
 	return 0;
 }
 
-/* Cached blocks count against the limit, so that a cache needs no check. They can be flushed. */
+/* Cached blocks count against the limit, so that a cache hit needs no limit check. */
 static int make_room_under_limit(struct tdma_allocator *a, const struct tdma_request *request)
 {
 	if (tdma_within_limit(&a->ledger, request->charge))
@@ -47,16 +49,16 @@ static int make_room_under_limit(struct tdma_allocator *a, const struct tdma_req
 }
 
 /* Steps 1 to 5. It drops the lock while it polls. */
-static int find_memory(struct tdma_allocator *a, struct tdma_request *request, bool will_retry,
+static int find_memory(struct tdma_allocator *a, struct tdma_request *request, bool will_wait,
 		       struct tdma_buffer *buffer)
 {
-	unsigned int last_flags = will_retry ? TDMA_GRANT_QUIET : 0;
+	unsigned int final_flags = will_wait ? TDMA_GRANT_QUIET : 0;
 	int err = make_room_under_limit(a, request);
 
 	if (err || !tdma_place(a, request, buffer))
 		return err;
 	if (request->flags & TDMA_ALLOC_NO_RETRY)
-		return tdma_grow_and_place(a, request, last_flags, buffer);
+		return tdma_grow_and_place(a, request, final_flags, buffer);
 
 	if (a->state.fences.count) {
 		tdma_allocator_unlock(a);
@@ -76,7 +78,7 @@ static int find_memory(struct tdma_allocator *a, struct tdma_request *request, b
 		return 0;
 
 	tdma_store_trim(a->state.store);
-	return tdma_grow_and_place(a, request, last_flags, buffer);
+	return tdma_grow_and_place(a, request, final_flags, buffer);
 }
 
 static bool waiting_could_help(const struct tdma_allocator *a, const struct tdma_request *request,
@@ -87,8 +89,8 @@ static bool waiting_could_help(const struct tdma_allocator *a, const struct tdma
 	return align_up(request->charge, GRANULE) <= tdma_usage_of(&a->state.store->arena).quota;
 }
 
-/* Steps 1 to 6. Returns a shortage only if @will_retry and a later try could succeed. */
-static int try_once(struct tdma_allocator *a, struct tdma_request *request, bool will_retry,
+/* Steps 1 to 6. Returns a shortage only if @will_wait and a later try could succeed. */
+static int try_once(struct tdma_allocator *a, struct tdma_request *request, bool will_wait,
 		    void **ptr)
 {
 	struct tdma_buffer buffer;
@@ -101,11 +103,11 @@ static int try_once(struct tdma_allocator *a, struct tdma_request *request, bool
 	if (!err)
 		err = check_could_fit(&a->state.store->arena, request);
 	if (!err)
-		err = find_memory(a, request, will_retry, &buffer);
+		err = find_memory(a, request, will_wait, &buffer);
 	if (err > 0) {
 		int fatal = tdma_explain(a, request->size, request->span, err);
 
-		if (!will_retry || !waiting_could_help(a, request, err))
+		if (!will_wait || !waiting_could_help(a, request, err))
 			err = fatal;
 	}
 	report = !err && a->state.instrumented && tdma_trace_event(&buffer, false, &event);
@@ -125,7 +127,7 @@ int tdma_alloc_slow(struct tdma_allocator *a, struct tdma_request *request, void
 	return try_once(a, request, false, ptr);
 }
 
-/* Signals are unblocked only while it sleeps, so that none is missed. Faults cannot be deferred. */
+/* Signals get in only during the sleep, so that none is missed. Synchronous ones cannot wait. */
 static void block_signals(sigset_t *old)
 {
 	static const int faults[] = { SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP };
@@ -142,19 +144,19 @@ int tdma_alloc_slow_wait(struct tdma_allocator *a, struct tdma_request *request,
 			 void **ptr)
 {
 	struct tdma_backoff backoff = tdma_backoff_start(timeout_ms);
-	int err = try_once(a, request, true, ptr), ended = 0;
+	int err = try_once(a, request, true, ptr), sleep_err = 0;
 	sigset_t old;
 
 	if (err <= 0)
 		return err;
 	block_signals(&old);
 	while (err > 0) {
-		ended = tdma_backoff_sleep(&backoff, &old);
-		err = try_once(a, request, !ended, ptr);
+		sleep_err = tdma_backoff_sleep(&backoff, &old);
+		err = try_once(a, request, !sleep_err, ptr);
 	}
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (!err || !ended)
+	if (!err || !sleep_err)
 		return err;
-	return tdma_fail(-ended, "the wait %s: %s", ended == -EINTR ? "was interrupted" : "ran out",
-			 tdma_last_error());
+	return tdma_fail(-sleep_err, "the wait %s: %s",
+			 sleep_err == -EINTR ? "was interrupted" : "ran out", tdma_last_error());
 }

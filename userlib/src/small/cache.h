@@ -176,8 +176,8 @@ void tdma_caches_add_stats(const struct tdma_caches *caches, struct tdma_stats *
 
 static inline bool tdma_slabs_are_sparse(const struct tdma_arena *arena, size_t ratio)
 {
-	return arena->paged_granules > TDMA_FEW_GRANULES &&
-	       arena->paged_granules * (GRANULE / ratio) > arena->ledger->allocated_bytes;
+	return arena->subdivided_granules > TDMA_FEW_GRANULES &&
+	       arena->subdivided_granules * (GRANULE / ratio) > arena->ledger->allocated_bytes;
 }
 
 #endif /* TDMA_SMALL_CACHE_H */
