@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The slow path: all that an allocation tries when the fast paths cannot serve it. Once the request is
- * within the limit, each step runs only if those before it found no memory. TDMA_ALLOC_NO_RETRY
+ * The slow path: all that an allocation tries when the fast paths cannot serve it. Once the request
+ * is within the limit, each step runs only if those before it found no memory. TDMA_ALLOC_NO_RETRY
  * leaves out steps 2, 4 and 5.
  *
  *   1. Use what the arena has.
