@@ -86,33 +86,67 @@ static struct tdma_granules find_reclaimed(const struct tdma_arena *arena,
 	return run;
 }
 
-int tdma_arena_drop_reclaimed(struct tdma_arena *arena)
+int tdma_arena_drop_reclaimed_in(struct tdma_arena *arena, struct tdma_extent *e)
 {
 	struct tdma_heap *heap = &arena->heap;
-	size_t size = GRANULE, offset = 0;
-	struct tdma_extent *e;
 
 	tdma_assert_arena_locked(arena);
-	if (!arena->offers_idle)
-		return 0;
-	while ((e = tdma_heap_next_free(heap, size, offset))) {
-		struct tdma_granules lost = find_reclaimed(arena, e);
+	while (arena->offers_idle && e->kind == TDMA_EXTENT_FREE) {
+		struct tdma_granules run = find_reclaimed(arena, e);
+		struct tdma_extent *lost;
 
-		size = e->size;
-		offset = e->offset + 1;
-		if (lost.first >= lost.end)
-			continue;
+		if (run.first >= run.end)
+			break;
 		if (tdma_heap_preload(heap))
 			return -ENOMEM;
-		e = tdma_heap_take(heap, e, arena->base + lost.first * GRANULE,
-				   (lost.end - lost.first) * GRANULE);
-		tdma_arena_unmap(arena, e->offset, e->size);
-		tdma_heap_drop(heap, e);
-		/* Start again: the rest of the extent sorts earlier, and may have lost more. */
-		size = GRANULE;
-		offset = 0;
+		lost = tdma_heap_take(heap, e, arena->base + run.first * GRANULE,
+				      (run.end - run.first) * GRANULE);
+		tdma_arena_unmap(arena, lost->offset, lost->size);
+		e = tdma_heap_drop(heap, lost)->next;
 	}
 	return 0;
+}
+
+static int drop_reclaimed_from_size(struct tdma_arena *arena, size_t size)
+{
+	struct tdma_extent *e;
+	size_t offset = 0;
+	int err = 0;
+
+	while (!err && (e = tdma_heap_next_free(&arena->heap, size, offset))) {
+		size = e->size;
+		offset = e->offset + 1;
+		err = tdma_arena_drop_reclaimed_in(arena, e);
+	}
+	return err;
+}
+
+int tdma_arena_drop_reclaimed(struct tdma_arena *arena)
+{
+	tdma_assert_arena_locked(arena);
+	return arena->offers_idle ? drop_reclaimed_from_size(arena, GRANULE) : 0;
+}
+
+/* The range holds no used extent, so it lies in one free extent, or each of those borders a hole. */
+int tdma_arena_drop_regranted(struct tdma_arena *arena, uintptr_t start, size_t size)
+{
+	struct tdma_heap *heap = &arena->heap;
+	size_t owned = SIZE_MAX;
+	int err = 0;
+
+	tdma_assert_arena_locked(arena);
+	while (!err && arena->offers_idle && heap->owned_bytes < owned) {
+		const struct tdma_extent *hole = tdma_heap_next_hole(heap, start);
+
+		owned = heap->owned_bytes;
+		if (!hole || hole->offset >= start + size)
+			return drop_reclaimed_from_size(arena, size);
+		if (hole->offset > start)
+			err = tdma_arena_drop_reclaimed_in(arena, hole->prev);
+		else if (tdma_extent_end(hole) < start + size)
+			err = tdma_arena_drop_reclaimed_in(arena, hole->next);
+	}
+	return err;
 }
 
 void tdma_arena_poison(struct tdma_arena *arena, uintptr_t start, size_t size)

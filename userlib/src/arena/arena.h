@@ -115,8 +115,16 @@ static inline void tdma_arena_put(struct tdma_arena *arena, struct tdma_extent *
 	}
 }
 
-/* Turns the granules that the kernel has reclaimed into holes. Returns 0 or -ENOMEM. */
+/*
+ * These turn granules that the kernel has reclaimed into holes, and return 0 or -ENOMEM. Until then
+ * such granules count as free, which misleads only the statistics: a claim of them fails.
+ */
+/* All of them. It visits each free extent of a granule or more, so it is not for allocations. */
 int tdma_arena_drop_reclaimed(struct tdma_arena *arena);
+/* Those in the free extent @e, after a claim of it has failed. @e is not valid afterwards. */
+int tdma_arena_drop_reclaimed_in(struct tdma_arena *arena, struct tdma_extent *e);
+/* Those in a range that the backend has just granted, so that all of it is in one hole. */
+int tdma_arena_drop_regranted(struct tdma_arena *arena, uintptr_t start, size_t size);
 
 /*
  * Takes the best fit, or returns NULL if there is none or malloc() fails. Only the first @dirty
@@ -136,7 +144,7 @@ static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena
 		e = tdma_arena_claim(arena, from, start, size);
 		if (likely(e))
 			return e;
-		if (tdma_arena_drop_reclaimed(arena))
+		if (tdma_arena_drop_reclaimed_in(arena, from))
 			break;
 	}
 	return NULL;

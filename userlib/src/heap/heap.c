@@ -185,12 +185,12 @@ struct tdma_extent *tdma_heap_adopt(struct tdma_heap *heap, struct tdma_extent *
 	return carve(heap, hole, offset, size, TDMA_EXTENT_HOLE);
 }
 
-void tdma_heap_drop(struct tdma_heap *heap, struct tdma_extent *e)
+struct tdma_extent *tdma_heap_drop(struct tdma_heap *heap, struct tdma_extent *e)
 {
 	heap->owned_bytes -= e->size;
 	e->starts_range = false;
 	e->zero_from = 0;
-	coalesce(heap, e, TDMA_EXTENT_HOLE);
+	return coalesce(heap, e, TDMA_EXTENT_HOLE);
 }
 
 struct tdma_extent *tdma_heap_split(struct tdma_heap *heap, struct tdma_extent *e, size_t size)

@@ -67,8 +67,8 @@ struct tdma_extent *tdma_heap_put(struct tdma_heap *heap, struct tdma_extent *e,
 /* Hole to used: a part of @hole. */
 struct tdma_extent *tdma_heap_adopt(struct tdma_heap *heap, struct tdma_extent *hole,
 				    size_t offset, size_t size);
-/* Used to hole. */
-void tdma_heap_drop(struct tdma_heap *heap, struct tdma_extent *e);
+/* Used to hole. Returns the hole that it merged into. */
+struct tdma_extent *tdma_heap_drop(struct tdma_heap *heap, struct tdma_extent *e);
 /* Cuts a used extent down to @size, and returns the rest as another. */
 struct tdma_extent *tdma_heap_split(struct tdma_heap *heap, struct tdma_extent *e, size_t size);
 /* Makes one used extent of @e and the next. */
