@@ -4,8 +4,9 @@
  *
  * Every call may be made from any thread, and from static destructors. A call
  * that returns int returns 0 or a negative errno. One that returns a pointer
- * returns NULL and sets errno when it fails. The library never exits the
- * process, and prints only when asked to.
+ * returns NULL and sets errno when it fails. Every call that fails also sets
+ * tdma_last_error(). The library never exits the process, and prints only when
+ * asked to.
  *
  * A struct whose first field is its size may gain fields in later versions.
  * Zero it, and set that field to sizeof the struct. A field that is zero takes
@@ -63,10 +64,14 @@ enum tdma_backend {
  *	the parent frees it, and a free in the child does not affect the parent.
  *	In both cases the child's new buffers never overlap the parent's, and
  *	its allocator has no hooks and no reserve.
+ * @TDMA_OPEN_LIMIT_FENCED: the limit also counts the buffers that are freed but
+ *	still have a pending fence. tdma_alloc_wait() then holds back a program
+ *	that runs ahead of its device.
  */
 enum tdma_open_flags {
 	TDMA_OPEN_DEBUG = 1 << 0,
 	TDMA_OPEN_FORK_COPY = 1 << 1,
+	TDMA_OPEN_LIMIT_FENCED = 1 << 3,
 };
 
 /**
@@ -238,7 +243,8 @@ TDMA_API int tdma_trim(struct tdma_allocator *a);
  * @limit: the limit in bytes, or 0 for none
  *
  * An allocation that would exceed the limit fails with EDQUOT. Lowering the
- * limit does not affect live buffers.
+ * limit does not affect live buffers. A freed buffer that a fence still holds
+ * counts only with TDMA_OPEN_LIMIT_FENCED.
  *
  * Return: 0, or a negative errno.
  *
@@ -286,6 +292,10 @@ enum tdma_alloc_flags {
  * @a: the allocator
  * @size: the size in bytes; 0 gives a unique pointer that can be freed
  * @align: a power of two, or 0 for TDMA_DEFAULT_ALIGN
+ *
+ * While threads contend for an allocator's large buffers, and it has no limit
+ * and under half of its pool is in use, large sizes are rounded up by at most a
+ * quarter, and freed buffers are cached for each processor.
  *
  * tdma_last_error() explains a failure, with the sizes involved.
  *
@@ -425,8 +435,8 @@ TDMA_API int tdma_free(void *ptr);
 /**
  * tdma_last_error() - Get the message for this thread's last failure.
  *
- * The calls that open or allocate set the message, and so do tdma_check() and
- * tdma_objpool_get(). The others only return an errno.
+ * Every call that fails with an errno sets the message. A call that succeeds
+ * leaves it alone.
  *
  * Return: one sentence, valid until the thread's next failure; an empty string
  * if nothing has failed.
@@ -586,7 +596,7 @@ struct tdma_pool_info {
  * Return: 0, or a negative errno.
  *
  * Errors:
- * * EINVAL - @info is NULL, or its size is not set.
+ * * EINVAL - @info is NULL, or its size is not set or is over 4096.
  * * EMFILE - The process has no free file descriptor.
  * * ENODATA - One of the pool's files in sysfs does not hold a number.
  * * ENOENT - There is no such pool, the module is not loaded, or sysfs is not
@@ -600,9 +610,12 @@ TDMA_API int tdma_get_pool(unsigned int index, struct tdma_pool_info *info);
  *
  * A fence represents a device's pending work on a buffer. Once a fence is added
  * the buffer can be freed at any time: its memory is not reused until all of its
- * fences have completed. The library has no thread of its own. It polls fences
- * when it needs memory, now and then when one is added, and in tdma_trim() and
- * tdma_synchronize().
+ * fences have completed. The library has no thread of its own. It polls some
+ * fences when it needs memory, and all of them before an allocation fails, now
+ * and then when one is added, and in tdma_trim(), tdma_synchronize() and
+ * tdma_close(). After that, tdma_free() polls now and then, and always for the
+ * last live buffer. A fence that never completes holds up no other, except the
+ * later ones of its own stream.
  */
 
 /**
@@ -612,6 +625,9 @@ TDMA_API int tdma_get_pool(unsigned int index, struct tdma_pool_info *info);
  *	called from any thread, but never concurrently. After it returns true
  *	it is not called again, so that call may free @context.
  * @context: passed to @done
+ *
+ * @done runs with thread cancellation disabled, and may call the library. If it
+ * forks, the child must exec or exit without returning from it.
  *
  * Return: 0, or a negative errno.
  *
@@ -623,12 +639,39 @@ TDMA_API int tdma_get_pool(unsigned int index, struct tdma_pool_info *info);
 TDMA_API int tdma_add_fence(const void *ptr, bool (*done)(void *context), void *context);
 
 /**
+ * tdma_add_stream_fence() - Add a fence that completes after its stream's earlier ones.
+ * @ptr: any address inside the buffer; the fence covers the whole buffer
+ * @stream: any number. Fences with the same @stream and the same @done belong
+ *	to one stream, so numbers need only be unique for each callback.
+ * @done: as for tdma_add_fence()
+ * @context: passed to @done
+ *
+ * A stream, such as a device's work queue, completes its fences in the order in
+ * which they were added. Only its oldest is polled, so polling costs the same
+ * however many are pending. Each allocator keeps that order for its own buffers.
+ *
+ * A stream is neither created nor destroyed: nothing is kept for one that has no
+ * pending fence. A wrong order or a reused number can delay a buffer's reuse but
+ * never hasten it, because each fence's own @done must still return true.
+ *
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * All those of tdma_add_fence().
+ */
+TDMA_API int tdma_add_stream_fence(const void *ptr, uint64_t stream, bool (*done)(void *context),
+				   void *context);
+
+/**
  * tdma_add_fence_fd() - Delay a buffer's reuse until a descriptor is readable.
  * @ptr: any address inside the buffer; the fence covers the whole buffer
  * @fd: an eventfd, a sync_file or another pollable descriptor. The library
  *	duplicates it, and never reads from it.
  *
- * An error or a hang-up on @fd also completes the fence.
+ * An error or a hang-up on @fd also completes the fence. An allocator's pending
+ * fences on one descriptor share one duplicate, and are polled as a stream is.
+ * If the number has been reused for another open file, or the kernel will not
+ * tell, the fence gets a duplicate of its own.
  *
  * Return: 0, or a negative errno.
  *
@@ -686,7 +729,8 @@ TDMA_API int tdma_detach(struct tdma_allocator *a);
  * @allocations: the number of allocations so far
  * @bytes_in_use: the total size of the live buffers
  * @peak_bytes_in_use: the highest @bytes_in_use so far. It includes free blocks
- *	in thread caches, so it can be too high by up to 4 MiB a thread.
+ *	in thread caches, so it can be too high by up to 4 MiB a thread, and by
+ *	the large buffers that are cached for each processor; see tdma_alloc().
  * @largest_allocation: the size of the largest buffer so far
  * @bytes_reserved: the memory obtained from the backend, in use or not
  * @bytes_limit: the limit, or 0 for none
@@ -718,7 +762,8 @@ struct tdma_stats {
  * Return: 0, or a negative errno.
  *
  * Errors:
- * * EINVAL - @a or @stats is NULL, or the size in @stats is not set.
+ * * EINVAL - @a or @stats is NULL, or the size in @stats is not set or is over
+ *   4096.
  */
 TDMA_API int tdma_get_stats(struct tdma_allocator *a, struct tdma_stats *stats);
 

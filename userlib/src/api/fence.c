@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The calls that add fences and wait for them. */
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include "api/fence.h"
 #include "base/backoff.h"
+#include "base/error.h"
 #include "core/fence.h"
+
+#define DETACHED "the allocator's hooks and fences are detached"
 
 static void destroy_if_unused(struct tdma_allocator *a)
 {
@@ -21,40 +22,82 @@ void tdma_poll_and_destroy_if_unused(struct tdma_allocator *a)
 	destroy_if_unused(a);
 }
 
-static int add(const void *ptr, const struct tdma_fence_condition *condition)
+static int add_once(const void *ptr, const struct tdma_fence_condition *condition)
 {
 	struct tdma_buffer buffer;
 	struct tdma_allocator *a = tdma_buffer_lock_around(ptr, &buffer);
-	bool poll;
+	bool sweep;
 	int err;
 
 	if (!a)
 		return -EINVAL;
 	err = a->detached ? -ENODEV : tdma_fence_add(&buffer, condition);
-	poll = !err && tdma_fences_poll_is_due(a);
+	sweep = !err && tdma_fences_sweep_is_due(a);
 	tdma_allocator_unlock(a);
-	if (poll) {
+	if (sweep) {
 		tdma_fences_try_poll(a);
 		destroy_if_unused(a);
+	} else if (err == -EMFILE) {
+		/* Fences that have finished may still hold descriptors. */
+		tdma_poll_and_destroy_if_unused(a);
 	}
 	return err;
+}
+
+static int add(const void *ptr, const struct tdma_fence_condition *condition)
+{
+	int err = add_once(ptr, condition);
+
+	if (err == -EMFILE)
+		err = add_once(ptr, condition);
+	switch (err) {
+	case 0:
+		return 0;
+	case -ENOMEM:
+		return tdma_fail_bookkeeping();
+	case -EINVAL:
+		return tdma_fail(EINVAL, "cannot fence %p: it is in no live buffer", ptr);
+	case -ENODEV:
+		return tdma_fail(ENODEV, "cannot fence %p: " DETACHED, ptr);
+	default:
+		errno = -err;
+		return tdma_fail(-err, "cannot fence %p with descriptor %d: %m", ptr,
+				 (int)condition->stream);
+	}
+}
+
+static int add_callback(const void *ptr, const struct tdma_fence_condition *condition)
+{
+	if (!condition->done)
+		return tdma_fail(EINVAL, "cannot fence %p: the callback is NULL", ptr);
+	return add(ptr, condition);
 }
 
 int tdma_add_fence(const void *ptr, bool (*done)(void *context), void *context)
 {
 	struct tdma_fence_condition condition = { .done = done, .context = context };
 
-	return done ? add(ptr, &condition) : -EINVAL;
+	return add_callback(ptr, &condition);
+}
+
+int tdma_add_stream_fence(const void *ptr, uint64_t stream, bool (*done)(void *context),
+			  void *context)
+{
+	struct tdma_fence_condition condition = {
+		.done = done,
+		.context = context,
+		.ordered = true,
+		.stream = stream,
+	};
+
+	return add_callback(ptr, &condition);
 }
 
 int tdma_add_fence_fd(const void *ptr, int fd)
 {
-	struct tdma_fence_condition condition = { .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0) };
-	int err = condition.fd < 0 ? -errno : add(ptr, &condition);
+	struct tdma_fence_condition condition = { .ordered = true, .stream = fd };
 
-	if (err && condition.fd >= 0)
-		close(condition.fd);
-	return err;
+	return add(ptr, &condition);
 }
 
 int tdma_synchronize(struct tdma_allocator *a, int timeout_ms)
@@ -63,7 +106,7 @@ int tdma_synchronize(struct tdma_allocator *a, int timeout_ms)
 	uint64_t last;
 
 	if (!a)
-		return -EINVAL;
+		return tdma_fail(EINVAL, "cannot wait for fences: the allocator is NULL");
 	tdma_allocator_lock(a);
 	last = a->state.fences.last_serial;
 	tdma_allocator_unlock(a);
@@ -75,17 +118,17 @@ int tdma_synchronize(struct tdma_allocator *a, int timeout_ms)
 		finished = tdma_fences_finished(a, last);
 		tdma_allocator_unlock(a);
 		if (a->detached)
-			return -ENODEV;
+			return tdma_fail(ENODEV, "cannot wait for fences: " DETACHED);
 		if (finished)
 			return 0;
 	} while (tdma_backoff_sleep(&backoff, NULL) != -ETIMEDOUT);
-	return -ETIMEDOUT;
+	return tdma_fail(ETIMEDOUT, "a fence is still pending after %d ms", timeout_ms);
 }
 
 int tdma_detach(struct tdma_allocator *a)
 {
 	if (!a)
-		return -EINVAL;
+		return tdma_fail(EINVAL, "cannot detach: the allocator is NULL");
 	/* Taking the lock waits for running hooks. The poll waits for fences, and drops them. */
 	tdma_allocator_lock(a);
 	a->detached = true;

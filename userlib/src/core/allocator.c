@@ -36,7 +36,6 @@ struct tdma_allocator *tdma_allocator_create_locked(const struct tdma_config *co
 		tdma_allocator_lock(a);
 		tdma_ledger_reset(&a->ledger, config->limit);
 		a->state.config = *config;
-		a->state.fences.end = &a->state.fences.first;
 		a->handles = 1;
 		a->detached = false;
 		a->in_use = true;

@@ -13,15 +13,9 @@
 #ifndef TDMA_CORE_ALLOCATOR_H
 #define TDMA_CORE_ALLOCATOR_H
 
+#include "core/pending.h"
 #include "core/store.h"
 #include "small/cache.h"
-
-struct tdma_fences {
-	struct tdma_fence *first, **end;	/* oldest first */
-	size_t count;
-	size_t pending_at_last_poll;
-	uint64_t last_serial;
-};
 
 /* What the ledger's lock guards besides the ledger. It is all zero in an unused allocator. */
 struct tdma_state {

@@ -1,158 +1,365 @@
 // SPDX-License-Identifier: MIT
 /*
- * Callbacks run with only poll_lock held, so they may free and allocate. The list changes under the
- * allocator's lock. Any thread may append to it, but only the holder of poll_lock removes from it,
- * and so that thread can walk it without the allocator's lock.
+ * Callbacks run with only poll_lock held, so they may free and allocate. The lists change under the
+ * allocator's lock. Any thread may add to them, but only the holder of poll_lock removes or
+ * reorders, and so the fence that it polls stays where it is.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <search.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
+#include "base/file.h"
+#include "base/ring.h"
 #include "core/fence.h"
 
+/* So few streams are swept whenever a sweep might help. */
+#define FEW_STREAMS	16
+/* Getting this much new memory costs more than a poll does. */
+#define MIN_MISS_PRICE	(64 << 10)
+
 struct tdma_fence {
-	struct tdma_fence *next;
+	struct tdma_ring in_by_age;
+	struct tdma_ring in_fronts;	/* only if it is its stream's front */
+	struct tdma_fence *next;	/* in its stream */
 	struct tdma_buffer_extra *buffer;
 	uint64_t serial;
 	struct tdma_fence_condition condition;
-	bool finished;
+	int fd;				/* a duplicate that its stream shares, or -1 */
+	bool in_backs;
+};
+
+/* One thread's turn at polling. */
+struct poller {
+	struct tdma_allocator *a;
+	uint64_t last_serial;		/* later fences are left alone, so that the turn ends */
+	bool (*retry)(void *context);	/* NULL to sweep to the end */
+	void *context;
+	bool satisfied;			/* @retry has returned true */
 };
 
 static __thread bool in_callback __initial_exec;
 
-int tdma_fence_add(struct tdma_buffer *buffer, const struct tdma_fence_condition *condition)
+static struct tdma_fence *oldest(const struct tdma_fences *fences)
 {
-	struct tdma_fences *fences = &buffer->allocator->state.fences;
-	struct tdma_fence *fence;
+	return container_of(fences->by_age, struct tdma_fence, in_by_age);
+}
 
-	if (tdma_buffer_add_extra(buffer))
-		return -ENOMEM;
-	fence = tdma_ledger_new(&buffer->allocator->ledger, struct tdma_fence);
-	if (!fence)
-		return -ENOMEM;
-	*fence = (struct tdma_fence){
-		.buffer = buffer->extra,
-		.serial = ++fences->last_serial,
-		.condition = *condition,
-	};
-	buffer->extra->nr_fences++;
-	*fences->end = fence;
-	fences->end = &fence->next;
-	fences->count++;
+static struct tdma_fence *next_front(const struct tdma_fences *fences)
+{
+	return container_of(fences->fronts, struct tdma_fence, in_fronts);
+}
+
+static int compare_streams(const void *left, const void *right)
+{
+	const struct tdma_fence_condition *l = &((const struct tdma_fence *)left)->condition;
+	const struct tdma_fence_condition *r = &((const struct tdma_fence *)right)->condition;
+
+	if (l->stream != r->stream)
+		return l->stream < r->stream ? -1 : 1;
+	if (l->done != r->done)
+		return (uintptr_t)l->done < (uintptr_t)r->done ? -1 : 1;
 	return 0;
 }
 
-bool tdma_fences_poll_is_due(const struct tdma_allocator *a)
+/* *@back is the newest fence on the same descriptor number. It is cleared if its file is another. */
+static int share_or_duplicate(struct tdma_fence *fence, struct tdma_fence **back)
 {
+	TDMA_DEFER_CANCEL;
+	int fd = (int)fence->condition.stream;
+
+	if (*back && !tdma_is_same_file(fd, (*back)->fd))
+		*back = NULL;
+	fence->fd = *back ? (*back)->fd : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return fence->fd < 0 ? -errno : 0;
+}
+
+/* Makes @fence the back of its named stream. Sets *@back to the fence that it follows, if any. */
+static int join_stream(struct tdma_fences *fences, struct tdma_fence *fence,
+		       struct tdma_fence **back)
+{
+	struct tdma_fence **slot = tsearch(fence, &fences->backs, compare_streams);
+	int err;
+
+	if (!slot)
+		return -ENOMEM;
+	*back = *slot == fence ? NULL : *slot;
+	err = fence->condition.done ? 0 : share_or_duplicate(fence, back);
+	if (err) {
+		if (*slot == fence)
+			tdelete(fence, &fences->backs, compare_streams);
+		return err;
+	}
+	(*slot)->in_backs = false;
+	*slot = fence;
+	fence->in_backs = true;
+	return 0;
+}
+
+int tdma_fence_add(struct tdma_buffer *buffer, const struct tdma_fence_condition *condition)
+{
+	struct tdma_allocator *a = buffer->allocator;
+	struct tdma_fences *fences = &a->state.fences;
+	struct tdma_fence *fence, *back = NULL;
+	int err;
+
 	tdma_assert_locked(a);
-	return a->state.fences.count > 2 * a->state.fences.pending_at_last_poll;
+	if (tdma_buffer_add_extra(buffer))
+		return -ENOMEM;
+	fence = tdma_ledger_new(&a->ledger, struct tdma_fence);
+	if (!fence)
+		return -ENOMEM;
+	*fence = (struct tdma_fence){ .buffer = buffer->extra, .condition = *condition, .fd = -1 };
+	err = condition->ordered ? join_stream(fences, fence, &back) : 0;
+	if (err) {
+		tdma_ledger_free(&a->ledger, fence, sizeof(*fence));
+		return err;
+	}
+
+	if (back) {
+		back->next = fence;
+	} else {
+		tdma_ring_append(&fences->fronts, &fence->in_fronts);
+		fences->nr_streams++;
+	}
+	tdma_ring_append(&fences->by_age, &fence->in_by_age);
+	fence->serial = ++fences->last_serial;
+	fences->count++;
+	if (!buffer->extra->nr_fences++)
+		fences->credit += buffer->span;
+	return 0;
+}
+
+/* This keeps the reference to the buffer, whose memory is then never used again. */
+static void abandon(struct tdma_allocator *a, struct tdma_fence *front)
+{
+	struct tdma_fences *fences = &a->state.fences;
+
+	tdma_assert_locked(a);
+	if (front->next) {
+		tdma_ring_insert_after(&front->in_fronts, &front->next->in_fronts);
+	} else {
+		if (front->in_backs)
+			tdelete(front, &fences->backs, compare_streams);
+		if (front->fd >= 0)
+			close(front->fd);
+		fences->nr_streams--;
+	}
+	tdma_ring_remove(&fences->fronts, &front->in_fronts);
+	tdma_ring_remove(&fences->by_age, &front->in_by_age);
+	fences->count--;
+	tdma_assert(fences->nr_streams <= fences->count && !fences->nr_streams == !fences->count);
+	tdma_assert(fences->count || !(fences->by_age || fences->fronts || fences->backs));
+	tdma_ledger_free(&a->ledger, front, sizeof(*front));
+}
+
+static void finish(struct tdma_allocator *a, struct tdma_fence *front)
+{
+	tdma_buffer_put_fence(front->buffer);
+	abandon(a, front);
+}
+
+void tdma_fences_finish_all(struct tdma_allocator *a)
+{
+	TDMA_DEFER_CANCEL;
+
+	tdma_assert_locked(a);
+	while (a->state.fences.count)
+		finish(a, oldest(&a->state.fences));
+	a->state.fences = (struct tdma_fences){ .last_serial = a->state.fences.last_serial };
 }
 
 bool tdma_fences_finished(const struct tdma_allocator *a, uint64_t serial)
 {
 	tdma_assert_locked(a);
-	return !a->state.fences.first || a->state.fences.first->serial > serial;
+	return !a->state.fences.count || oldest(&a->state.fences)->serial > serial;
 }
 
-static bool is_done(const struct tdma_fence_condition *condition)
-{
-	struct pollfd watched = { .fd = condition->fd, .events = POLLIN };
-
-	if (condition->done)
-		return condition->done(condition->context);
-	/* An error or a hang-up counts too, since the descriptor will never become readable. */
-	return poll(&watched, 1, 0) > 0;
-}
-
-/* This keeps the reference to the buffer, whose memory is then never used again. */
-static void abandon(struct tdma_allocator *a, struct tdma_fence **link)
-{
-	struct tdma_fence *fence = *link;
-
-	*link = fence->next;
-	if (!fence->next)
-		a->state.fences.end = link;
-	a->state.fences.count--;
-	if (!fence->condition.done)
-		close(fence->condition.fd);
-	tdma_ledger_free(&a->ledger, fence, sizeof(*fence));
-}
-
-static void finish(struct tdma_allocator *a, struct tdma_fence **link)
-{
-	tdma_buffer_put_fence((*link)->buffer);
-	abandon(a, link);
-}
-
-static void remove_finished(struct tdma_allocator *a)
+bool tdma_fences_sweep_is_due(struct tdma_allocator *a)
 {
 	struct tdma_fences *fences = &a->state.fences;
 
-	tdma_assert_held(&a->poll_lock);
 	tdma_assert_locked(a);
-	for (struct tdma_fence **link = &fences->first; *link;) {
-		if ((*link)->finished)
-			finish(a, link);
-		else if (a->detached)
-			abandon(a, link);
-		else
-			link = &(*link)->next;
-	}
-	fences->pending_at_last_poll = fences->count;
+	if (!fences->calls_until_sweep)
+		return fences->count;
+	fences->calls_until_sweep--;
+	return false;
 }
 
-static void poll_all(struct tdma_allocator *a)
+bool tdma_fences_sweep_is_due_after_close(struct tdma_allocator *a)
 {
-	bool was_in_callback = in_callback;
-	struct tdma_fence *fence;
-	size_t count;
+	tdma_assert(a->state.closed);
+	if (a->state.fences.nr_streams <= FEW_STREAMS || !a->ledger.allocated_bytes)
+		return a->state.fences.count;
+	return tdma_fences_sweep_is_due(a);
+}
 
-	tdma_allocator_lock(a);
-	fence = a->state.fences.first;
-	count = a->state.fences.count;
+/* It drops the lock while it asks. */
+static bool is_done(struct tdma_allocator *a, const struct tdma_fence *fence)
+{
+	const struct tdma_fence_condition *condition = &fence->condition;
+	struct pollfd watched = { .fd = fence->fd, .events = POLLIN };
+	bool was_in_callback = in_callback, done;
+
+	tdma_assert_held(&a->poll_lock);
 	tdma_allocator_unlock(a);
-	if (!count)
-		return;
-
 	in_callback = true;
-	for (; !a->detached; fence = fence->next) {
-		fence->finished = is_done(&fence->condition);
-		/* Do not read the last one's link: another thread may be appending to it. */
-		if (!--count)
-			break;
-	}
+	/* An error or a hang-up counts too, since the descriptor will never become readable. */
+	done = condition->done ? condition->done(condition->context) : poll(&watched, 1, 0) > 0;
 	in_callback = was_in_callback;
-
 	tdma_allocator_lock(a);
-	remove_finished(a);
-	tdma_caches_stop_if_due(&a->caches);
-	tdma_allocator_unlock(a);
+	return done;
 }
 
-void tdma_fences_try_poll(struct tdma_allocator *a)
+static bool should_poll(const struct poller *p, const struct tdma_fence *front)
 {
-	if (tdma_trylock(&a->poll_lock)) {
-		poll_all(a);
-		tdma_unlock(&a->poll_lock);
+	return front->serial <= p->last_serial && !p->a->detached;
+}
+
+static void call_retry(struct poller *p)
+{
+	if (p->retry && !p->satisfied)
+		p->satisfied = p->retry(p->context);
+}
+
+/* The oldest fence is always a front. All that are done go before the retry, so that they merge. */
+static void poll_oldest(struct poller *p)
+{
+	struct tdma_fences *fences = &p->a->state.fences;
+
+	while (fences->count && should_poll(p, oldest(fences)) && is_done(p->a, oldest(fences)))
+		finish(p->a, oldest(fences));
+	call_retry(p);
+}
+
+/*
+ * Goes round the streams at most once, from where the last turn stopped, so that stuck ones are not
+ * polled again before the others have been. Returns how many of the @allowed misses it has made.
+ */
+static size_t poll_streams(struct poller *p, size_t allowed)
+{
+	struct tdma_fences *fences = &p->a->state.fences;
+	size_t left = fences->nr_streams, misses = 0;
+
+	while (left && misses < allowed && !p->satisfied) {
+		struct tdma_fence *front = next_front(fences);
+
+		if (should_poll(p, front) && is_done(p->a, front)) {
+			left -= !front->next;
+			finish(p->a, front);
+			call_retry(p);
+		} else {
+			fences->fronts = fences->fronts->next;
+			left--;
+			misses++;
+		}
 	}
+	return misses;
+}
+
+/* Takes poll_lock, which comes before the allocator's. It gives up on a busy one unless @wait. */
+static bool start_turn(struct poller *p, bool wait)
+{
+	struct tdma_allocator *a = p->a;
+
+	tdma_assert_locked(a);
+	if (!tdma_trylock(&a->poll_lock)) {
+		/* A callback that calls the library must not wait for the poll that called it. */
+		if (!wait || in_callback)
+			return false;
+		tdma_allocator_unlock(a);
+		tdma_lock(&a->poll_lock);
+		tdma_allocator_lock(a);
+	}
+	p->last_serial = a->state.fences.last_serial;
+	return true;
+}
+
+static void end_turn(struct poller *p)
+{
+	struct tdma_allocator *a = p->a;
+
+	while (a->detached && a->state.fences.count)
+		abandon(a, oldest(&a->state.fences));
+	tdma_unlock(&a->poll_lock);
+}
+
+/*
+ * Each byte that is fenced, or that the heap is about to grow by, earns a byte of credit. At this
+ * price a sweep is affordable once the credit is half of what the fences hold, or 64 KiB a stream
+ * if that is more. That bounds both the misses for each byte and the growth that a sweep would have
+ * saved.
+ */
+static void poll_streams_on_credit(struct poller *p)
+{
+	struct tdma_fences *fences = &p->a->state.fences;
+	size_t streams = fences->nr_streams, misses;
+	uint64_t price = max_size(p->a->ledger.fenced_bytes / 2 / streams, MIN_MISS_PRICE);
+
+	if (fences->credit > price * streams)
+		fences->credit = price * streams;
+	misses = poll_streams(p, fences->credit / price);
+	fences->credit -= misses * price;
+}
+
+static bool reclaim(struct poller *p, bool all)
+{
+	TDMA_DEFER_CANCEL;
+
+	if (!start_turn(p, true))
+		return false;
+	poll_oldest(p);
+	if (!p->satisfied) {
+		if (all || p->a->state.fences.nr_streams <= FEW_STREAMS)
+			poll_streams(p, SIZE_MAX);
+		else
+			poll_streams_on_credit(p);
+		call_retry(p);
+	}
+	end_turn(p);
+	return p->satisfied;
+}
+
+bool tdma_fences_reclaim_some(struct tdma_allocator *a, size_t span, bool (*retry)(void *context),
+			      void *context)
+{
+	struct poller p = { .a = a, .retry = retry, .context = context };
+
+	if (!a->state.fences.count)
+		return false;
+	a->state.fences.credit += max_size(span, GRANULE);
+	return reclaim(&p, false);
+}
+
+bool tdma_fences_reclaim_all(struct tdma_allocator *a, bool (*retry)(void *context), void *context)
+{
+	struct poller p = { .a = a, .retry = retry, .context = context };
+
+	return a->state.fences.count && reclaim(&p, true);
+}
+
+static void sweep(struct tdma_allocator *a, bool wait)
+{
+	TDMA_DEFER_CANCEL;
+	struct poller p = { .a = a };
+
+	tdma_allocator_lock(a);
+	if (start_turn(&p, wait)) {
+		poll_streams(&p, SIZE_MAX);
+		a->state.fences.calls_until_sweep = a->state.fences.nr_streams;
+		end_turn(&p);
+	}
+	tdma_allocator_unlock(a);
 }
 
 void tdma_fences_poll(struct tdma_allocator *a)
 {
-	/* A callback that calls the library must not wait for the poll that called it. */
-	if (in_callback) {
-		tdma_fences_try_poll(a);
-		return;
-	}
-	tdma_lock(&a->poll_lock);
-	poll_all(a);
-	tdma_unlock(&a->poll_lock);
+	sweep(a, true);
 }
 
-void tdma_fences_finish_all(struct tdma_allocator *a)
+void tdma_fences_try_poll(struct tdma_allocator *a)
 {
-	tdma_assert_locked(a);
-	while (a->state.fences.first)
-		finish(a, &a->state.fences.first);
-	a->state.fences.pending_at_last_poll = 0;
+	sweep(a, false);
 }
