@@ -5,12 +5,17 @@
 #include "measure.h"
 #include "util.h"
 
-double now_ns(void)
+double clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+double now_ns(void)
+{
+	return clock_ns(CLOCK_MONOTONIC);
 }
 
 static const cpu_set_t *original_affinity(void)

@@ -4,6 +4,7 @@
 #define BENCH_MEASURE_H
 
 #include <stddef.h>
+#include <time.h>
 
 /* The spread is half of the interquartile range, as a share of the median. */
 struct summary {
@@ -11,6 +12,9 @@ struct summary {
 	double spread;
 };
 
+double clock_ns(clockid_t clock);
+
+/* By the wall clock. */
 double now_ns(void);
 
 /* How many CPUs the process was allowed before it first pinned a thread. */

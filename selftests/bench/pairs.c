@@ -4,7 +4,8 @@
  * process of its own, in which it is preloaded as its users would have it, and
  * the processes take turns at short rounds.
  *
- * Usage: pairs [one|two|remote]...
+ * Usage: pairs [PATTERN[-THREADS][:SIZE[-SIZE]]]...
+ * As in: pairs one spike-512 batches:256 threads-100:32K-2M
  */
 #include <string.h>
 
@@ -12,7 +13,7 @@
 #include "table.h"
 #include "util.h"
 
-#define ROUNDS 45
+#define NO_SLOWER "no slower than the fastest malloc in any band"
 
 static const struct contender {
 	const char *name;
@@ -27,22 +28,42 @@ static const struct contender {
 
 #define CONTENDERS ARRAY_SIZE(contenders)
 
-static const struct band {
+/* Lists of these, and of thread counts, end with an empty entry. */
+struct band {
 	const char *name, *smallest, *largest;
-} bands[] = {
+};
+
+static const struct band all_bands[] = {
 	{ "256 B", "256", "256" },
 	{ "64 B–32 KiB", "64", "32K" },
 	{ "32 KiB–2 MiB", "32K", "2M" },
 	{ "2–64 MiB", "2M", "64M" },
+	{},
 };
 
-static const struct pattern {
+static const struct band small_bands[] = {
+	{ "256 B", "256", "256" },
+	{ "64 B–1 KiB", "64", "1K" },
+	{ "64 B–32 KiB", "64", "32K" },
+	{},
+};
+
+#define LARGE_BANDS (all_bands + 2)
+
+static const unsigned int many_threads[] = { 2, 8, 64, 512, 0 }, few_threads[] = { 2, 8, 0 };
+
+/*
+ * A pattern with @threads runs with each of those counts, and is measured in processor time.
+ * One without needs @cpus, and is measured by the wall clock. @partial is set if the command
+ * line chose the threads or the band, so that there is no verdict.
+ */
+struct pattern {
 	const char *name, *work;
-	unsigned int threads;
-} patterns[] = {
-	{ "one", "Allocate and free, one thread", 1 },
-	{ "two", "Allocate and free, two threads", 2 },
-	{ "remote", "Allocate, and free on another thread", 2 },
+	void (*run)(const struct pattern *pattern);
+	const struct band *bands;
+	const unsigned int *threads;
+	unsigned int cpus;
+	bool partial;
 };
 
 struct race {
@@ -65,89 +86,196 @@ static double run_round(void *context, size_t contender)
 	return step_ns;
 }
 
-static void run_band(struct race *race, const struct pattern *pattern, const struct band *band,
-		     struct summary *results)
+/* Time every contender at @workload, which is pairs_worker's name for it. */
+static void race(const char *workload, const struct band *band, struct summary *results)
 {
+	/* Those with a thread count have far longer rounds. */
+	size_t rounds = strchr(workload, '-') ? 13 : 45;
 	char *program = sibling_program("pairs_worker");
+	struct race race = {};
 
 	for (size_t i = 0; i < CONTENDERS; i++) {
 		const char *library = contenders[i].library;
-		const char *argv[6] = { program, library ? library : "tdma", pattern->name,
+		const char *argv[6] = { program, library ? library : "tdma", workload,
 					band->smallest, band->largest };
 
-		child_start(&race->workers[i], argv, library);
+		child_start(&race.workers[i], argv, library);
 		/*
 		 * Its first reply comes when its warm-up is over, and it has stopped using the
 		 * CPUs.
 		 */
-		run_round(race, i);
+		run_round(&race, i);
 	}
-	race->disturbed = 0;
-	interleave(run_round, race, CONTENDERS, ROUNDS, results);
+	race.disturbed = 0;
+	interleave(run_round, &race, CONTENDERS, rounds, results);
 	for (size_t i = 0; i < CONTENDERS; i++)
-		child_finish(&race->workers[i]);
+		child_finish(&race.workers[i]);
 	free(program);
+	if (race.disturbed > CONTENDERS * rounds / 4)
+		warnx("the machine is too busy to trust %s, %s: %u of %zu rounds were preempted",
+		      workload, band->name, race.disturbed, CONTENDERS * rounds);
 }
 
-/* Return: tdma's time divided by that of the fastest other allocator. */
-static double add_band(struct table *table, const struct pattern *pattern, const struct band *band)
+static void start_heading(struct table *table, const char *first_cells)
+{
+	table_cells(table, first_cells);
+	for (size_t i = 0; i < CONTENDERS; i++)
+		table_cells(table, contenders[i].name);
+}
+
+/* Of tdma's time to the fastest other allocator's, in a table's rows. */
+struct ratios {
+	double worst, log_sum;
+	unsigned int count;
+};
+
+static void add_row(struct table *table, const char *workload, const struct band *band,
+		    struct ratios *ratios)
 {
 	struct summary results[CONTENDERS];
-	struct race race = {};
+	double ratio;
 
-	run_band(&race, pattern, band, results);
-	if (race.disturbed > CONTENDERS * ROUNDS / 4)
-		warnx("the machine is too busy to trust %s, %s: %u of %zu rounds were preempted",
-		      pattern->name, band->name, race.disturbed, CONTENDERS * ROUNDS);
-	return table_race(table, band->name, results, CONTENDERS);
+	race(workload, band, results);
+	ratio = table_race(table, band->name, results, CONTENDERS);
+	ratios->worst = fmax(ratios->worst, ratio);
+	ratios->log_sum += log(ratio);
+	ratios->count++;
 }
 
-static void run_pattern(const struct pattern *pattern)
+static void finish_table(struct table *table, const struct pattern *pattern, const char *unit,
+			 const struct ratios *ratios)
 {
-	const size_t band_count = ARRAY_SIZE(bands);
-	static const char goal[] = "no slower than the fastest malloc in any band";
-	double worst = 0, mean = 1;
-	struct table table = {};
 	char title[128];
 
-	if (allowed_cpus() < pattern->threads) {
+	snprintf(title, sizeof(title), "%s: %s a pair", pattern->work, unit);
+	table_print(table, title);
+	if (!pattern->partial)
+		target(pattern->work, NO_SLOWER, ratios->worst <= 1, "at worst %.2f of its time",
+		       ratios->worst);
+}
+
+static void compare_wall_time(const struct pattern *pattern)
+{
+	struct ratios ratios = {};
+	struct table table = {};
+	double mean;
+
+	if (allowed_cpus() < pattern->cpus) {
+		target_skipped(pattern->work, NO_SLOWER, "needs two CPUs");
+		return;
+	}
+	start_heading(&table, "Sizes");
+	table_end_race_heading(&table);
+	for (const struct band *band = pattern->bands; band->name; band++)
+		add_row(&table, pattern->name, band, &ratios);
+	finish_table(&table, pattern, "ns", &ratios);
+
+	mean = exp(ratios.log_sum / ratios.count);
+	if (pattern->cpus == 1 && !pattern->partial)
+		target(pattern->work, "geometric mean of the ratios 0.6 or less", mean <= 0.6,
+		       "%.2f", mean);
+}
+
+static void compare_processor_time(const struct pattern *pattern)
+{
+	struct ratios ratios = {};
+	struct table table = {};
+	char workload[32];
+
+	start_heading(&table, "Threads|Sizes");
+	table_end_race_heading(&table);
+	for (const unsigned int *threads = pattern->threads; *threads; threads++) {
+		snprintf(workload, sizeof(workload), "%s-%u", pattern->name, *threads);
+		for (const struct band *band = pattern->bands; band->name; band++) {
+			table_cell(&table, "%u", *threads);
+			add_row(&table, workload, band, &ratios);
+		}
+	}
+	finish_table(&table, pattern, "ns of processor time", &ratios);
+}
+
+static void compare_throughput(const struct pattern *pattern)
+{
+	static const char goal[] = "at least the throughput of one thread";
+	struct summary one[CONTENDERS], two[CONTENDERS];
+	struct table table = {};
+	double worst = INFINITY;
+
+	if (allowed_cpus() < pattern->cpus) {
 		target_skipped(pattern->work, goal, "needs two CPUs");
 		return;
 	}
-
-	table_cells(&table, "Sizes");
-	for (size_t i = 0; i < CONTENDERS; i++)
-		table_cells(&table, contenders[i].name);
-	table_end_race_heading(&table);
-	for (size_t i = 0; i < ARRAY_SIZE(bands); i++) {
-		double ratio = add_band(&table, pattern, &bands[i]);
-
-		worst = fmax(worst, ratio);
-		mean *= pow(ratio, 1.0 / band_count);
+	start_heading(&table, "Sizes");
+	table_end_heading(&table);
+	for (const struct band *band = pattern->bands; band->name; band++) {
+		race("one", band, one);
+		race("two", band, two);
+		table_cells(&table, band->name);
+		for (size_t i = 0; i < CONTENDERS; i++)
+			table_cell(&table, "%.2f", 2 * one[i].median / two[i].median);
+		worst = fmin(worst, 2 * one[0].median / two[0].median);
 	}
-	snprintf(title, sizeof(title), "%s: ns a pair", pattern->work);
-	table_print(&table, title);
-
-	target(pattern->work, goal, worst <= 1, "at worst %.2f of its time", worst);
-	if (pattern->threads == 1)
-		target(pattern->work, "geometric mean of the ratios 0.8 or less", mean <= 0.8,
-		       "%.2f", mean);
+	table_print(&table, "Pairs a second on two threads ÷ on one");
+	if (!pattern->partial)
+		target(pattern->work, goal, worst >= 1, "at worst %.2f times", worst);
 }
+
+static const struct pattern patterns[] = {
+	{ "one", "Allocate and free, one thread", compare_wall_time, all_bands, .cpus = 1 },
+	{ "two", "Allocate and free, two threads", compare_wall_time, all_bands, .cpus = 2 },
+	{ "remote", "Allocate, and free on another thread", compare_wall_time, all_bands,
+	  .cpus = 2 },
+	{ "parallel", "Large buffers on two threads", compare_throughput, LARGE_BANDS, .cpus = 2 },
+	{ "threads", "Allocate and free, many threads", compare_processor_time, all_bands,
+	  .threads = many_threads },
+	{ "spike", "Many threads, after a spike", compare_processor_time, all_bands,
+	  .threads = many_threads },
+	{ "batches", "Producers hand batches to consumers", compare_processor_time, small_bands,
+	  .threads = few_threads },
+	{ "larson", "Short-lived threads inherit buffers", compare_processor_time, small_bands,
+	  .threads = few_threads },
+};
 
 static const struct pattern *find_pattern(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
 		if (!strcmp(name, patterns[i].name))
 			return &patterns[i];
-	errx(2, "'%s' is not a pattern; use one, two or remote", name);
+	errx(2, "'%s' is not a pattern; use %s", name,
+	     "one, two, remote, parallel, threads, spike, batches or larson");
+}
+
+static void run_argument(char *argument)
+{
+	char *sizes = argument, *count = strsep(&sizes, ":"), label[64];
+	struct pattern pattern = *find_pattern(strsep(&count, "-"));
+	unsigned int threads[2] = {};
+	struct band bands[2] = {};
+
+	if (count) {
+		if (!pattern.threads)
+			errx(2, "the pattern %s takes no number of threads", pattern.name);
+		threads[0] = size_argument(count);
+		pattern.threads = threads;
+		pattern.partial = true;
+	}
+	if (sizes) {
+		snprintf(label, sizeof(label), "%s", sizes);
+		bands->name = label;
+		bands->smallest = strsep(&sizes, "-");
+		bands->largest = sizes ? sizes : bands->smallest;
+		pattern.bands = bands;
+		pattern.partial = true;
+	}
+	pattern.run(&pattern);
 }
 
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++)
-		run_pattern(find_pattern(argv[i]));
+		run_argument(argv[i]);
 	for (size_t i = 0; argc == 1 && i < ARRAY_SIZE(patterns); i++)
-		run_pattern(&patterns[i]);
+		patterns[i].run(&patterns[i]);
 	print_targets();
 	return 0;
 }

@@ -73,11 +73,9 @@ static long serve(struct watch *watch)
 long count_syscalls(void (*prepare)(void *context), void (*work)(void *context), void *context)
 {
 	struct watch watch = { .prepare = prepare, .work = work, .context = context };
-	pthread_t thread;
+	pthread_t thread = start_thread(watched_thread, &watch);
 	long count;
 
-	if (pthread_create(&thread, NULL, watched_thread, &watch))
-		errx(1, "cannot start a thread");
 	/* The thread cannot wake this one: that would be a system call. */
 	while (!watch.started)
 		usleep(10000);

@@ -5,6 +5,7 @@
 
 #include <err.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -34,6 +35,15 @@ static inline void *xreallocarray(void *old, size_t count, size_t size)
 	if (!memory)
 		err(1, "cannot grow to %zu items of %zu bytes", count, size);
 	return memory;
+}
+
+static inline pthread_t start_thread(void *(*function)(void *argument), void *argument)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, function, argument))
+		errx(1, "cannot start a thread");
+	return thread;
 }
 
 static inline size_t size_argument(const char *text)
