@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/cancel.h"
+#include "base/error.h"
 #include "core/buffer.h"
 
 struct leaks {
@@ -40,6 +41,7 @@ static void list_leaks(struct tdma_allocator *a, struct leaks *leaks)
 /* It writes after unlocking, since the reader of @fd may need to allocate. */
 int tdma_report_leaks(struct tdma_allocator *a, int fd)
 {
+	TDMA_DEFER_CANCEL;
 	struct leaks leaks = {};
 	char *text = NULL;
 	size_t length = 0;
@@ -47,10 +49,10 @@ int tdma_report_leaks(struct tdma_allocator *a, int fd)
 	int err;
 
 	if (!a)
-		return -EINVAL;
+		return tdma_fail_null("the allocator");
 	leaks.text = open_memstream(&text, &length);
 	if (!leaks.text)
-		return -ENOMEM;
+		return tdma_fail_bookkeeping();
 	leaks.name = strdup(tdma_name(a));
 	if (leaks.name)
 		list_leaks(a, &leaks);
@@ -58,5 +60,5 @@ int tdma_report_leaks(struct tdma_allocator *a, int fd)
 	err = fclose(leaks.text) || failed ? -ENOMEM : tdma_write_all(fd, text, length);
 	free(leaks.name);
 	free(text);
-	return err;
+	return err ? tdma_fail(-err, "cannot report the live buffers: %s", strerror(-err)) : 0;
 }

@@ -8,6 +8,7 @@
 
 #include <tdma/tdma.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 
 struct item {
@@ -50,6 +51,7 @@ static void put_references(struct tdma_objpool *pool, size_t count)
 
 static int create_object(struct tdma_objpool *pool, void **object)
 {
+	TDMA_DEFER_CANCEL;
 	int err;
 
 	pthread_mutex_lock(&pool->factory_lock);
@@ -64,6 +66,8 @@ static int create_object(struct tdma_objpool *pool, void **object)
 
 static void destroy_object(struct tdma_objpool *pool, void *object)
 {
+	TDMA_DEFER_CANCEL;
+
 	pthread_mutex_lock(&pool->factory_lock);
 	pool->factory.destroy(pool->factory.context, object);
 	pthread_mutex_unlock(&pool->factory_lock);
@@ -163,7 +167,7 @@ void *tdma_objpool_get(struct tdma_objpool *pool)
 	void *object = NULL;
 
 	if (!pool) {
-		tdma_fail(EINVAL, "the object pool is NULL");
+		tdma_fail_null("the object pool");
 		return NULL;
 	}
 
@@ -207,7 +211,7 @@ int tdma_objpool_put(struct tdma_objpool *pool, void *object)
 	bool kept;
 
 	if (!pool)
-		return -EINVAL;
+		return tdma_fail_null("the object pool");
 
 	pthread_mutex_lock(&pool->lock);
 	item = find_loan(pool, object);
@@ -215,7 +219,7 @@ int tdma_objpool_put(struct tdma_objpool *pool, void *object)
 	pthread_mutex_unlock(&pool->lock);
 
 	if (!item)
-		return -EINVAL;
+		return tdma_fail(EINVAL, "%p is not borrowed from this object pool", object);
 	if (!kept) {
 		destroy_item(pool, item);
 		put_references(pool, 1);

@@ -1,14 +1,22 @@
 // SPDX-License-Identifier: MIT
 /* Queries about a pointer. */
-#include <errno.h>
-
+#include "base/error.h"
 #include "base/sanitizer.h"
 #include "core/buffer.h"
+
+static struct tdma_allocator *lock_or_fail(const void *ptr, struct tdma_buffer *buffer)
+{
+	struct tdma_allocator *a = tdma_buffer_lock(ptr, buffer);
+
+	if (!a)
+		tdma_fail_not_a_buffer(ptr);
+	return a;
+}
 
 size_t tdma_requested_size(const void *ptr)
 {
 	struct tdma_buffer buffer;
-	struct tdma_allocator *a = tdma_buffer_lock(ptr, &buffer);
+	struct tdma_allocator *a = lock_or_fail(ptr, &buffer);
 
 	if (!a)
 		return 0;
@@ -19,7 +27,7 @@ size_t tdma_requested_size(const void *ptr)
 size_t tdma_allocated_size(const void *ptr)
 {
 	struct tdma_buffer buffer;
-	struct tdma_allocator *a = tdma_buffer_lock(ptr, &buffer);
+	struct tdma_allocator *a = lock_or_fail(ptr, &buffer);
 	size_t size;
 
 	if (!a)
@@ -34,13 +42,15 @@ size_t tdma_allocated_size(const void *ptr)
 uint64_t tdma_buffer_id(const void *ptr)
 {
 	struct tdma_buffer buffer;
-	struct tdma_allocator *a = tdma_buffer_lock(ptr, &buffer);
+	struct tdma_allocator *a = lock_or_fail(ptr, &buffer);
 	uint64_t id;
 
 	if (!a)
 		return 0;
 	id = tdma_buffer_assign_id(&buffer);
 	tdma_allocator_unlock(a);
+	if (!id)
+		tdma_fail_bookkeeping();
 	return id;
 }
 
@@ -61,7 +71,7 @@ int tdma_find_buffer(const void *ptr, void **base, size_t *size)
 	struct tdma_allocator *a = tdma_buffer_lock_around(ptr, &buffer);
 
 	if (!a)
-		return -EINVAL;
+		return tdma_fail_outside_buffers(ptr);
 	tdma_allocator_unlock(a);
 	if (base)
 		*base = (void *)buffer.start;

@@ -12,6 +12,7 @@
 
 #include "backend/device.h"
 #include "backend/window.h"
+#include "base/cancel.h"
 #include "base/error.h"
 #include "base/util.h"
 
@@ -107,6 +108,8 @@ static int device_export(struct tdma_backend_handle *backend, size_t offset, siz
 /* A child does not inherit the bitmap's mapping, so it must not unmap that address later. */
 static void device_close_inherited(struct tdma_backend_handle *backend)
 {
+	TDMA_DEFER_CANCEL;
+
 	close(to_device(backend)->fd);
 	to_device(backend)->fd = -1;
 	backend->has_idle_bitmap = false;
@@ -114,6 +117,7 @@ static void device_close_inherited(struct tdma_backend_handle *backend)
 
 static void device_destroy(struct tdma_backend_handle *backend)
 {
+	TDMA_DEFER_CANCEL;
 	struct device *device = to_device(backend);
 
 	if (backend->has_idle_bitmap)
@@ -195,6 +199,7 @@ static int map_pool(struct device *device, const struct tdma_ioc_info *info)
 
 int tdma_device_open(const char *path, struct tdma_backend_handle **backend)
 {
+	TDMA_DEFER_CANCEL;
 	struct tdma_ioc_info info = { .size = sizeof(info) };
 	struct device *device = malloc(sizeof(*device));
 	int err;

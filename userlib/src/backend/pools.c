@@ -11,6 +11,7 @@
 #include <tdma/tdma.h>
 
 #include "backend/pools.h"
+#include "base/cancel.h"
 #include "base/error.h"
 
 #define NODE_DIR	"/sys/devices/system/node/node%lld"
@@ -19,6 +20,7 @@
 /* Reads the number at @position, counted from 0, of those that @path holds. */
 static int read_number(const char *path, unsigned int position, long long *value)
 {
+	TDMA_DEFER_CANCEL;
 	FILE *file = fopen(path, "re");
 	char word[24], *end = word;
 	int err = 0;

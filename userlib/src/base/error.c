@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -18,11 +19,24 @@
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t key;
-static bool have_key;
+static atomic_bool have_key;
 
 static void create_key(void)
 {
 	have_key = !pthread_key_create(&key, free);
+}
+
+/*
+ * A process has only so many keys, and a plugin may be loaded any number of times. This runs after
+ * the plugin's other destructors, which may still fail. It also runs at exit, so it must leave the
+ * messages of other threads alone.
+ */
+__attribute__((destructor(101))) static void delete_key(void)
+{
+	if (!atomic_exchange(&have_key, false))
+		return;
+	free(pthread_getspecific(key));
+	pthread_key_delete(key);
 }
 
 static char *current_message(void)
@@ -64,6 +78,21 @@ int tdma_fail(int err, const char *fmt, ...)
 int tdma_fail_bookkeeping(void)
 {
 	return tdma_fail(ENOMEM, "out of ordinary memory for the library's bookkeeping");
+}
+
+int tdma_fail_null(const char *what)
+{
+	return tdma_fail(EINVAL, "%s is NULL", what);
+}
+
+int tdma_fail_not_a_buffer(const void *ptr)
+{
+	return tdma_fail(EINVAL, "%p is not the start of a live buffer", ptr);
+}
+
+int tdma_fail_outside_buffers(const void *ptr)
+{
+	return tdma_fail(EINVAL, "%p is not inside a live buffer", ptr);
 }
 
 const char *tdma_last_error(void)

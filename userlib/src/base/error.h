@@ -22,6 +22,10 @@
 int tdma_fail(int err, const char *fmt, ...) __attribute__((cold, format(printf, 2, 3)));
 /* The same, for when malloc() fails. */
 int tdma_fail_bookkeeping(void);
+/* The same, with EINVAL, for a bad argument. @what is as in "the allocator". */
+int tdma_fail_null(const char *what);
+int tdma_fail_not_a_buffer(const void *ptr);
+int tdma_fail_outside_buffers(const void *ptr);
 
 /* For a public call that returns a pointer. Cleaning up after @err may have changed errno. */
 static inline void *tdma_null_with_errno(int err)

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "core/record.h"
 
@@ -30,6 +31,8 @@ struct tdma_recorder {
 
 static void flush(struct tdma_recorder *recorder)
 {
+	TDMA_DEFER_CANCEL;
+
 	if (!recorder->err)
 		recorder->err = tdma_write_all(recorder->fd, recorder->text, recorder->length);
 	recorder->length = 0;
@@ -82,6 +85,7 @@ static int open_trace(const char *path)
 
 int tdma_record_start(struct tdma_allocator *a, const char *path)
 {
+	TDMA_DEFER_CANCEL;
 	struct tdma_recorder *recorder;
 	int fd = a->state.recorder ? -EBUSY : open_trace(path);
 
@@ -103,6 +107,7 @@ int tdma_record_start(struct tdma_allocator *a, const char *path)
 /* Returns the trace's first error. */
 static int close_trace(struct tdma_allocator *a)
 {
+	TDMA_DEFER_CANCEL;
 	struct tdma_recorder *recorder = a->state.recorder;
 	int err = close(recorder->fd) && !recorder->err ? -errno : recorder->err;
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "base/cancel.h"
 #include "core/record.h"
 #include "core/trace.h"
 
@@ -23,6 +24,8 @@ bool tdma_trace_event(struct tdma_buffer *buffer, bool freed, struct tdma_event 
 
 void tdma_report_event(struct tdma_allocator *a, const struct tdma_event *event)
 {
+	TDMA_DEFER_CANCEL;
+
 	tdma_lock(&a->report_lock);
 	if (a->report)
 		a->report(a->report_context, event);
