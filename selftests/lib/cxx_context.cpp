@@ -91,6 +91,29 @@ TEST(a_free_waits_behind_the_stream_that_was_current)
 	EXPECT(stats_of(a).bytes_fenced == 0);
 }
 
+TEST(only_the_oldest_fence_of_a_stream_is_polled)
+{
+	tdma::Context context(a), other(a);
+	int added = 0, newest_polled = 0;
+	bool finished = false;
+	Queue idle;
+
+	context.set_stream([&] {
+		return [&, index = added++] {
+			newest_polled = std::max(newest_polled, index);
+			return finished;
+		};
+	});
+	other.set_stream(idle.stream());
+	for (int i = 0; i < 100; i++)
+		EXPECT(context.deallocate(context.allocate<char>(1024)) == 0);
+	EXPECT(other.deallocate(other.allocate<char>(MIB)) == 0);
+	EXPECT(tdma_trim(a.get()) == 0 && stats_of(a).bytes_fenced == 100 * 1024UL);
+	EXPECT(newest_polled == 0);
+	finished = true;
+	EXPECT(context.synchronize(0) == 0 && stats_of(a).bytes_fenced == 0);
+}
+
 TEST(synchronize_waits_for_the_stream_though_nothing_was_freed)
 {
 	using namespace std::chrono;

@@ -95,6 +95,95 @@ TEST_F(cuda, a_copy_delivers_what_a_freed_buffer_held)
 	}
 }
 
+static size_t fenced_after_trim(struct tdma_allocator *a)
+{
+	tdma_trim(a);
+	return stats_of(a).bytes_fenced;
+}
+
+static int queries_in_a_trim(struct tdma_allocator *a)
+{
+	int before = mock_queries();
+
+	tdma_trim(a);
+	return mock_queries() - before;
+}
+
+TEST_F(cuda, only_the_oldest_event_of_a_stream_is_queried)
+{
+	struct mock_stream *streams[] = {
+		self->stream, NULL, (void *)MOCK_LEGACY, (void *)MOCK_PER_THREAD,
+	};
+
+	ASSERT_EQ(0, cuCtxPushCurrent_v2(mock_context(0)));
+	for (size_t i = 0; i < 200; i++)
+		EXPECT_EQ(0, tdma_free(in_flight(self->a, streams[i % 4], KIB, 1)));
+	EXPECT_EQ(3, queries_in_a_trim(self->a));
+	cuStreamSynchronize(NULL);
+	EXPECT_EQ(100 * KIB, fenced_after_trim(self->a));
+	cuStreamSynchronize((void *)MOCK_PER_THREAD);
+	EXPECT_EQ(50 * KIB, fenced_after_trim(self->a));
+	cuCtxPopCurrent_v2(NULL);
+}
+
+TEST_F(cuda, a_stream_that_cannot_be_identified_gets_unordered_fences)
+{
+	mock_fail("cuStreamGetId", 999);
+	for (int i = 0; i < 5; i++)
+		EXPECT_EQ(0, tdma_free(in_flight(self->a, self->stream, KIB, 1)));
+	EXPECT_EQ(5, queries_in_a_trim(self->a));
+}
+
+TEST_F(cuda, each_context_has_its_own_default_streams)
+{
+	for (uintptr_t handle = 0; handle <= MOCK_PER_THREAD; handle++) {
+		for (int i = 0; i < 2; i++) {
+			ASSERT_EQ(0, cuCtxPushCurrent_v2(mock_context(i)));
+			EXPECT_EQ(0, tdma_free(in_flight(self->a, (void *)handle, KIB, 1)));
+		}
+		for (size_t pending = 2; pending--; cuCtxPopCurrent_v2(NULL)) {
+			cuStreamSynchronize((void *)handle);
+			EXPECT_EQ(pending * KIB, fenced_after_trim(self->a));
+		}
+	}
+}
+
+static void *finish_on_own_stream(void *a)
+{
+	cuCtxPushCurrent_v2(mock_context(0));
+	tdma_free(in_flight(a, (void *)MOCK_PER_THREAD, 2 * KIB, 1));
+	cuStreamSynchronize((void *)MOCK_PER_THREAD);
+	return NULL;
+}
+
+TEST_F(cuda, each_thread_has_its_own_default_stream)
+{
+	pthread_t thread;
+
+	ASSERT_EQ(0, cuCtxPushCurrent_v2(mock_context(0)));
+	EXPECT_EQ(0, tdma_free(in_flight(self->a, (void *)MOCK_PER_THREAD, KIB, 1)));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, finish_on_own_stream, self->a));
+	pthread_join(thread, NULL);
+	EXPECT_EQ(KIB, fenced_after_trim(self->a));
+	cuStreamSynchronize((void *)MOCK_PER_THREAD);
+	cuCtxPopCurrent_v2(NULL);
+}
+
+/* No fixture: the first fence never completes. */
+TEST(a_reused_handle_is_another_stream)
+{
+	struct tdma_allocator *a = tdma_cuda_open(NULL, 0);
+	struct mock_stream *stream;
+
+	ASSERT_EQ(0, mock_stalled_stream(&stream));
+	EXPECT_EQ(0, tdma_free(in_flight(a, stream, KIB, 1)));
+	mock_reuse_handle(stream);
+	EXPECT_EQ(0, tdma_free(in_flight(a, stream, 2 * KIB, 1)));
+	cuStreamSynchronize(stream);
+	EXPECT_EQ(KIB, fenced_after_trim(a));
+	cuStreamDestroy_v2(stream);
+}
+
 TEST_F(cuda, an_event_that_fails_still_holds_its_buffer)
 {
 	EXPECT_EQ(0, tdma_free(in_flight(self->a, self->stream, MIB, 1)));

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,6 +24,7 @@ enum {
 };
 
 #define CAPACITY 1024
+#define CONTEXTS 2
 
 struct work {
 	void *to;
@@ -35,6 +37,7 @@ struct mock_stream {
 	struct work queue[CAPACITY];
 	size_t count;
 	int capturing;
+	unsigned long long id;
 };
 
 static struct range {
@@ -43,11 +46,12 @@ static struct range {
 } ranges[CAPACITY];
 
 static pthread_mutex_t ranges_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local int depth;
-static atomic_int events, registrations;
+static _Thread_local int depth, *context_stack[8];
+static atomic_int events, queries, registrations;
+static atomic_ullong last_stream_id;
 static atomic_size_t registered_bytes;
 static const char *failing;
-static int failure, the_context;
+static int failure, contexts[CONTEXTS];
 static pid_t initialized_pid;
 
 static int check_call(const char *function, bool needs_context)
@@ -90,16 +94,24 @@ int cuDeviceGet(int *device, int ordinal)
 
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
-	*context = &the_context;
+	*context = contexts;
 	return CHECK_CALL();
 }
 
 int cuCtxPushCurrent_v2(void *context)
 {
-	int err = CHECK_CALL() ?: context == &the_context ? 0 : INVALID_CONTEXT;
+	bool valid = context == mock_context(0) || context == mock_context(1);
+	int err = CHECK_CALL() ?: valid ? 0 : INVALID_CONTEXT;
 
-	depth += !err;
+	if (!err)
+		context_stack[depth++] = context;
 	return err;
+}
+
+int cuCtxGetId(int *context, unsigned long long *id)
+{
+	*id = context - contexts + 1;
+	return CHECK_CALL();
 }
 
 int cuCtxPopCurrent_v2(void **context)
@@ -199,7 +211,40 @@ int cuMemFreeHost(void *ptr)
 int mock_stalled_stream(struct mock_stream **stream)
 {
 	*stream = calloc(1, sizeof(**stream));
-	return *stream ? 0 : NO_MEMORY;
+	if (!*stream)
+		return NO_MEMORY;
+	mock_reuse_handle(*stream);
+	return 0;
+}
+
+void mock_reuse_handle(struct mock_stream *stream)
+{
+	stream->id = ++last_stream_id;
+	stream->count = 0;
+}
+
+static bool is_default(const struct mock_stream *handle)
+{
+	return (uintptr_t)handle <= MOCK_PER_THREAD;
+}
+
+/* A default stream's handle needs a current context. */
+static struct mock_stream *resolve(struct mock_stream *handle)
+{
+	static _Thread_local struct mock_stream per_thread[CONTEXTS];
+	static struct mock_stream legacy[CONTEXTS];
+
+	if (!is_default(handle))
+		return handle;
+	return ((uintptr_t)handle == MOCK_PER_THREAD ? per_thread : legacy) +
+	       (context_stack[depth - 1] - contexts);
+}
+
+/* The manual does not promise that default streams' ids differ, so here they do not. */
+int cuStreamGetId(struct mock_stream *stream, unsigned long long *id)
+{
+	*id = resolve(stream)->id;
+	return CHECK_CALL();
 }
 
 int cuStreamCreate(struct mock_stream **stream, unsigned int flags)
@@ -213,21 +258,21 @@ int cuStreamDestroy_v2(struct mock_stream *stream)
 	return 0;
 }
 
-/* The mock has no default stream. */
 int cuStreamGetCtx(struct mock_stream *stream, void **context)
 {
-	*context = &the_context;
-	return CHECK_CALL() ?: stream ? 0 : INVALID_CONTEXT;
+	*context = is_default(stream) && depth ? context_stack[depth - 1] : contexts;
+	return check_call(__func__, is_default(stream));
 }
 
 int cuStreamIsCapturing(struct mock_stream *stream, int *status)
 {
-	*status = stream->capturing;
+	*status = resolve(stream)->capturing;
 	return CHECK_CALL();
 }
 
 static int enqueue(struct mock_stream *stream, struct work work)
 {
+	stream = resolve(stream);
 	if (stream->count == CAPACITY)
 		return NO_MEMORY;
 	stream->queue[stream->count++] = work;
@@ -236,6 +281,7 @@ static int enqueue(struct mock_stream *stream, struct work work)
 
 int cuStreamSynchronize(struct mock_stream *stream)
 {
+	stream = resolve(stream);
 	for (struct work *work = stream->queue; stream->count; work++, stream->count--) {
 		if (work->call)
 			work->call(work->to);
@@ -283,7 +329,7 @@ int cuEventRecord(atomic_bool *pending, struct mock_stream *stream)
 {
 	int err = CHECK_CALL();
 
-	if (err || !stream->count)
+	if (err || !resolve(stream)->count)
 		return err;
 	atomic_store(pending, true);
 	return cuLaunchHostFunc(stream, complete, pending);
@@ -291,6 +337,7 @@ int cuEventRecord(atomic_bool *pending, struct mock_stream *stream)
 
 int cuEventQuery(atomic_bool *pending)
 {
+	queries++;
 	return CHECK_CALL() ?: atomic_load(pending) ? NOT_READY : 0;
 }
 
@@ -327,6 +374,16 @@ size_t mock_registered_bytes(void)
 int mock_events(void)
 {
 	return events;
+}
+
+int mock_queries(void)
+{
+	return queries;
+}
+
+void *mock_context(int index)
+{
+	return &contexts[index];
 }
 
 int mock_context_depth(void)

@@ -127,6 +127,16 @@ def test_a_fence_holds_memory_until_it_is_signalled():
     fence.signal()
 
 
+def test_the_limit_can_count_fenced_memory():
+    limited = tdma.Allocator(limit=4 * MIB, limit_fenced=True)
+    fence = tdma.Fence(tdma.Buffer(3 * MIB, allocator=limited))
+    with raises(MemoryError, "limit"):
+        tdma.Buffer(3 * MIB, allocator=limited)
+    fence.signal()
+    tdma.Buffer(3 * MIB, allocator=limited)
+    assert_empty(limited)
+
+
 @exits_normally
 def test_exit_with_everything_alive():
     global kept

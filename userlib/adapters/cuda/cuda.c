@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Hooks that register grants with CUDA, and fences made of CUDA events. */
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include <tdma/cuda.h>
@@ -114,7 +115,57 @@ static bool event_is_done(void *event)
 	return done;
 }
 
-static int fence_with_event(const void *ptr, void *stream)
+/* Unlike a thread's id, this is not reused. It is never 0. */
+static uint32_t thread_number(void)
+{
+	static _Thread_local uint32_t number;
+	static _Atomic uint32_t last;
+
+	while (!number)
+		number = ++last;
+	return number;
+}
+
+/*
+ * Finds a number that only this queue of work has. The handle would not do: a destroyed stream's is
+ * reused, and a default stream's means another queue in each context, or in each thread of each.
+ */
+static bool identify_stream(void *stream, void *context, uint64_t *number)
+{
+	unsigned long long id;
+
+	if ((uintptr_t)stream > CU_STREAM_PER_THREAD) {
+		if (!tdma_cu.stream_id || tdma_cu.stream_id(stream, &id))
+			return false;
+		*number = id;
+		return true;
+	}
+	if (!tdma_cu.context_id || tdma_cu.context_id(context, &id))
+		return false;
+	*number = 1ULL << 63 | id << 32;
+	if ((uintptr_t)stream == CU_STREAM_PER_THREAD)
+		*number |= thread_number();
+	return true;
+}
+
+/*
+ * Two threads may record their events in one order and add them in the other. That needs no lock:
+ * the fence that is added second then also waits for the other, which was recorded before its call
+ * returned. It behaves as if it had been recorded that much later.
+ */
+static int add_event(const void *ptr, void *event, void *stream, void *context)
+{
+	uint64_t number;
+	int err;
+
+	if (identify_stream(stream, context, &number))
+		err = tdma_add_stream_fence(ptr, number, event_is_done, event);
+	else
+		err = tdma_add_fence(ptr, event_is_done, event);
+	return err ? tdma_cu_fail(-err, "%s", tdma_last_error()) : 0;
+}
+
+static int fence_with_event(const void *ptr, void *stream, void *context)
 {
 	void *event;
 	int err = tdma_cu_check(tdma_cu.create_event(&event, CU_EVENT_NO_TIMING),
@@ -123,12 +174,8 @@ static int fence_with_event(const void *ptr, void *stream)
 	if (err)
 		return err;
 	err = tdma_cu_check(tdma_cu.record_event(event, stream), "record an event");
-	if (!err) {
-		err = tdma_add_fence(ptr, event_is_done, event);
-		if (err)
-			tdma_cu_fail(-err, "cannot fence %p: %s", ptr,
-				     err == -EINVAL ? "it is in no live buffer" : strerror(-err));
-	}
+	if (!err)
+		err = add_event(ptr, event, stream, context);
 	if (err)
 		tdma_cu.destroy_event(event);
 	return err;
@@ -158,7 +205,7 @@ int tdma_cuda_fence(const void *ptr, void *stream)
 		err = enter_context(context);
 	if (err)
 		return err;
-	err = fence_with_event(ptr, stream);
+	err = fence_with_event(ptr, stream, context);
 	leave_context();
 	return err;
 }

@@ -44,6 +44,7 @@ static int load_result;
 
 /* Held for reading around calls to the driver, so that exit can wait for them. */
 static pthread_rwlock_t calls = PTHREAD_RWLOCK_INITIALIZER;
+static _Thread_local int call_depth, cancel_state;
 static atomic_bool driver_unusable;	/* set at exit, and in a forked child */
 
 const char *tdma_cuda_last_error(void)
@@ -105,20 +106,26 @@ static void stop_calling_driver(void)
 	pthread_rwlock_unlock(&calls);
 }
 
+static bool find_symbol(void *library, const char *name, void *slot)
+{
+	void *function = dlsym(library, name);
+
+	memcpy(slot, &function, sizeof(function));
+	return function;
+}
+
 static int find_symbols(void)
 {
 	void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
 
 	if (!library)
 		return tdma_cu_fail(ENODEV, "there is no CUDA driver: %s", dlerror());
-	for (size_t i = 0; i < sizeof(symbols) / sizeof(symbols[0]); i++) {
-		void *function = dlsym(library, symbols[i].name);
-
-		if (!function)
+	for (size_t i = 0; i < sizeof(symbols) / sizeof(symbols[0]); i++)
+		if (!find_symbol(library, symbols[i].name, symbols[i].slot))
 			return tdma_cu_fail(ENODEV, "the CUDA driver is too old: it lacks %s",
 					    symbols[i].name);
-		memcpy(symbols[i].slot, &function, sizeof(function));
-	}
+	find_symbol(library, "cuCtxGetId", &tdma_cu.context_id);
+	find_symbol(library, "cuStreamGetId", &tdma_cu.stream_id);
 	return 0;
 }
 
@@ -141,6 +148,9 @@ int tdma_cu_enter(void)
 	if (load_result)
 		return tdma_cu_fail(-load_result, "%s", load_error);
 	if (!driver_unusable) {
+		/* The driver has cancellation points, and a cancelled thread would keep the lock. */
+		if (!call_depth++)
+			pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 		pthread_rwlock_rdlock(&calls);
 		if (!driver_unusable)
 			return 0;
@@ -152,4 +162,6 @@ int tdma_cu_enter(void)
 void tdma_cu_leave(void)
 {
 	pthread_rwlock_unlock(&calls);
+	if (!--call_depth)
+		pthread_setcancelstate(cancel_state, NULL);
 }

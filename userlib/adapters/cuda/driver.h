@@ -15,6 +15,10 @@ enum {
 
 	CU_REGISTER_PORTABLE = 1,
 	CU_EVENT_NO_TIMING = 2,
+
+	/* Handles of the default streams. NULL is the legacy one too. */
+	CU_STREAM_LEGACY = 1,
+	CU_STREAM_PER_THREAD = 2,
 };
 
 struct tdma_cu_driver {
@@ -32,6 +36,10 @@ struct tdma_cu_driver {
 	int (*record_event)(void *event, void *stream);
 	int (*query_event)(void *event);
 	int (*destroy_event)(void *event);
+
+	/* NULL before CUDA 12. */
+	int (*context_id)(void *context, unsigned long long *id);
+	int (*stream_id)(void *stream, unsigned long long *id);
 };
 
 /* May be called only between tdma_cu_enter() and tdma_cu_leave(), which can nest. */

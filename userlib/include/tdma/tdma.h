@@ -8,6 +8,13 @@
  * tdma_last_error(). The library never exits the process, and prints only when
  * asked to.
  *
+ * A hook, a provider's callback, a fence or a reporter must not call fork(). It
+ * may start a program with posix_spawn(), vfork(), system() or popen(), which
+ * run no fork handlers.
+ *
+ * Only tdma_alloc_wait() and tdma_synchronize() are cancellation points, and
+ * only while they sleep. Callbacks run with cancellation disabled.
+ *
  * A struct whose first field is its size may gain fields in later versions.
  * Zero it, and set that field to sizeof the struct. A field that is zero takes
  * its default.
@@ -63,7 +70,10 @@ enum tdma_backend {
  *	in ordinary memory. Without this flag the child shares each buffer until
  *	the parent frees it, and a free in the child does not affect the parent.
  *	In both cases the child's new buffers never overlap the parent's, and
- *	its allocator has no hooks and no reserve.
+ *	its allocator has no hooks and no reserve. If there is no memory for the
+ *	copy, the child faults on those buffers or is killed. A child that shares
+ *	keeps all of the parent's pool memory allocated, even after the parent
+ *	exits, until it exits or executes a program.
  * @TDMA_OPEN_LIMIT_FENCED: the limit also counts the buffers that are freed but
  *	still have a pending fence. tdma_alloc_wait() then holds back a program
  *	that runs ahead of its device.
@@ -227,7 +237,8 @@ TDMA_API void tdma_set_default(struct tdma_allocator *a);
  *
  * It first polls the fences and flushes the thread caches. Only wholly free
  * granules can be returned; with hooks or a provider, only wholly free grants.
- * A reserve is kept.
+ * A reserve is kept. It also merges the mappings that mprotect() or madvise()
+ * split, where the buffers have been freed.
  *
  * Return: 0, or a negative errno.
  *
@@ -268,7 +279,8 @@ TDMA_API const char *tdma_name(const struct tdma_allocator *a);
  * physically contiguous, and its physical address has the same alignment as its
  * pointer. The library stores no metadata in or between buffers, so a device
  * cannot corrupt the heap. Never access a byte beyond a buffer's allocated size,
- * even to read it: the next granule may not be mapped.
+ * even to read it: the next granule may not be mapped. A core dump does not
+ * contain a pool's buffers.
  */
 
 /**
@@ -435,8 +447,9 @@ TDMA_API int tdma_free(void *ptr);
 /**
  * tdma_last_error() - Get the message for this thread's last failure.
  *
- * Every call that fails with an errno sets the message. A call that succeeds
- * leaves it alone.
+ * Every call that fails sets the message, and no call that succeeds changes it.
+ * A lookup that returns 0 for a pointer that is not a buffer has failed;
+ * tdma_owns() never fails.
  *
  * Return: one sentence, valid until the thread's next failure; an empty string
  * if nothing has failed.
@@ -626,8 +639,8 @@ TDMA_API int tdma_get_pool(unsigned int index, struct tdma_pool_info *info);
  *	it is not called again, so that call may free @context.
  * @context: passed to @done
  *
- * @done runs with thread cancellation disabled, and may call the library. If it
- * forks, the child must exec or exit without returning from it.
+ * @done may call the library, but must not fork. A call that it makes does not
+ * wait for a poll that is running, and so may miss a completed fence.
  *
  * Return: 0, or a negative errno.
  *

@@ -11,6 +11,7 @@
 #define TDMA_TDMA_HPP
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
@@ -295,8 +296,54 @@ private:
 /** Fence - Returns whether a device has finished some work. It must not block or throw. */
 using Fence = std::function<bool()>;
 
-/** Stream - A device's work queue. Calling it returns a fence for the work queued so far. */
+/**
+ * Stream - A device's work queue. Calling it returns a fence for the work queued so far.
+ *
+ * Its fences are taken to complete in order: one is not polled while an earlier one is pending.
+ */
 using Stream = std::function<Fence()>;
+
+namespace detail {
+
+/* Passes @fence to add(done, context), and destroys it if that fails. */
+template <class F> int hand_over(Fence fence, F add) noexcept
+{
+	auto poll = [](void *context) noexcept {
+		auto *held = static_cast<Fence *>(context);
+		const bool done = (*held)();
+
+		if (done)
+			delete held;
+		return done;
+	};
+
+	/* The library refuses a null callback, and sets the message. */
+	if (!fence)
+		return add(nullptr, nullptr);
+
+	auto *held = new (std::nothrow) Fence(std::move(fence));
+	const int err = held ? add(poll, held) : -ENOMEM;
+
+	if (err)
+		delete held;
+	return err;
+}
+
+inline uint64_t new_stream_number() noexcept
+{
+	static std::atomic<uint64_t> last;
+
+	return ++last;
+}
+
+inline int add_stream_fence(const void *ptr, uint64_t stream, Fence fence) noexcept
+{
+	return hand_over(std::move(fence), [=](bool (*done)(void *), void *context) {
+		return tdma_add_stream_fence(ptr, stream, done, context);
+	});
+}
+
+} /* namespace detail */
 
 /**
  * add_fence() - Delay the reuse of the buffer that contains @ptr until @fence returns true.
@@ -308,23 +355,9 @@ using Stream = std::function<Fence()>;
  */
 inline int add_fence(const void *ptr, Fence fence) noexcept
 {
-	if (!fence)
-		return -EINVAL;
-
-	auto poll = [](void *context) noexcept {
-		auto *held = static_cast<Fence *>(context);
-		const bool done = (*held)();
-
-		if (done)
-			delete held;
-		return done;
-	};
-	auto *held = new (std::nothrow) Fence(std::move(fence));
-	const int err = held ? tdma_add_fence(ptr, poll, held) : -ENOMEM;
-
-	if (err)
-		delete held;
-	return err;
+	return detail::hand_over(std::move(fence), [=](bool (*done)(void *), void *context) {
+		return tdma_add_fence(ptr, done, context);
+	});
 }
 
 /** Type - The size and copy function of an element type that is chosen at run time. */
@@ -371,14 +404,23 @@ public:
 	 */
 	template <class T> int deallocate(T *objects) const
 	{
-		const int err = objects && stream_ ? add_fence(objects, stream_()) : 0;
+		int err = 0;
 
+		if (objects && stream_)
+			err = detail::add_stream_fence(objects, stream_number_, stream_());
 		return err ? err : tdma::deallocate(objects);
 	}
 
-	/** set_stream() - Set the current stream, or clear it with nullptr. Return: the old one. */
+	/**
+	 * set_stream() - Set the current stream, or clear it with nullptr.
+	 *
+	 * Fences that are added from now on never wait for earlier ones.
+	 *
+	 * Return: the old stream.
+	 */
 	Stream set_stream(Stream stream) noexcept
 	{
+		stream_number_ = detail::new_stream_number();
 		return std::exchange(stream_, std::move(stream));
 	}
 
@@ -441,6 +483,7 @@ public:
 private:
 	Allocator allocator_;
 	Stream stream_;
+	uint64_t stream_number_ = 0;
 	std::optional<uint32_t> seed_;
 	std::unique_ptr<std::mt19937> random_;
 };

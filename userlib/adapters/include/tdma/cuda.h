@@ -39,7 +39,11 @@ TDMA_API struct tdma_allocator *tdma_cuda_open(const struct tdma_options *opts, 
 /**
  * tdma_cuda_fence() - Delay a buffer's reuse until a stream finishes the work queued so far.
  * @ptr: any address inside the buffer; the fence covers the whole buffer
- * @stream: a CUstream or cudaStream_t; NULL is the current context's default stream
+ * @stream: a CUstream or cudaStream_t; NULL is the current context's legacy default stream. In a
+ *	program that is compiled for per-thread default streams, pass CU_STREAM_PER_THREAD instead.
+ *
+ * @stream may be destroyed while the fence is pending. With a driver for CUDA 12 or later, only
+ * each stream's oldest event is queried, as tdma_add_stream_fence() describes.
  *
  * Return: 0, or a negative errno.
  *
