@@ -11,8 +11,9 @@ trap 'rm -rf "$work"' EXIT
 installed=$work/moved
 cp -a build/kselftest "$installed" || exit
 
+# selftests/lib/Makefile says why checkers is left out.
 lists_every_program() {
-	diff <(find selftests/{kmod,lib} -name '*.c' -o -name '*.cpp' |
+	diff <(find selftests/{kmod,lib} -name '*.c' ! -name checkers.c -o -name '*.cpp' |
 		sed -E 's|selftests/(\w+)/(.*)\..*|\1:\2|' | sort) \
 		<("$installed/run_kselftest.sh" --list | sort)
 }
