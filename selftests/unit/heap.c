@@ -35,7 +35,7 @@ FIXTURE_VARIANT(heap) {
 /* Large units reach the bins that hold many sizes, and the rule for a granule or more. */
 FIXTURE_VARIANT_ADD(heap, small) { TDMA_HEAP_UNIT, 1, false };
 FIXTURE_VARIANT_ADD(heap, large) { 256 * KIB, 2, false };
-FIXTURE_VARIANT_ADD(heap, starts_range) { 256 * KIB, 3, true };
+FIXTURE_VARIANT_ADD(heap, walled) { 256 * KIB, 3, true };
 
 typedef FIXTURE_DATA(heap) model_t;
 
