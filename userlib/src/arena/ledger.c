@@ -32,12 +32,13 @@ void tdma_ledger_clear_stats(struct tdma_ledger *ledger)
 	ledger->peak_bytes = ledger->allocated_bytes;
 }
 
-void tdma_ledger_reset(struct tdma_ledger *ledger, size_t limit)
+void tdma_ledger_reset(struct tdma_ledger *ledger, size_t limit, bool limit_counts_fenced)
 {
 	tdma_assert(!ledger->allocated_bytes && !ledger->fenced_bytes);
 	tdma_assert(!ledger->bookkeeping_bytes);
 	tdma_ledger_clear_stats(ledger);
 	tdma_ledger_set_limit(ledger, limit);
+	ledger->limit_counts_fenced = limit_counts_fenced;
 	ledger->damage[0] = '\0';
 }
 

@@ -22,6 +22,7 @@ struct tdma_ledger {
 	struct tdma_lock lock;
 	size_t allocated_bytes;
 	size_t limit;			/* on allocated_bytes; SIZE_MAX for none */
+	bool limit_counts_fenced;	/* it is on fenced_bytes too */
 	size_t peak_bytes;
 	size_t largest_allocation;
 	uint64_t allocations;		/* without those that only thread caches have counted yet */
@@ -32,9 +33,12 @@ struct tdma_ledger {
 
 static inline bool tdma_within_limit(const struct tdma_ledger *ledger, size_t more)
 {
+	size_t counted = ledger->allocated_bytes;
+
 	tdma_assert_held(&ledger->lock);
-	return ledger->allocated_bytes <= ledger->limit &&
-	       more <= ledger->limit - ledger->allocated_bytes;
+	if (ledger->limit_counts_fenced)
+		counted += ledger->fenced_bytes;
+	return counted <= ledger->limit && more <= ledger->limit - counted;
 }
 
 static inline void tdma_ledger_charge(struct tdma_ledger *ledger, size_t bytes)
@@ -70,7 +74,7 @@ void tdma_ledger_add_fenced(struct tdma_ledger *ledger, size_t bytes);
 void tdma_ledger_remove_fenced(struct tdma_ledger *ledger, size_t bytes);
 
 /* For a new allocator. A @limit of 0 means none, here and below. */
-void tdma_ledger_reset(struct tdma_ledger *ledger, size_t limit);
+void tdma_ledger_reset(struct tdma_ledger *ledger, size_t limit, bool limit_counts_fenced);
 void tdma_ledger_set_limit(struct tdma_ledger *ledger, size_t limit);
 void tdma_ledger_clear_stats(struct tdma_ledger *ledger);
 

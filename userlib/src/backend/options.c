@@ -15,7 +15,7 @@
 
 #define DEFAULT_DEVICE		"/dev/tdma0"
 #define DEFAULT_HOST_SIZE	(sizeof(size_t) > 4 ? 16ULL << 30 : 512ULL << 20)
-#define OPEN_FLAGS		(TDMA_OPEN_DEBUG | TDMA_OPEN_FORK_COPY)
+#define OPEN_FLAGS		(TDMA_OPEN_DEBUG | TDMA_OPEN_FORK_COPY | TDMA_OPEN_LIMIT_FENCED)
 /* A larger size can only come from a struct that was not initialised. */
 #define LONGEST_OPTIONS		4096
 
@@ -146,6 +146,7 @@ int tdma_config_init(struct tdma_config *config, const struct tdma_options *opts
 		.has_hooks = known.hooks && (known.hooks->grant || known.hooks->release),
 		.debug = known.flags & TDMA_OPEN_DEBUG,
 		.fork_copy = known.flags & TDMA_OPEN_FORK_COPY,
+		.limit_fenced = known.flags & TDMA_OPEN_LIMIT_FENCED,
 	};
 	err = config->name ? read_debug(&config->debug) : tdma_fail_bookkeeping();
 	if (!err && with_backend)

@@ -17,6 +17,7 @@ struct tdma_config {
 	bool has_hooks;
 	bool debug;
 	bool fork_copy;
+	bool limit_fenced;
 };
 
 /* Without @with_backend, the options and variables that choose a backend are ignored. */

@@ -34,7 +34,7 @@ struct tdma_allocator *tdma_allocator_create_locked(const struct tdma_config *co
 	a = get_unused();
 	if (a) {
 		tdma_allocator_lock(a);
-		tdma_ledger_reset(&a->ledger, config->limit);
+		tdma_ledger_reset(&a->ledger, config->limit, config->limit_fenced);
 		a->state.config = *config;
 		a->handles = 1;
 		a->detached = false;
