@@ -11,7 +11,7 @@ static bool pop_cached(struct tdma_allocator *a, const struct tdma_request *requ
 {
 	if (request->class == TDMA_LARGE)
 		return false;
-	tdma_cache_switch(&a->ledger);
+	tdma_cache_switch(&a->caches);
 	return tdma_cache_pop(&a->ledger, request->class, request->size, ptr);
 }
 
@@ -46,38 +46,82 @@ void *tdma_alloc_wait(struct tdma_allocator *a, size_t size, size_t align, unsig
 	return err ? tdma_null_with_errno(err) : zero_if_asked(ptr, &request);
 }
 
-/* The fast path for a large buffer with the default alignment, when the heap has room. */
-static __out_of_line void *alloc_large(struct tdma_allocator *a, size_t size)
+/* Takes a large buffer from what the heap has, or returns NULL. It needs the lock. */
+static inline __hot_inline struct tdma_extent *take_large(struct tdma_allocator *a, size_t size,
+							  size_t align)
 {
 	size_t span = align_up(size, TDMA_HEAP_UNIT), dirty;
-	struct tdma_extent *e = NULL;
+	struct tdma_extent *e;
+
+	if (unlikely(!a->state.store || a->state.instrumented ||
+		     !tdma_within_limit(&a->ledger, span)))
+		return NULL;
+	e = tdma_arena_take(&a->state.store->arena, span, align, &dirty);
+	if (likely(e)) {
+		tdma_large_init(e, size, false);
+		tdma_ledger_add_buffer(&a->ledger, span);
+	}
+	return e;
+}
+
+/* The path for a large buffer while the CPU caches are active. */
+static __out_of_line void *alloc_cacheable(struct tdma_allocator *a, size_t size)
+{
+	void *ptr = tdma_cpu_cache_pop(&a->caches.cpu, size);
+	struct tdma_extent *e;
+
+	if (ptr)
+		return ptr;
+	tdma_count_large_lock(a, tdma_lock(&a->ledger.lock));
+	e = take_large(a, tdma_cpu_cache_span(size), TDMA_MAP_PAGE);
+	if (e) {
+		store_relaxed(&e->requested, size);
+		store_release(&e->use, TDMA_USE_CACHEABLE);
+		ptr = (void *)e->offset;
+	}
+	tdma_allocator_unlock(a);
+	return ptr ?: alloc_any(a, size, TDMA_MAP_PAGE, 0);
+}
+
+/* The fast path for a large buffer that is aligned to at most a page. */
+static __out_of_line void *alloc_large(struct tdma_allocator *a, size_t size, size_t align)
+{
+	struct tdma_extent *e;
 	void *ptr;
 
 	if (unlikely(!a || size > TDMA_SIZE_MAX))
-		return alloc_any(a, size, 0, 0);
-	tdma_allocator_lock(a);
-	if (likely(a->state.store && !a->state.instrumented && tdma_within_limit(&a->ledger, span)))
-		e = tdma_arena_take(&a->state.store->arena, span, TDMA_HEAP_UNIT, &dirty);
-	if (unlikely(!e)) {
-		tdma_allocator_unlock(a);
-		return alloc_any(a, size, 0, 0);
-	}
-	tdma_large_init(e, size, false);
-	tdma_ledger_add_buffer(&a->ledger, span);
-	ptr = (void *)e->offset;
+		return alloc_any(a, size, align, 0);
+	if (unlikely(tdma_cpu_caches_active(&a->caches.cpu)) && size <= TDMA_CPU_CACHE_MAX)
+		return alloc_cacheable(a, size);
+	tdma_count_large_lock(a, tdma_lock(&a->ledger.lock));
+	e = take_large(a, size, align);
+	ptr = likely(e) ? (void *)e->offset : NULL;
 	tdma_allocator_unlock(a);
-	return ptr;
+	return likely(ptr) ? ptr : alloc_any(a, size, align, 0);
+}
+
+/* A size class that is a multiple of @align has all of its blocks aligned. */
+static __out_of_line void *alloc_aligned(struct tdma_allocator *a, size_t size, size_t align)
+{
+	void *ptr;
+
+	if (align > TDMA_MAP_PAGE || align & (align - 1) || !size)
+		return alloc_any(a, size, align, 0);
+	if (size > TDMA_SMALL_MAX)
+		return alloc_large(a, size, max_size(align, TDMA_HEAP_UNIT));
+	if (tdma_cache_pop(tdma_ledger_of(a), tdma_class_of(align_up(size, align)), size, &ptr))
+		return ptr;
+	return alloc_any(a, size, align, 0);
 }
 
 static inline __hot_inline void *alloc(struct tdma_allocator *a, size_t size, size_t align)
 {
 	void *ptr;
 
-	if (unlikely(align & ~(size_t)TDMA_DEFAULT_ALIGN) &&
-	    (align > TDMA_DEFAULT_ALIGN || align & (align - 1)))
-		return alloc_any(a, size, align, 0);
+	if (unlikely(align & ~(size_t)TDMA_DEFAULT_ALIGN))
+		return alloc_aligned(a, size, align);
 	if (unlikely(size > TDMA_SMALL_MAX))
-		return alloc_large(a, size);
+		return alloc_large(a, size, TDMA_HEAP_UNIT);
 	if (likely(tdma_cache_pop(tdma_ledger_of(a), tdma_class_of(size), size, &ptr)))
 		return ptr;
 	return alloc_any(a, size, 0, 0);

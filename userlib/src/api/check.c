@@ -6,9 +6,9 @@
 #include "core/buffer.h"
 #include "heap/check.h"
 
-static bool large_is_valid(const struct tdma_extent *e)
+static bool large_is_valid(struct tdma_extent *e)
 {
-	return e->checksum == tdma_large_checksum(e) &&
+	return tdma_make_uncacheable(e) && e->checksum == tdma_large_checksum(e) &&
 	       tdma_map_large(tdma_map_leaf_of(e->offset), e->offset) == e;
 }
 
@@ -22,8 +22,8 @@ static bool check_heap(struct tdma_ledger *ledger, const struct tdma_heap *heap)
 		return false;
 	}
 	tdma_for_each_extent(e, heap) {
-		if (e->kind != TDMA_EXTENT_USED || e->use == TDMA_USE_ZONE ||
-		    (e->use == TDMA_USE_SLAB ? tdma_slab_is_valid(e) : large_is_valid(e)))
+		if (e->kind != TDMA_EXTENT_USED ||
+		    (tdma_is_slab(e) ? tdma_slab_is_valid(e) : large_is_valid(e)))
 			continue;
 		tdma_note_damage(ledger, "the bookkeeping of the buffer at %p was overwritten",
 				 (void *)e->offset);
@@ -39,12 +39,12 @@ static void check_free_blocks(struct tdma_arena *arena, const struct tdma_slab *
 					tdma_class_sizes[slab->class]);
 }
 
-static void check_poison(struct tdma_arena *arena, const struct tdma_heap *heap)
+static void check_poison(struct tdma_arena *arena)
 {
-	tdma_for_each_extent(e, heap) {
+	tdma_for_each_extent(e, &arena->heap) {
 		if (e->kind == TDMA_EXTENT_FREE)
 			tdma_arena_check_poison(arena, e->offset, e->size);
-		else if (e->kind == TDMA_EXTENT_USED && e->use == TDMA_USE_SLAB)
+		else if (tdma_is_slab(e))
 			check_free_blocks(arena, e->data);
 	}
 }
@@ -68,13 +68,10 @@ static void look_for_damage(struct tdma_allocator *a)
 
 	tdma_caches_stop(&a->caches);
 	tdma_for_each_store(store, a) {
-		if (!check_heap(&a->ledger, &store->arena.heap) ||
-		    !check_heap(&a->ledger, &store->slabs.zones.heap))
+		if (!check_heap(&a->ledger, &store->arena.heap))
 			return;
-		if (store->arena.poisons) {
-			check_poison(&store->arena, &store->arena.heap);
-			check_poison(&store->arena, &store->slabs.zones.heap);
-		}
+		if (store->arena.poisons)
+			check_poison(&store->arena);
 	}
 	tdma_buffers_visit(a, check_buffer, &totals);
 	if (totals.live != a->ledger.allocated_bytes || totals.fenced != a->ledger.fenced_bytes)
@@ -87,7 +84,7 @@ int tdma_check(struct tdma_allocator *a)
 	int err = 0;
 
 	if (!a)
-		return -EINVAL;
+		return tdma_fail_null("the allocator");
 	tdma_allocator_lock(a);
 	if (!a->ledger.damage[0])
 		look_for_damage(a);

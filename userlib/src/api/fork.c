@@ -133,11 +133,10 @@ static void inherit(struct tdma_allocator *a)
 	/* Threads that exist only in the parent may have held these. */
 	a->poll_lock = (struct tdma_lock){};
 	a->report_lock = (struct tdma_lock){};
+	tdma_cpu_caches_reset_locks(&a->caches.cpu);
 	if (!a->in_use)
 		return;
 
-	tdma_caches_free_foreign(&a->caches);
-	tdma_caches_detach(&a->caches);
 	if (needs_snapshot(&a->state))
 		install_snapshot(a->state.store);
 	if (a->state.store)
@@ -149,7 +148,6 @@ static void inherit(struct tdma_allocator *a)
 	tdma_record_abandon(a);
 	tdma_fences_finish_all(a);
 	tdma_destroy_empty_inherited(a);
-	tdma_caches_stop_if_due(&a->caches);
 	tdma_destroy_if_unused(a);
 }
 

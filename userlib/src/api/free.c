@@ -1,23 +1,33 @@
 // SPDX-License-Identifier: MIT
 /* tdma_free(), with the fast paths for small and for large buffers. */
-#include <errno.h>
-
 #include "api/fence.h"
+#include "base/error.h"
+#include "core/fence.h"
 #include "core/trace.h"
+
+static int refuse(const void *ptr)
+{
+	return ptr ? tdma_fail_not_a_buffer(ptr) : 0;
+}
 
 /* Returns whether the buffer went to this thread's cache. */
 static bool free_to_cache(struct tdma_allocator *a, const struct tdma_buffer *buffer)
 {
+	enum tdma_push_result result;
 	struct tdma_cache *cache;
 
 	if (!buffer->slab || buffer->extra || buffer->store->arena.inherited)
 		return false;
-	tdma_caches_stop_if_due(&a->caches);
 	cache = tdma_cache_start(&a->caches, buffer->slab->class);
 	if (!cache)
 		return false;
 	tdma_cache_flush_if_full(cache, buffer->slab->class);
-	return tdma_cache_push(tdma_map_leaf_of(buffer->start), buffer->slab, buffer->start);
+	result = tdma_cache_push(tdma_map_leaf_of(buffer->start), buffer->slab, buffer->start);
+	if (result == TDMA_PUSHED_ANCHOR)
+		tdma_cache_anchor_freed(&a->caches, buffer->start);
+	else if (result == TDMA_PUSHED)
+		tdma_caches_flush_excess(&a->caches);
+	return result != TDMA_NOT_PUSHED;
 }
 
 static __out_of_line int free_any(void *ptr)
@@ -34,12 +44,11 @@ static __out_of_line int free_any(void *ptr)
 		a = tdma_buffer_lock(ptr, &buffer);
 	}
 	if (!a)
-		return ptr ? -EINVAL : 0;
+		return refuse(ptr);
 	if (!free_to_cache(a, &buffer))
 		tdma_buffer_free(&buffer);
-	tdma_caches_stop_if_due(&a->caches);
 	/* A closed allocator gets no other call in which to poll. */
-	must_poll = a->state.closed && a->state.fences.count;
+	must_poll = a->state.closed && tdma_fences_sweep_is_due_after_close(a);
 	tdma_destroy_if_unused(a);
 	tdma_allocator_unlock(a);
 	if (must_poll)
@@ -47,19 +56,38 @@ static __out_of_line int free_any(void *ptr)
 	return 0;
 }
 
+static __out_of_line int report_freed_anchor(uintptr_t addr)
+{
+	struct tdma_allocator *a = tdma_allocator_of(tdma_map_lock(addr));
+
+	if (a) {
+		tdma_cache_anchor_freed(&a->caches, addr);
+		tdma_allocator_unlock(a);
+	}
+	return 0;
+}
+
 /* The thread's current cache may be another allocator's. */
 static __out_of_line int free_small(void *ptr, struct tdma_map_leaf *leaf, struct tdma_slab *slab)
 {
 	uintptr_t addr = (uintptr_t)ptr;
+	struct tdma_allocator *a = tdma_allocator_of(tdma_map_ledger(leaf, addr));
+	enum tdma_push_result result = TDMA_NOT_PUSHED;
 
-	if (tdma_cache_switch(tdma_map_ledger(leaf, addr)) && tdma_cache_push(leaf, slab, addr))
-		return 0;
-	return free_any(ptr);
+	if (a && tdma_cache_switch(&a->caches))
+		result = tdma_cache_push(leaf, slab, addr);
+	if (result == TDMA_NOT_PUSHED)
+		return free_any(ptr);
+	return result == TDMA_PUSHED ? 0 : report_freed_anchor(addr);
 }
 
-static inline bool is_plain_buffer(const struct tdma_extent *e, uintptr_t addr)
+static inline bool is_plain_buffer(struct tdma_extent *e, uintptr_t addr)
 {
-	return e && e->offset == addr && !e->data && load_relaxed(&e->use) == TDMA_USE_BUFFER &&
+	if (!e || e->offset != addr)
+		return false;
+	if (unlikely(load_relaxed(&e->use) == TDMA_USE_CACHEABLE))
+		tdma_make_uncacheable(e);
+	return load_relaxed(&e->use) == TDMA_USE_BUFFER && !e->data &&
 	       e->checksum == tdma_large_checksum(e);
 }
 
@@ -71,8 +99,11 @@ static __out_of_line int free_large(void *ptr, struct tdma_map_leaf *leaf)
 	struct tdma_arena *arena;
 
 	if (unlikely(!a))
-		return ptr ? -EINVAL : 0;
-	tdma_allocator_lock(a);
+		return refuse(ptr);
+	if (unlikely(tdma_cpu_caches_active(&a->caches.cpu)) &&
+	    tdma_cpu_cache_push(&a->caches.cpu, leaf, addr))
+		return 0;
+	tdma_count_large_lock(a, tdma_lock(&a->ledger.lock));
 	arena = tdma_map_arena(leaf, addr);
 	if (likely(arena && tdma_store_of(arena) == a->state.store && !a->state.instrumented &&
 		   !a->state.closed))
@@ -84,8 +115,9 @@ static __out_of_line int free_large(void *ptr, struct tdma_map_leaf *leaf)
 	tdma_map_remove_large(addr);
 	tdma_ledger_uncharge(&a->ledger, e->size);
 	tdma_arena_put(arena, e, false);
-	if (unlikely(tdma_slabs_are_sparse(arena, TDMA_SPARSE_RATIO)) && !a->caches.paused)
-		tdma_caches_stop_if_due(&a->caches);
+	if (unlikely(a->caches.cpu.arena))
+		tdma_cpu_cache_make_room(&a->caches.cpu);
+	tdma_caches_flush_excess(&a->caches);
 	tdma_allocator_unlock(a);
 	return 0;
 }
@@ -94,14 +126,16 @@ __cache_aligned int tdma_free(void *ptr)
 {
 	uintptr_t addr = (uintptr_t)ptr;
 	struct tdma_map_leaf *leaf = tdma_map_leaf(addr);
+	enum tdma_push_result result;
 	struct tdma_slab *slab;
 
 	if (unlikely(!leaf))
-		return ptr ? -EINVAL : 0;
+		return refuse(ptr);
 	slab = tdma_map_page(leaf, addr);
 	if (unlikely(!slab))
 		return free_large(ptr, leaf);
-	if (likely(tdma_cache_push(leaf, slab, addr)))
+	result = tdma_cache_push(leaf, slab, addr);
+	if (likely(result == TDMA_PUSHED))
 		return 0;
-	return free_small(ptr, leaf, slab);
+	return result == TDMA_NOT_PUSHED ? free_small(ptr, leaf, slab) : report_freed_anchor(addr);
 }

@@ -2,6 +2,7 @@
 /* Opening, trimming and closing an allocator, and the default one. */
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "api/fence.h"
 #include "api/fork.h"
@@ -41,10 +42,7 @@ static int take_reserve(struct tdma_allocator *a, size_t size)
 	if (size > capacity)
 		return tdma_explain_too_large(size, GRANULE, capacity);
 	err = tdma_arena_reserve(&store->arena, size);
-	if (err)
-		return err > 0 ? tdma_explain(a, size, size, err) : err;
-	tdma_zones_reset_floor(&store->slabs.zones);
-	return 0;
+	return err > 0 ? tdma_explain(a, size, size, err) : err;
 }
 
 /* If *@backend is NULL, @opts choose one. Otherwise it is set to NULL once a store owns it. */
@@ -97,12 +95,17 @@ struct tdma_allocator *tdma_open(const struct tdma_options *opts)
 
 static int trim(struct tdma_allocator *a)
 {
+	struct tdma_store *store = a->state.store;
+	int err;
+
 	tdma_caches_stop(&a->caches);
 	tdma_destroy_empty_inherited(a);
-	if (!a->state.store)
+	if (!store)
 		return 0;
-	tdma_slabs_free_spares(&a->state.store->slabs);
-	return tdma_store_trim(a->state.store);
+	err = tdma_store_trim(store);
+	tdma_slabs_free_spares(&store->slabs);
+	tdma_arena_shrink_bookkeeping(&store->arena);
+	return err;
 }
 
 int tdma_trim(struct tdma_allocator *a)
@@ -110,12 +113,12 @@ int tdma_trim(struct tdma_allocator *a)
 	int err;
 
 	if (!a)
-		return -EINVAL;
+		return tdma_fail_null("the allocator");
 	tdma_poll_and_destroy_if_unused(a);
 	tdma_allocator_lock(a);
 	err = trim(a);
 	tdma_allocator_unlock(a);
-	return err;
+	return err ? tdma_fail(-err, "cannot give memory back: %s", strerror(-err)) : 0;
 }
 
 void tdma_close(struct tdma_allocator *a)

@@ -51,7 +51,7 @@ static void set_size_and_unlock(struct tdma_allocator *a, struct tdma_buffer *bu
 	tdma_buffer_set_size(buffer, size);
 	if (a->state.instrumented)
 		tdma_trace_event(buffer, false, &after);
-	tdma_caches_stop_if_due(&a->caches);
+	tdma_caches_flush_excess(&a->caches);
 	tdma_allocator_unlock(a);
 	if (report) {
 		tdma_report_event(a, &before);

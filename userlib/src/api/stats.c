@@ -4,7 +4,25 @@
 #include <string.h>
 
 #include "backend/pools.h"
+#include "base/error.h"
 #include "core/allocator.h"
+
+/* A larger size can only come from a struct that was not initialised. */
+#define LONGEST_STRUCT 4096
+
+/* @out starts with its size. */
+static int check_size(const void *out, const char *what)
+{
+	size_t size;
+
+	if (!out)
+		return tdma_fail_null(what);
+	size = *(const size_t *)out;
+	if (size < sizeof(size) || size > LONGEST_STRUCT)
+		return tdma_fail(EINVAL, "the size of %s is %zu; set it to sizeof the struct", what,
+				 size);
+	return 0;
+}
 
 /* Fills the caller's struct, which starts with its size and may be older or newer than ours. */
 static void copy_out(void *to, const void *from, size_t our_size)
@@ -20,15 +38,14 @@ static void add_store(const struct tdma_store *store, struct tdma_stats *stats)
 {
 	const struct tdma_arena *arena = &store->arena;
 
-	stats->bookkeeping_bytes += tdma_arena_bookkeeping(arena) +
-				    store->slabs.zones.heap.bookkeeping;
+	stats->bookkeeping_bytes += tdma_arena_bookkeeping(arena);
 	stats->bytes_reserved += arena->inherited ? arena->heap.used_bytes :
 						    arena->heap.owned_bytes;
 	if (!arena->inherited)
 		stats->largest_free_block = tdma_heap_largest_free(&arena->heap);
 }
 
-static struct tdma_stats read_stats(const struct tdma_allocator *a)
+static struct tdma_stats read_stats(struct tdma_allocator *a)
 {
 	const struct tdma_ledger *ledger = &a->ledger;
 	struct tdma_stats stats = {
@@ -50,10 +67,11 @@ static struct tdma_stats read_stats(const struct tdma_allocator *a)
 
 int tdma_get_stats(struct tdma_allocator *a, struct tdma_stats *stats)
 {
+	int err = a ? check_size(stats, "the statistics' struct") : tdma_fail_null("the allocator");
 	struct tdma_stats now;
 
-	if (!a || !stats || stats->size < sizeof(stats->size))
-		return -EINVAL;
+	if (err)
+		return err;
 	tdma_allocator_lock(a);
 	if (a->state.store)
 		tdma_arena_drop_reclaimed(&a->state.store->arena);
@@ -66,7 +84,7 @@ int tdma_get_stats(struct tdma_allocator *a, struct tdma_stats *stats)
 int tdma_clear_stats(struct tdma_allocator *a)
 {
 	if (!a)
-		return -EINVAL;
+		return tdma_fail_null("the allocator");
 	tdma_allocator_lock(a);
 	tdma_caches_stop(&a->caches);
 	tdma_ledger_clear_stats(&a->ledger);
@@ -77,11 +95,11 @@ int tdma_clear_stats(struct tdma_allocator *a)
 int tdma_set_limit(struct tdma_allocator *a, size_t limit)
 {
 	if (!a)
-		return -EINVAL;
+		return tdma_fail_null("the allocator");
 	tdma_allocator_lock(a);
 	a->state.config.limit = limit;
 	tdma_ledger_set_limit(&a->ledger, limit);
-	tdma_caches_stop_if_due(&a->caches);
+	tdma_caches_stop(&a->caches);
 	tdma_allocator_unlock(a);
 	return 0;
 }
@@ -89,12 +107,14 @@ int tdma_set_limit(struct tdma_allocator *a, size_t limit)
 int tdma_get_pool(unsigned int index, struct tdma_pool_info *info)
 {
 	struct tdma_pool_info pool = { 0 };
-	int err;
+	int err = check_size(info, "the pool's struct");
 
-	if (!info || info->size < sizeof(info->size))
-		return -EINVAL;
+	if (err)
+		return err;
 	err = tdma_describe_pool(index, &pool);
-	if (!err)
-		copy_out(info, &pool, sizeof(pool));
-	return err;
+	if (err)
+		return tdma_fail(-err, "cannot read pool %u in /sys/class/tdma: %s", index,
+				 strerror(-err));
+	copy_out(info, &pool, sizeof(pool));
+	return 0;
 }

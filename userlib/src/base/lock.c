@@ -7,10 +7,12 @@
 #include "base/backoff.h"
 #include "base/lock.h"
 
-#define QUIET_NS	250
-#define DEFER_NS	100000
-#define SPIN_NS		200000
-#define SLEEP_NS	1000000
+/* Long enough for any holder that is running, and not in a system call, to unlock. */
+#define STALL_NS		2000
+#define FIRST_PAUSE_NS		125
+#define SPIN_NS			50000
+#define FIRST_TIMEOUT_NS	1000000
+#define LONGEST_TIMEOUT_NS	256000000
 
 static void relax(void)
 {
@@ -23,46 +25,43 @@ static void relax(void)
 #endif
 }
 
-static void pause_for(int64_t ns)
+static int64_t pause_until(int64_t end)
 {
-	for (int64_t end = tdma_now_ns() + ns; tdma_now_ns() < end;)
+	int64_t now;
+
+	do {
 		relax();
-}
-
-/* Whether any current holder unlocks, and nobody else locks, within QUIET_NS. */
-static bool stays_free(const struct tdma_lock *lock)
-{
-	unsigned int unlocks = load_relaxed(&lock->unlocks) + load_relaxed(&lock->held);
-
-	pause_for(QUIET_NS);
-	return load_relaxed(&lock->unlocks) == unlocks && !load_relaxed(&lock->held);
+		now = tdma_now_ns();
+	} while (now < end);
+	return now;
 }
 
 /*
- * Each change of holder moves the heap to another processor's cache, which costs
- * more than the work. So for DEFER_NS a waiter leaves the lock to a thread that
- * takes it again and again. After that it competes for it.
+ * It spins only while the lock keeps changing hands, which shows that its holders are running. The
+ * pauses grow, since each look at the lock takes its cache line from the holder.
  */
 static bool spin(struct tdma_lock *lock)
 {
-	int64_t start = tdma_now_ns(), waited = 0;
+	int64_t start = tdma_now_ns(), now = start, progress_at = start;
+	unsigned int seen = load_relaxed(&lock->unlocks);
 
-	for (; waited < DEFER_NS; waited = tdma_now_ns() - start) {
-		pause_for(waited / 4);
-		if (stays_free(lock) && tdma_trylock(lock))
-			return true;
-	}
-	for (; waited < SPIN_NS; waited = tdma_now_ns() - start) {
+	while (now - start < SPIN_NS && now - progress_at < STALL_NS) {
+		unsigned int unlocks;
+
+		now = pause_until(now + FIRST_PAUSE_NS + (progress_at - start));
 		if (!load_relaxed(&lock->held) && tdma_trylock(lock))
 			return true;
-		relax();
+		unlocks = load_relaxed(&lock->unlocks);
+		if (unlocks != seen)
+			progress_at = now;
+		seen = unlocks;
 	}
 	return false;
 }
 
-static void futex(struct tdma_lock *lock, int op)
+static void futex(struct tdma_lock *lock, int op, long timeout_ns)
 {
-	const long timeout[2] = { 0, SLEEP_NS };	/* SYS_futex takes longs, not time_t */
+	const long timeout[2] = { 0, timeout_ns };	/* SYS_futex takes longs, not time_t */
 	int saved = errno;
 
 	syscall(SYS_futex, &lock->held, op, 1, timeout, NULL, 0);
@@ -72,16 +71,23 @@ static void futex(struct tdma_lock *lock, int op)
 bool tdma_lock_timeout(struct tdma_lock *lock, int timeout_ms)
 {
 	struct tdma_backoff backoff;
+	long sleep_ns = 0;
 
 	if (spin(lock))
 		return true;
 	backoff = tdma_backoff_start(timeout_ms);
 	do {
 		/* Left set on success, so that this thread's unlock wakes the next sleeper. */
-		atomic_store(&lock->has_sleepers, true);
+		bool was_set = atomic_exchange(&lock->has_sleepers, true);
+
 		if (tdma_trylock(lock))
 			return true;
-		futex(lock, FUTEX_WAIT_PRIVATE);
+		/* An unlock can miss only a flag that has just been set. */
+		if (!was_set || !sleep_ns || timeout_ms >= 0)
+			sleep_ns = FIRST_TIMEOUT_NS;
+		else if (sleep_ns < LONGEST_TIMEOUT_NS)
+			sleep_ns *= 4;
+		futex(lock, FUTEX_WAIT_PRIVATE, sleep_ns);
 	} while (tdma_now_ns() < backoff.deadline_ns);
 	return false;
 }
@@ -89,5 +95,5 @@ bool tdma_lock_timeout(struct tdma_lock *lock, int timeout_ms)
 void tdma_lock_wake(struct tdma_lock *lock)
 {
 	store_relaxed(&lock->has_sleepers, false);
-	futex(lock, FUTEX_WAKE_PRIVATE);
+	futex(lock, FUTEX_WAKE_PRIVATE, 0);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A mutex that is inline when uncontended, and spins before it sleeps: it is nearly always held for
- * nanoseconds, but sometimes across an ioctl or a hook.
+ * A mutex that is inline when uncontended, and is nearly always held for nanoseconds. A waiter
+ * spins for 2 us, or longer if other threads keep taking the lock, and then sleeps.
  *
  * Unlocking is a plain store, which halves the cost. That can miss a thread that is just falling
  * asleep, so sleepers also wake on a timeout. Unlocking reads the lock after releasing it, so a
@@ -36,10 +36,10 @@ static inline bool tdma_trylock(struct tdma_lock *lock)
 	return true;
 }
 
-static inline void tdma_lock(struct tdma_lock *lock)
+/* Returns whether it had to wait. */
+static inline bool tdma_lock(struct tdma_lock *lock)
 {
-	if (unlikely(!tdma_trylock(lock)))
-		tdma_lock_timeout(lock, -1);
+	return unlikely(!tdma_trylock(lock)) && tdma_lock_timeout(lock, -1);
 }
 
 static inline void tdma_unlock(struct tdma_lock *lock)

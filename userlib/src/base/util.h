@@ -64,6 +64,11 @@ static inline unsigned int lowest_bit(uint64_t word)
 	return __builtin_ctzll(word);
 }
 
+static inline size_t count_bits(uint64_t word)
+{
+	return __builtin_popcountll(word);
+}
+
 static inline uint64_t bit64(size_t index)
 {
 	return 1ULL << (index % 64);

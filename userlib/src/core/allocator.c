@@ -8,22 +8,35 @@ struct tdma_lock tdma_default_lock;
 struct tdma_lock tdma_open_lock;
 struct tdma_allocator *_Atomic tdma_allocators;
 
+/* A stack. Any thread may push, but only the holder of tdma_open_lock pops. */
+static struct tdma_allocator *_Atomic unused;
+
+static void push_unused(struct tdma_allocator *a)
+{
+	struct tdma_allocator *top = load_relaxed(&unused);
+
+	do {
+		a->next_unused = top;
+	} while (!atomic_compare_exchange_weak(&unused, &top, a));
+}
+
 static struct tdma_allocator *get_unused(void)
 {
-	struct tdma_allocator *fresh;
+	struct tdma_allocator *a = unused, *newest = tdma_allocators;
 
 	tdma_assert_held(&tdma_open_lock);
-	tdma_for_each_allocator(a)
-		if (!load_acquire(&a->in_use))
+	while (a)
+		if (atomic_compare_exchange_weak(&unused, &a, a->next_unused))
 			return a;
-	fresh = aligned_alloc(CACHE_LINE, sizeof(*fresh));
-	if (fresh) {
-		memset(fresh, 0, sizeof(*fresh));
-		fresh->caches.ledger = &fresh->ledger;
-		fresh->next = tdma_allocators;
-		store_release(&tdma_allocators, fresh);
+	a = aligned_alloc(CACHE_LINE, sizeof(*a));
+	if (a) {
+		memset(a, 0, sizeof(*a));
+		a->caches.ledger = &a->ledger;
+		a->caches.index = newest ? newest->caches.index + 1 : 0;
+		a->next = newest;
+		store_release(&tdma_allocators, a);
 	}
-	return fresh;
+	return a;
 }
 
 struct tdma_allocator *tdma_allocator_create_locked(const struct tdma_config *config)
@@ -96,7 +109,8 @@ void tdma_update_fast_paths(struct tdma_allocator *a)
 	state->instrumented = sees_every_call || tdma_sanitizer_active;
 	a->caches.enabled = !state->closed && !sees_every_call &&
 			    (!tdma_sanitizer_active || TDMA_CACHES_MARK_BLOCKS);
-	tdma_caches_stop_if_due(&a->caches);
+	if (!a->caches.enabled)
+		tdma_caches_stop(&a->caches);
 }
 
 void tdma_destroy_empty_inherited(struct tdma_allocator *a)
@@ -125,12 +139,13 @@ void tdma_destroy_if_unused(struct tdma_allocator *a)
 	tdma_assert_locked(a);
 	if (!a->state.closed || has_buffers(a) || a->state.fences.count)
 		return;
-	tdma_caches_detach(&a->caches);
+	tdma_caches_stop(&a->caches);
 	tdma_destroy_empty_inherited(a);
 	if (a->state.store)
 		tdma_store_destroy(a->state.store);
 	set_store(a, NULL);
 	tdma_config_destroy(&a->state.config);
 	a->state = (struct tdma_state){};
-	store_release(&a->in_use, false);
+	a->in_use = false;
+	push_unused(a);
 }

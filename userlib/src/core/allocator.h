@@ -36,7 +36,7 @@ struct tdma_allocator {
 	struct tdma_state state;
 	struct tdma_caches caches;
 	atomic_bool detached;
-	atomic_bool in_use;
+	bool in_use;
 	atomic_size_t handles;
 
 	struct tdma_lock poll_lock;	/* held while fences are called */
@@ -46,6 +46,7 @@ struct tdma_allocator {
 	void *report_context;
 
 	struct tdma_allocator *next;	/* never changes */
+	struct tdma_allocator *next_unused;
 } __cache_aligned;
 
 _Static_assert(!offsetof(struct tdma_allocator, ledger), "the two casts below map NULL to NULL");
@@ -100,6 +101,15 @@ int tdma_allocator_open_backend(struct tdma_allocator *a);
 void tdma_allocator_inherit_store(struct tdma_allocator *a);
 /* Turns the fast paths on or off, after a close or when a reporter or a recorder comes or goes. */
 void tdma_update_fast_paths(struct tdma_allocator *a);
+
+/* After the lock was taken for a large buffer; @contended is what tdma_lock() returned. */
+static inline void tdma_count_large_lock(struct tdma_allocator *a, bool contended)
+{
+	if (unlikely(contended || a->caches.cpu.contention) && a->caches.slabs &&
+	    a->caches.enabled && !a->state.instrumented)
+		tdma_cpu_caches_count_lock(&a->caches.cpu, a->caches.slabs->arena, contended,
+					   a->state.total_bytes);
+}
 
 /* Destroys the inherited stores that have no buffer left. */
 void tdma_destroy_empty_inherited(struct tdma_allocator *a);

@@ -62,17 +62,20 @@ bool tdma_buffer_find(uintptr_t addr, struct tdma_buffer *buffer)
 	struct tdma_slab *slab = tdma_map_page(leaf, addr);
 	struct tdma_store *store = tdma_store_of(arena);
 	struct tdma_extent *e;
+	size_t index;
 
 	tdma_assert_arena_locked(arena);
 	if (slab) {
 		if (slab->checksum != tdma_slab_checksum(slab))
 			return note_bad_checksum(arena, addr);
-		return view_block(store, slab, tdma_slab_divide(slab, addr) >> 32, buffer);
+		index = tdma_slab_divide(slab, addr) >> 32;
+		/* A slab that was shrunk may end in a part of a block. */
+		return index < slab->nr_blocks && view_block(store, slab, index, buffer);
 	}
 	e = tdma_map_large(leaf, addr);
 	if (!e || e->offset > addr)
 		e = tdma_map_large_before(arena, addr);
-	if (!e)
+	if (!e || !tdma_make_uncacheable(e))
 		return false;
 	if (e->checksum != tdma_large_checksum(e))
 		return note_bad_checksum(arena, addr);
@@ -104,35 +107,29 @@ struct tdma_allocator *tdma_buffer_lock(const void *start, struct tdma_buffer *b
 	return NULL;
 }
 
-static void visit_heap(struct tdma_store *store, const struct tdma_heap *heap,
-		       void (*visit)(struct tdma_buffer *buffer, void *context), void *context)
+static void visit_extent(struct tdma_store *store, struct tdma_extent *e,
+			 void (*visit)(struct tdma_buffer *buffer, void *context), void *context)
 {
+	struct tdma_slab *slab = tdma_is_slab(e) ? e->data : NULL;
 	struct tdma_buffer buffer;
 
-	tdma_for_each_extent(e, heap) {
-		if (e->kind != TDMA_EXTENT_USED || e->use == TDMA_USE_ZONE)
-			continue;
-		if (e->use == TDMA_USE_SLAB) {
-			struct tdma_slab *slab = e->data;
-
-			for (size_t i = 0; i < slab->nr_blocks; i++)
-				if (view_block(store, slab, i, &buffer))
-					visit(&buffer, context);
-		} else {
-			buffer = tdma_large_view(store, e);
-			visit(&buffer, context);
-		}
+	if (!slab && tdma_make_uncacheable(e)) {
+		buffer = tdma_large_view(store, e);
+		visit(&buffer, context);
 	}
+	for (size_t i = 0; slab && i < slab->nr_blocks; i++)
+		if (view_block(store, slab, i, &buffer))
+			visit(&buffer, context);
 }
 
 void tdma_buffers_visit(struct tdma_allocator *a,
 			void (*visit)(struct tdma_buffer *buffer, void *context), void *context)
 {
 	tdma_assert_locked(a);
-	tdma_for_each_store(store, a) {
-		visit_heap(store, &store->arena.heap, visit, context);
-		visit_heap(store, &store->slabs.zones.heap, visit, context);
-	}
+	tdma_for_each_store(store, a)
+		tdma_for_each_extent(e, &store->arena.heap)
+			if (e->kind == TDMA_EXTENT_USED)
+				visit_extent(store, e, visit, context);
 }
 
 int tdma_buffer_add_extra(struct tdma_buffer *buffer)
@@ -216,7 +213,8 @@ static void free_memory(struct tdma_buffer *buffer)
 	tdma_ledger_free(arena->ledger, buffer->extra, sizeof(*buffer->extra));
 	if (buffer->slab) {
 		store_relaxed(&buffer->slab->states[buffer->index], TDMA_BLOCK_UNUSED);
-		tdma_slab_put_block(&buffer->store->slabs, buffer->slab, buffer->index);
+		tdma_anchors_drop_if_freed(&buffer->store->slabs.anchors, buffer->slab);
+		tdma_slab_put_blocks(&buffer->store->slabs, buffer->slab, bit64(buffer->index));
 		return;
 	}
 	tdma_map_remove_large(buffer->start);
@@ -237,6 +235,7 @@ void tdma_buffer_free(struct tdma_buffer *buffer)
 	} else {
 		free_memory(buffer);
 	}
+	tdma_caches_flush_excess(&buffer->allocator->caches);
 }
 
 void tdma_buffer_put_fence(struct tdma_buffer_extra *extra)
@@ -247,4 +246,5 @@ void tdma_buffer_put_fence(struct tdma_buffer_extra *extra)
 		return;
 	tdma_ledger_remove_fenced(&buffer.allocator->ledger, tdma_buffer_allocated(&buffer));
 	free_memory(&buffer);
+	tdma_caches_flush_excess(&buffer.allocator->caches);
 }

@@ -57,7 +57,7 @@ static inline bool tdma_buffer_is_fenced(const struct tdma_buffer *buffer)
 
 static inline bool tdma_buffer_is_exclusive(const struct tdma_buffer *buffer)
 {
-	return buffer->extent && buffer->extent->use == TDMA_USE_EXCLUSIVE;
+	return buffer->extent && load_relaxed(&buffer->extent->use) == TDMA_USE_EXCLUSIVE;
 }
 
 /* The span of a large buffer of @size bytes, red zone included. */
@@ -68,7 +68,7 @@ static inline size_t tdma_large_span(size_t size, bool exclusive)
 
 static inline uint32_t tdma_large_checksum(const struct tdma_extent *e)
 {
-	return checksum_of(e->offset + load_relaxed(&e->requested), e->size);
+	return tdma_extent_checksum(e, load_relaxed(&e->requested));
 }
 
 /* Makes the used extent @e a large buffer. */

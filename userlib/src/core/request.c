@@ -51,18 +51,20 @@ static int place_small(struct tdma_allocator *a, struct tdma_request *request, b
 		       struct tdma_buffer *buffer)
 {
 	struct tdma_store *store = a->state.store;
-	struct tdma_cache *cache;
+	struct tdma_cache *cache = tdma_cache_start(&a->caches, request->class);
+	size_t index, lane = cache ? cache->lane : 0;
 	struct tdma_slab *slab;
-	size_t index, lane;
+	int err;
 
-	tdma_caches_stop_if_due(&a->caches);
-	cache = tdma_cache_start(&a->caches, request->class);
-	lane = cache ? cache->lane : 0;
-	slab = in_any_slab ? tdma_slab_get_any(&store->slabs, lane, request->class) :
-			     tdma_slab_get(&store->slabs, lane, request->class);
-	if (!slab)
-		return TDMA_NO_ROOM;
-	index = tdma_slab_take_block(slab);
+	if (in_any_slab) {
+		slab = tdma_slab_get_any(&store->slabs, lane, request->class);
+		err = slab ? 0 : TDMA_NO_ROOM;
+	} else {
+		err = tdma_slab_get(&store->slabs, lane, request->class, &slab);
+	}
+	if (err)
+		return err;
+	index = lowest_bit(tdma_slab_take_blocks(&store->slabs, slab, 1));
 	store_relaxed(&slab->states[index], request->size + 1);
 	*buffer = tdma_small_view(store, slab, index);
 	request->dirty = request->span;
@@ -135,10 +137,11 @@ int tdma_grow_and_place(struct tdma_allocator *a, struct tdma_request *request, 
 		return place_in_own_grant(a, request, flags, buffer);
 	/* It grows more than once only if the kernel reclaims what it has just granted. */
 	while (!err) {
-		if (!tdma_place(a, request, buffer))
-			return 0;
+		err = tdma_place(a, request, buffer);
+		if (err <= 0)
+			return err;
 		err = small ? tdma_slabs_grow(&store->slabs, request->class, flags) :
 			      tdma_arena_grow(&store->arena, request->span, request->align, flags);
 	}
-	return small && !place_small(a, request, true, buffer) ? 0 : err;
+	return err > 0 && small && !place_small(a, request, true, buffer) ? 0 : err;
 }

@@ -17,15 +17,12 @@ int tdma_store_create(struct tdma_ledger *ledger, const struct tdma_config *conf
 		return tdma_fail_bookkeeping();
 	if (tdma_arena_init(&store->arena, ledger, backend, &options))
 		goto free_store;
-	if (tdma_slabs_init(&store->slabs, &store->arena, tdma_store_total(config, backend)))
-		goto destroy_heap;
+	tdma_slabs_init(&store->slabs, &store->arena, tdma_store_total(config, backend));
 	store->next = NULL;
 	store->snapshot = NULL;
 	*created = store;
 	return 0;
 
-destroy_heap:
-	tdma_heap_destroy(&store->arena.heap);
 free_store:
 	tdma_ledger_free(ledger, store, sizeof(*store));
 	return tdma_fail_bookkeeping();
@@ -33,13 +30,15 @@ free_store:
 
 void tdma_store_destroy(struct tdma_store *store)
 {
-	tdma_slabs_destroy(&store->slabs);
+	tdma_slabs_free_spares(&store->slabs);
+	tdma_assert(!store->slabs.nr_descriptors && !store->slabs.placement.slab_bytes);
 	tdma_arena_destroy(&store->arena);
 	tdma_ledger_free(store->arena.ledger, store, sizeof(*store));
 }
 
 int tdma_store_trim(struct tdma_store *store)
 {
-	tdma_zones_reset_floor(&store->slabs.zones);
+	tdma_slabs_shrink(&store->slabs);
+	store->slabs.placement.blocked = false;
 	return tdma_arena_trim(&store->arena);
 }

@@ -33,7 +33,7 @@ int tdma_store_create(struct tdma_ledger *ledger, const struct tdma_config *conf
 		      struct tdma_backend_handle *backend, struct tdma_store **created);
 /* It must have no buffers. */
 void tdma_store_destroy(struct tdma_store *store);
-/* Gives all that is free back to the backend. */
+/* Gives all that is free back to the backend. The caches must be stopped. */
 int tdma_store_trim(struct tdma_store *store);
 
 #endif /* TDMA_CORE_STORE_H */

@@ -8,12 +8,13 @@
 #include <unistd.h>
 
 #include "base/backoff.h"
+#include "base/cancel.h"
 #include "small/cache.h"
 
 /* With these, all of a cache's bins hold under 4 MiB. */
-#define USUAL_BIN_BYTES	((size_t)64 << 10)
+#define USUAL_BIN_BYTES	((size_t)60 << 10)
 #define FEWEST_CACHED	16
-#define MOST_CACHED	64
+#define MOST_CACHED	256
 
 #define DRAIN_MS	10
 
@@ -23,10 +24,7 @@ static struct tdma_cache stopped = { .ledger_key = &stopped, .arena_key = &stopp
 __thread struct tdma_thread tdma_thread __initial_exec = { .cache = &stopped };
 
 static pthread_key_t exit_key;
-static bool caches_supported;
-
-#define for_each_cache(each, caches) \
-	for (struct tdma_cache *(each) = (caches)->first; (each); (each) = (each)->next_in_set)
+static atomic_bool caches_supported;
 
 static bool membarrier(int command)
 {
@@ -35,6 +33,7 @@ static bool membarrier(int command)
 
 static void barrier_everywhere(void)
 {
+	TDMA_DEFER_CANCEL;
 	struct tdma_backoff backoff;
 
 	if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
@@ -60,35 +59,28 @@ static void set_blocks(struct tdma_bin *bin, size_t count)
 	store_relaxed(&bin->counts, allocations_from(bin) * TDMA_ONE_ALLOCATION + count);
 }
 
-/* Gives the oldest @count blocks of a bin back to their slabs. */
+/* Gives the oldest @count blocks of a bin back. Neighbours from one slab go back together. */
 static void flush_bin(struct tdma_cache *cache, size_t class, size_t count)
 {
 	struct tdma_bin *bin = &cache->bins[class];
 	size_t left = blocks_in(bin) - count;
 
-	for (size_t i = 0; i < count; i++) {
-		uintptr_t addr = (uintptr_t)bin->blocks[i].block;
+	if (!count)
+		return;
+	for (const struct tdma_cached_block *at = bin->blocks, *end = at + count; at < end;) {
+		uintptr_t addr = (uintptr_t)at->block;
 		struct tdma_slab *slab = tdma_map_page(tdma_map_leaf_of(addr), addr);
+		uint64_t blocks = 0;
 
-		tdma_slab_put_block(cache->set->slabs, slab, bin->blocks[i].state - slab->states);
+		do {
+			blocks |= bit64(at->state - slab->states);
+		} while (++at < end &&
+			 (uintptr_t)at->state - (uintptr_t)slab->states < sizeof(slab->states));
+		tdma_slab_put_blocks(cache->set->slabs, slab, blocks);
 	}
-	if (left)
-		memmove(bin->blocks, bin->blocks + count, left * sizeof(*bin->blocks));
+	memmove(bin->blocks, bin->blocks + count, left * sizeof(*bin->blocks));
 	set_blocks(bin, left);
 	tdma_ledger_uncharge(cache->set->ledger, count * tdma_class_sizes[class]);
-}
-
-static void flush(struct tdma_cache *cache)
-{
-	for (size_t class = 0; class < TDMA_CLASSES; class++) {
-		struct tdma_bin *bin = &cache->bins[class];
-
-		flush_bin(cache, class, blocks_in(bin));
-		tdma_ledger_count(cache->set->ledger, allocations_from(bin),
-				  tdma_class_sizes[class]);
-		store_relaxed(&bin->counts, 0);
-		bin->batch = 0;
-	}
 }
 
 static bool is_running(const struct tdma_cache *cache)
@@ -96,172 +88,169 @@ static bool is_running(const struct tdma_cache *cache)
 	return load_relaxed(&cache->ledger_key) != &stopped;
 }
 
-void tdma_caches_stop(struct tdma_caches *caches)
+static void clear_keys(struct tdma_cache *cache)
 {
-	bool any = false, others = false;
+	store_relaxed(&cache->ledger_key, &stopped);
+	store_relaxed(&cache->arena_key, &stopped);
+}
 
-	tdma_assert_held(&caches->ledger->lock);
-	for_each_cache(cache, caches) {
-		any |= is_running(cache);
-		others |= is_running(cache) && cache->thread != &tdma_thread;
-		store_relaxed(&cache->ledger_key, &stopped);
-		store_relaxed(&cache->arena_key, &stopped);
+/* Its thread must not be inside it. */
+static void stop(struct tdma_cache *cache)
+{
+	struct tdma_caches *set = cache->set;
+
+	clear_keys(cache);
+	for (size_t class = 0; class < TDMA_CLASSES; class++) {
+		struct tdma_bin *bin = &cache->bins[class];
+
+		flush_bin(cache, class, blocks_in(bin));
+		tdma_ledger_count(set->ledger, allocations_from(bin), tdma_class_sizes[class]);
+		store_relaxed(&bin->counts, 0);
+		bin->allocations_at_flush = 0;
+		bin->batch = 0;
 	}
-	if (!any)
-		return;
-	if (others)
+	*cache->link = cache->next;
+	if (cache->next)
+		cache->next->link = cache->link;
+	set->nr_running--;
+	set->lane_users[cache->lane]--;
+}
+
+static struct tdma_cache *own_cache(const struct tdma_caches *set)
+{
+	return set->index < tdma_thread.nr_caches ? tdma_thread.caches[set->index] : NULL;
+}
+
+static bool others_are_running(const struct tdma_caches *set)
+{
+	return set->running && (set->running->next || set->running != own_cache(set));
+}
+
+static void wait_until_idle(const struct tdma_cache *cache)
+{
+	TDMA_DEFER_CANCEL;
+	struct tdma_backoff backoff = tdma_backoff_start(-1);
+
+	while (load_acquire(&cache->busy))
+		tdma_backoff_sleep(&backoff, NULL);
+}
+
+static void stop_thread_caches(struct tdma_caches *set)
+{
+	if (others_are_running(set)) {
+		for (struct tdma_cache *cache = set->running; cache; cache = cache->next)
+			clear_keys(cache);
 		barrier_everywhere();
-	for_each_cache(cache, caches) {
-		struct tdma_backoff backoff = tdma_backoff_start(-1);
-
-		while (load_acquire(&cache->busy))
-			tdma_backoff_sleep(&backoff, NULL);
-		flush(cache);
 	}
+	while (set->running) {
+		if (load_acquire(&set->running->busy))
+			wait_until_idle(set->running);
+		stop(set->running);
+	}
+}
+
+void tdma_caches_stop(struct tdma_caches *set)
+{
+	tdma_assert_held(&set->ledger->lock);
+	stop_thread_caches(set);
+	tdma_cpu_caches_stop(&set->cpu);
 }
 
 /*
- * One cached block keeps its whole granule from other processes. So caching pauses while the slabs
- * are sparse, and resumes when they are half as sparse.
+ * Each step runs only if more than half of the allowance is still unanchored. So the next call
+ * comes only after as many anchors have been freed, which pays for this one.
  */
-void tdma_caches_stop_if_due(struct tdma_caches *caches)
+void tdma_caches_unpin(struct tdma_caches *set)
 {
-	size_t ratio = caches->paused ? TDMA_SPARSE_RATIO / 2 : TDMA_SPARSE_RATIO;
+	struct tdma_anchors *anchors = &set->slabs->anchors;
+	size_t goal = tdma_caches_pin_allowance(set) / 2;
+	struct tdma_cache *own = own_cache(set);
 
-	caches->paused = caches->slabs && tdma_slabs_are_sparse(caches->slabs->arena, ratio);
-	if (!tdma_caches_may_run(caches))
-		tdma_caches_stop(caches);
+	tdma_assert_held(&set->ledger->lock);
+	tdma_anchors_search(anchors, others_are_running(set) ? barrier_everywhere : NULL);
+	if (anchors->nr_unanchored > goal && own && is_running(own))
+		stop(own);
+	if (anchors->nr_unanchored > goal)
+		stop_thread_caches(set);
 }
 
-static void free_cache(struct tdma_cache *cache)
+void tdma_cache_anchor_freed(struct tdma_caches *set, uintptr_t addr)
 {
+	struct tdma_map_leaf *leaf = tdma_map_leaf_of(addr);
+	struct tdma_slab *slab = tdma_map_page(leaf, addr);
+
+	tdma_assert_held(&set->ledger->lock);
+	if (!slab || !set->slabs || tdma_map_arena(leaf, addr) != set->slabs->arena)
+		return;
+	tdma_anchors_drop_if_freed(&set->slabs->anchors, slab);
+	tdma_caches_flush_excess(set);
+}
+
+static void destroy(struct tdma_cache *cache)
+{
+	struct tdma_caches *set = cache->set;
+
+	tdma_lock(&set->ledger->lock);
+	if (is_running(cache)) {
+		stop(cache);
+		tdma_caches_flush_excess(set);
+	}
+	tdma_unlock(&set->ledger->lock);
 	for (size_t class = 0; class < TDMA_CLASSES; class++)
 		free(cache->bins[class].blocks);
 	free(cache);
 }
 
-void tdma_caches_detach(struct tdma_caches *caches)
-{
-	tdma_assert_held(&caches->ledger->lock);
-	while (caches->first) {
-		struct tdma_cache *cache = caches->first;
-
-		tdma_assert(!is_running(cache));
-		caches->first = cache->next_in_set;
-		store_release(&cache->ledger, NULL);
-	}
-}
-
-void tdma_caches_free_foreign(struct tdma_caches *caches)
-{
-	for (struct tdma_cache **link = &caches->first, *cache; (cache = *link);) {
-		if (cache->thread == &tdma_thread) {
-			link = &cache->next_in_set;
-			continue;
-		}
-		*link = cache->next_in_set;
-		free_cache(cache);
-	}
-}
-
-static void flush_and_unlink(struct tdma_cache *cache)
-{
-	struct tdma_ledger *ledger = load_acquire(&cache->ledger);
-	struct tdma_cache **link;
-
-	if (!ledger)
-		return;
-	tdma_lock(&ledger->lock);
-	if (load_relaxed(&cache->ledger)) {
-		flush(cache);
-		for (link = &cache->set->first; *link != cache; link = &(*link)->next_in_set)
-			continue;
-		*link = cache->next_in_set;
-		tdma_caches_stop_if_due(cache->set);
-	}
-	tdma_unlock(&ledger->lock);
-}
-
 static void exit_thread(void *unused)
 {
-	tdma_thread.exiting = true;
-	tdma_thread.cache = &stopped;
-	while (tdma_thread.caches) {
-		struct tdma_cache *cache = tdma_thread.caches;
+	struct tdma_thread thread = tdma_thread;
 
-		tdma_thread.caches = cache->next_in_thread;
-		flush_and_unlink(cache);
-		free_cache(cache);
-	}
+	tdma_thread = (struct tdma_thread){ .cache = &stopped, .exiting = true };
+	for (size_t i = 0; i < thread.nr_caches; i++)
+		if (thread.caches[i])
+			destroy(thread.caches[i]);
+	free(thread.caches);
 }
 
 void tdma_cache_global_init(void)
 {
 	caches_supported = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
-		      !pthread_key_create(&exit_key, exit_thread);
+			   !pthread_key_create(&exit_key, exit_thread);
 }
 
-bool tdma_cache_switch(const struct tdma_ledger *ledger)
+/* A plugin that has libtdma.a in it may be unloaded, and exit_thread() with it. */
+__attribute__((destructor)) static void delete_exit_key(void)
 {
-	if (!ledger || load_relaxed(&tdma_thread.cache->ledger) == ledger)
-		return false;
-	for (struct tdma_cache *cache = tdma_thread.caches; cache; cache = cache->next_in_thread) {
-		if (load_relaxed(&cache->ledger) == ledger) {
-			tdma_thread.cache = cache;
-			return true;
-		}
-	}
-	return false;
+	if (atomic_exchange(&caches_supported, false))
+		pthread_key_delete(exit_key);
 }
 
-static void free_detached(void)
+static int grow_thread_array(size_t index)
 {
-	tdma_thread.cache = &stopped;
-	for (struct tdma_cache **link = &tdma_thread.caches, *cache; (cache = *link);) {
-		if (load_acquire(&cache->ledger)) {
-			link = &cache->next_in_thread;
-			continue;
-		}
-		*link = cache->next_in_thread;
-		free_cache(cache);
-	}
+	size_t count = max_size(index + 1, 2 * tdma_thread.nr_caches);
+	struct tdma_cache **caches = reallocarray(tdma_thread.caches, count, sizeof(void *));
+
+	if (!caches)
+		return -ENOMEM;
+	while (tdma_thread.nr_caches < count)
+		caches[tdma_thread.nr_caches++] = NULL;
+	tdma_thread.caches = caches;
+	return 0;
 }
 
-/* The lowest of the least used lanes, so that a new thread reuses an exited one's slabs. */
-static size_t choose_lane(const struct tdma_caches *caches)
-{
-	size_t users[TDMA_LANES] = {}, best = 0;
-
-	for_each_cache(cache, caches)
-		users[cache->lane]++;
-	for (size_t lane = 1; lane < TDMA_LANES; lane++)
-		best = users[lane] < users[best] ? lane : best;
-	return best;
-}
-
-static __cold_path struct tdma_cache *create(struct tdma_caches *caches)
+static __cold_path struct tdma_cache *create(struct tdma_caches *set)
 {
 	struct tdma_cache *cache;
 
 	if (!caches_supported || tdma_thread.exiting || pthread_setspecific(exit_key, &tdma_thread))
 		return NULL;
-	free_detached();
+	if (set->index >= tdma_thread.nr_caches && grow_thread_array(set->index))
+		return NULL;
 	cache = aligned_alloc(CACHE_LINE, sizeof(*cache));
 	if (!cache)
 		return NULL;
-	*cache = (struct tdma_cache){
-		.ledger_key = &stopped,
-		.arena_key = &stopped,
-		.ledger = caches->ledger,
-		.set = caches,
-		.next_in_set = caches->first,
-		.next_in_thread = tdma_thread.caches,
-		.thread = &tdma_thread,
-		.lane = choose_lane(caches),
-	};
-	caches->first = cache;
-	tdma_thread.caches = cache;
-	tdma_thread.cache = cache;
+	*cache = (struct tdma_cache){ .ledger_key = &stopped, .arena_key = &stopped, .set = set };
+	tdma_thread.caches[set->index] = cache;
 	return cache;
 }
 
@@ -269,67 +258,103 @@ static __cold_path int create_bin(struct tdma_bin *bin, size_t class)
 {
 	size_t fits = USUAL_BIN_BYTES / tdma_class_sizes[class];
 	size_t capacity = min_size(max_size(fits, FEWEST_CACHED), MOST_CACHED);
-	size_t size = align_up(capacity * sizeof(*bin->blocks), CACHE_LINE);
 
-	bin->blocks = aligned_alloc(CACHE_LINE, size);
+	bin->blocks = malloc(capacity * sizeof(*bin->blocks));
 	bin->capacity = bin->blocks ? capacity : 0;
 	return bin->blocks ? 0 : -ENOMEM;
 }
 
-struct tdma_cache *tdma_cache_start(struct tdma_caches *caches, size_t class)
+/* In the lowest of the least used lanes, so that a new thread reuses an exited one's slabs. */
+static void start(struct tdma_cache *cache)
 {
-	struct tdma_ledger *ledger = caches->ledger;
+	struct tdma_caches *set = cache->set;
+
+	cache->lane = 0;
+	for (size_t lane = 1; lane < TDMA_LANES; lane++)
+		if (set->lane_users[lane] < set->lane_users[cache->lane])
+			cache->lane = lane;
+	set->lane_users[cache->lane]++;
+	set->nr_running++;
+	cache->link = &set->running;
+	cache->next = set->running;
+	if (cache->next)
+		cache->next->link = &cache->next;
+	set->running = cache;
+	store_relaxed(&cache->ledger_key, set->ledger);
+	store_relaxed(&cache->arena_key, set->slabs->arena);
+}
+
+struct tdma_cache *tdma_cache_start(struct tdma_caches *set, size_t class)
+{
 	struct tdma_cache *cache;
 
-	if (!tdma_caches_may_run(caches))
+	if (!set->enabled || !tdma_within_limit(set->ledger, 0))
 		return NULL;
-	if (load_relaxed(&tdma_thread.cache->ledger) != ledger && !tdma_cache_switch(ledger) &&
-	    !create(caches))
+	cache = own_cache(set) ?: create(set);
+	if (!cache || (!cache->bins[class].capacity && create_bin(&cache->bins[class], class)))
 		return NULL;
-	cache = tdma_thread.cache;
-	if (unlikely(!cache->bins[class].capacity) && create_bin(&cache->bins[class], class))
-		return NULL;
-	store_relaxed(&cache->ledger_key, ledger);
-	store_relaxed(&cache->arena_key, caches->slabs->arena);
+	tdma_thread.cache = cache;
+	if (!is_running(cache))
+		start(cache);
 	return cache;
 }
 
 /* Batches start empty and double, so that a rarely used size caches nothing. */
 void tdma_cache_refill(struct tdma_cache *cache, size_t class)
 {
-	struct tdma_ledger *ledger = cache->set->ledger;
+	struct tdma_caches *set = cache->set;
 	struct tdma_bin *bin = &cache->bins[class];
-	size_t size = tdma_class_sizes[class], count = blocks_in(bin);
+	size_t size = tdma_class_sizes[class], first = blocks_in(bin), count = first;
+	size_t goal = bin->batch;
 	struct tdma_slab *slab;
 
-	while (count < bin->batch && tdma_within_limit(ledger, size) &&
-	       (slab = tdma_slab_get(cache->set->slabs, cache->lane, class))) {
-		size_t index = tdma_slab_take_block(slab);
+	while (goal > first && !tdma_within_limit(set->ledger, (goal - first) * size))
+		goal /= 2;
+	while (count < goal && (slab = tdma_slab_get_quietly(set->slabs, cache->lane, class))) {
+		uint64_t blocks = tdma_slab_take_blocks(set->slabs, slab, goal - count);
 
-		bin->blocks[count++] = (struct tdma_cached_block){
-			.block = (void *)(slab->start + index * size),
-			.state = &slab->states[index],
-		};
-		tdma_ledger_charge(ledger, size);
+		for (; blocks; blocks &= blocks - 1)
+			bin->blocks[count++] = (struct tdma_cached_block){
+				.block = (void *)(slab->start + lowest_bit(blocks) * size),
+				.state = &slab->states[lowest_bit(blocks)],
+			};
 	}
+	tdma_ledger_charge(set->ledger, (count - first) * size);
 	set_blocks(bin, count);
-	bin->batch = min_size(2 * bin->batch + 1, bin->capacity / 2);
+	bin->batch = min_size(2 * bin->batch + 1, bin->capacity - 1);
 }
 
+static bool only_frees(const struct tdma_bin *bin)
+{
+	return allocations_from(bin) == bin->allocations_at_flush;
+}
+
+/* A thread that only frees has no use for the blocks, so all such bins go back in one batch. */
 void tdma_cache_flush_if_full(struct tdma_cache *cache, size_t class)
 {
 	struct tdma_bin *bin = &cache->bins[class];
 
-	if (blocks_in(bin) == bin->capacity)
+	if (blocks_in(bin) < bin->capacity)
+		return;
+	bin->batch = min_size(bin->batch, bin->capacity / 4);
+	if (!only_frees(bin)) {
+		bin->allocations_at_flush = allocations_from(bin);
 		flush_bin(cache, class, bin->capacity / 2);
+		return;
+	}
+	for (size_t each = 0; each < TDMA_CLASSES; each++)
+		if (only_frees(&cache->bins[each]))
+			flush_bin(cache, each, blocks_in(&cache->bins[each]));
 }
 
-void tdma_caches_add_stats(const struct tdma_caches *caches, struct tdma_stats *stats)
+void tdma_caches_add_stats(struct tdma_caches *set, struct tdma_stats *stats)
 {
-	for_each_cache(cache, caches) {
+	tdma_assert_held(&set->ledger->lock);
+	tdma_cpu_caches_add_stats(&set->cpu, stats);
+	for (const struct tdma_cache *cache = set->running; cache; cache = cache->next) {
 		stats->bookkeeping_bytes += sizeof(*cache);
 		for (size_t class = 0; class < TDMA_CLASSES; class++) {
-			struct tdma_bin *bin = &cache->bins[class];
+			const struct tdma_bin *bin = &cache->bins[class];
 			uint64_t allocations = allocations_from(bin);
 			size_t size = tdma_class_sizes[class];
 

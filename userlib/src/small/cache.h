@@ -12,6 +12,7 @@
 #define TDMA_SMALL_CACHE_H
 
 #include "base/sanitizer.h"
+#include "small/cpu_cache.h"
 #include "small/slab.h"
 
 struct tdma_cached_block {
@@ -20,40 +21,47 @@ struct tdma_cached_block {
 };
 
 /* counts == allocations * TDMA_ONE_ALLOCATION + blocks, so that one store updates both. */
-#define TDMA_ONE_ALLOCATION 256
+#define TDMA_ONE_ALLOCATION 65536
 
 struct tdma_bin {
-	_Atomic uint64_t counts;		/* the statistics read it while the cache runs */
+	_Atomic uint64_t counts;	/* the statistics read it while the cache runs */
 	struct tdma_cached_block *blocks;
-	unsigned int capacity;		/* 0 until the bin is first used */
-	unsigned int batch;		/* how many the next refill fetches */
+	uint16_t capacity;		/* 0 until the bin is first used */
+	uint16_t batch;			/* how many the next refill fetches */
+	uint64_t allocations_at_flush;
 } __attribute__((__aligned__(32)));
 
 struct tdma_cache {
 	struct tdma_bin bins[TDMA_CLASSES];
-	struct tdma_ledger *_Atomic ledger;	/* NULL once the allocator is destroyed */
 	const void *_Atomic ledger_key;		/* the ledger, while the cache runs */
 	const void *_Atomic arena_key;		/* the arena, while the cache runs */
-	struct tdma_caches *set;
-	struct tdma_cache *next_in_set;
-	struct tdma_cache *next_in_thread;
-	const struct tdma_thread *thread;
-	size_t lane;
 	atomic_bool busy;
+	size_t lane;
+	struct tdma_caches *set;		/* never changes */
+	struct tdma_cache *next, **link;	/* in the set, while the cache runs */
 } __cache_aligned;
 
-/* The caches of all threads for one allocator. */
+/*
+ * All the caches of one allocator. Like its ledger, this is never freed, so a stopped cache needs
+ * no notice when the allocator is destroyed, and serves the next one that gets the same struct.
+ */
 struct tdma_caches {
-	struct tdma_ledger *ledger;
-	struct tdma_slabs *slabs;	/* where their blocks come from; NULL for nowhere yet */
-	struct tdma_cache *first;
+	struct tdma_ledger *ledger;	/* never changes */
+	size_t index;			/* nor does this: its place in each thread's array */
+
+	struct tdma_slabs *slabs __cache_aligned;	/* NULL while the allocator has none */
+	struct tdma_cache *running;
+	size_t nr_running;
 	bool enabled;			/* by the layer above */
-	bool paused;			/* because the slabs are sparse */
+	unsigned int lane_users[TDMA_LANES];
+
+	struct tdma_cpu_caches cpu;
 };
 
 struct tdma_thread {
 	struct tdma_cache *cache;	/* the last that it used; never NULL */
-	struct tdma_cache *caches;
+	struct tdma_cache **caches;
+	size_t nr_caches;
 	bool exiting;
 };
 
@@ -108,21 +116,30 @@ miss:
 	return false;
 }
 
+enum tdma_push_result {
+	TDMA_PUSHED,
+	TDMA_PUSHED_ANCHOR,	/* the caller must now call tdma_cache_anchor_freed() */
+	TDMA_NOT_PUSHED,
+};
+
 /* Frees @addr into its bin, if it is a live block of @slab with no data and the bin has room. */
-static inline __hot_inline bool tdma_cache_push(struct tdma_map_leaf *leaf, struct tdma_slab *slab,
-						uintptr_t addr)
+static inline __hot_inline enum tdma_push_result tdma_cache_push(struct tdma_map_leaf *leaf,
+								 struct tdma_slab *slab,
+								 uintptr_t addr)
 {
 	struct tdma_cache *cache = tdma_cache_enter();
+	uint64_t quotient, counts;
 	_Atomic uint16_t *state;
 	struct tdma_bin *bin;
-	uint64_t quotient, counts;
+	size_t index;
 
 	if (unlikely(load_relaxed(&cache->arena_key) != tdma_map_arena(leaf, addr)))
 		goto miss;
 	quotient = tdma_slab_divide(slab, addr);
 	if (unlikely((uint32_t)quotient >= slab->reciprocal))
 		goto miss;
-	state = &slab->states[(quotient >> 32) % TDMA_SLAB_BLOCKS];
+	index = (quotient >> 32) % TDMA_SLAB_BLOCKS;
+	state = &slab->states[index];
 	bin = &cache->bins[slab->class];
 	counts = load_relaxed(&bin->counts);
 	if (unlikely(load_relaxed(state) - 1U > TDMA_SMALL_MAX) ||
@@ -134,50 +151,66 @@ static inline __hot_inline bool tdma_cache_push(struct tdma_map_leaf *leaf, stru
 		(struct tdma_cached_block){ (void *)addr, state };
 	store_relaxed(state, TDMA_BLOCK_UNUSED);
 	store_relaxed(&bin->counts, counts + 1);
+	/* Pairs with the barrier in tdma_anchors_search(). */
+	atomic_signal_fence(memory_order_seq_cst);
+	if (unlikely(load_relaxed(&slab->anchor) == index)) {
+		tdma_cache_leave(cache);
+		return TDMA_PUSHED_ANCHOR;
+	}
 	tdma_cache_leave(cache);
-	return true;
+	return TDMA_PUSHED;
 miss:
 	tdma_cache_leave(cache);
-	return false;
+	return TDMA_NOT_PUSHED;
+}
+
+/* Makes this thread's cache in @set current. False if it has none, or that was current. */
+static inline bool tdma_cache_switch(const struct tdma_caches *set)
+{
+	struct tdma_cache *cache;
+
+	if (set->index >= tdma_thread.nr_caches)
+		return false;
+	cache = tdma_thread.caches[set->index];
+	if (!cache || cache == tdma_thread.cache)
+		return false;
+	tdma_thread.cache = cache;
+	return true;
 }
 
 void tdma_cache_global_init(void);
-/* Makes this thread's cache for @ledger current. False if it has none, or that was current. */
-bool tdma_cache_switch(const struct tdma_ledger *ledger);
 
 /* The rest need the ledger's lock. */
 
-/* Whether caches may run. It is as of the last tdma_caches_stop_if_due(). */
-static inline bool tdma_caches_may_run(const struct tdma_caches *caches)
+/* Starts this thread's cache, with a bin for @class. Returns NULL if it cannot have one now. */
+struct tdma_cache *tdma_cache_start(struct tdma_caches *set, size_t class);
+void tdma_cache_refill(struct tdma_cache *cache, size_t class);
+/* If the bin is full, gives a batch of blocks back to the slabs. */
+void tdma_cache_flush_if_full(struct tdma_cache *cache, size_t class);
+/* After the block at @addr was pushed. It may have left the cache, and even the arena, since. */
+void tdma_cache_anchor_freed(struct tdma_caches *set, uintptr_t addr);
+
+/* Stops every cache, and gives back what it holds. A thread starts its own when it needs it. */
+void tdma_caches_stop(struct tdma_caches *set);
+/* Corrects the counters in @stats for what is still in the caches. */
+void tdma_caches_add_stats(struct tdma_caches *set, struct tdma_stats *stats);
+
+/* How many granules the thread caches may pin: four each, and twice the allocated bytes. */
+static inline size_t tdma_caches_pin_allowance(const struct tdma_caches *set)
 {
-	return caches->enabled && !caches->paused && tdma_within_limit(caches->ledger, 0);
+	return 4 * set->nr_running + set->ledger->allocated_bytes / (GRANULE / 2);
 }
 
-/* Starts this thread's cache, with a bin for @class. Returns NULL if it cannot have one now. */
-struct tdma_cache *tdma_cache_start(struct tdma_caches *caches, size_t class);
-void tdma_cache_refill(struct tdma_cache *cache, size_t class);
-/* Gives half of a full bin back to the slabs. */
-void tdma_cache_flush_if_full(struct tdma_cache *cache, size_t class);
+void tdma_caches_unpin(struct tdma_caches *set);
 
-/* Stops every thread's cache, and gives its blocks back to the slabs. */
-void tdma_caches_stop(struct tdma_caches *caches);
-/* Does so if they are disabled, the limit is exceeded or the slabs are sparse. */
-void tdma_caches_stop_if_due(struct tdma_caches *caches);
-/* Leaves the stopped caches to their threads to free. */
-void tdma_caches_detach(struct tdma_caches *caches);
-/* In a forked child: frees the stopped caches of the threads that exist only in the parent. */
-void tdma_caches_free_foreign(struct tdma_caches *caches);
-/* Corrects the counters in @stats for what is still in the caches. */
-void tdma_caches_add_stats(const struct tdma_caches *caches, struct tdma_stats *stats);
-
-/* Sparse slabs span more than a few granules, and more than this ratio to the bytes in use. */
-#define TDMA_FEW_GRANULES	4
-#define TDMA_SPARSE_RATIO	4
-
-static inline bool tdma_slabs_are_sparse(const struct tdma_arena *arena, size_t ratio)
+/* After memory has been freed: flushes caches that may keep too much in proportion to the rest. */
+static inline void tdma_caches_flush_excess(struct tdma_caches *set)
 {
-	return arena->subdivided_granules > TDMA_FEW_GRANULES &&
-	       arena->subdivided_granules * (GRANULE / ratio) > arena->ledger->allocated_bytes;
+	if (unlikely(tdma_cpu_caches_exceed_budget(&set->cpu, set->ledger)))
+		tdma_cpu_caches_stop(&set->cpu);
+	if (set->running &&
+	    unlikely(set->slabs->anchors.nr_unanchored > tdma_caches_pin_allowance(set)))
+		tdma_caches_unpin(set);
 }
 
 #endif /* TDMA_SMALL_CACHE_H */

@@ -1,133 +1,213 @@
 // SPDX-License-Identifier: MIT
 #include "arena/grant.h"
+#include "base/error.h"
+#include "small/placement.h"
 #include "small/use.h"
-#include "small/zone.h"
 
-#define LEAST_MEMORY (64 * GRANULE)
+#define LEAST_MEMORY	(64 * GRANULE)
+/* How many of the best fits are examined for one that borders a slab. */
+#define CANDIDATES	8
 
-int tdma_zones_init(struct tdma_zones *zones, struct tdma_arena *arena, size_t total)
+void tdma_placement_init(struct tdma_placement *placement, struct tdma_arena *arena, size_t total)
 {
-	struct tdma_backend_handle *backend = arena->backend;
-	uint64_t quota = tdma_backend_usage(backend).quota;
-
-	*zones = (struct tdma_zones){
+	*placement = (struct tdma_placement){
 		.arena = arena,
-		.enabled = backend->has_window && total >= LEAST_MEMORY && quota >= LEAST_MEMORY,
+		.uses_top = arena->backend->has_window && total >= LEAST_MEMORY &&
+			    tdma_backend_usage(arena->backend).quota >= LEAST_MEMORY,
 	};
-	tdma_zones_reset_floor(zones);
-	return tdma_heap_init(&zones->heap, backend->base,
-			      backend->has_window ? backend->length : GRANULE,
-			      zones->enabled ? GRANULE : 0);
 }
 
-void tdma_zones_destroy(struct tdma_zones *zones)
+static bool has_room(const struct tdma_extent *gap, size_t size)
 {
-	tdma_assert(!zones->heap.owned_bytes);
-	tdma_heap_destroy(&zones->heap);
+	return gap->kind == TDMA_EXTENT_FREE &&
+	       align_up(gap->offset, TDMA_MAP_PAGE) + size <= tdma_extent_end(gap);
 }
 
-void tdma_zones_reset_floor(struct tdma_zones *zones)
+/* Takes @size bytes at one end of @gap. NULL if the kernel has reclaimed them. */
+static struct tdma_extent *carve(struct tdma_arena *arena, struct tdma_extent *gap, size_t size,
+				 bool at_end)
 {
-	const struct tdma_arena *arena = zones->arena;
-	const struct tdma_grant *reserve = arena->reserve;
+	uintptr_t start = at_end ? align_down(tdma_extent_end(gap) - size, TDMA_MAP_PAGE) :
+				   align_up(gap->offset, TDMA_MAP_PAGE);
 
-	tdma_assert_arena_locked(arena);
-	if (zones->heap.owned_bytes)
-		return;
-	zones->floor = reserve ? (uintptr_t)reserve->base + reserve->length :
-				 arena->base + arena->backend->length;
-	zones->blocked = reserve;
+	return tdma_arena_claim(arena, gap, start, size);
 }
 
-/* The highest free granule that is above the floor, or just below it. */
-static struct tdma_extent *claim_at_top(struct tdma_zones *zones)
+/* A slab in the next grant does not count, so that a wholly free grant stays so. */
+static struct tdma_extent *carve_beside_slab(struct tdma_arena *arena, size_t size)
 {
-	for (struct tdma_extent *e = zones->arena->heap.tail.prev;
-	     e->kind != TDMA_EXTENT_END && tdma_extent_end(e) >= zones->floor; e = e->prev) {
-		uintptr_t end = align_down(tdma_extent_end(e), GRANULE);
+	struct tdma_extent *gap = tdma_heap_next_free(&arena->heap, size, 0);
 
-		if (e->kind == TDMA_EXTENT_FREE && end >= e->offset + GRANULE)
-			return tdma_arena_claim(zones->arena, e, end - GRANULE, GRANULE);
+	for (size_t seen = 0; gap && seen < CANDIDATES; seen++) {
+		bool below = tdma_is_slab(gap->next) && !gap->next->starts_range;
+		bool above = tdma_is_slab(gap->prev) && !gap->starts_range;
+
+		if ((below || above) && has_room(gap, size))
+			return carve(arena, gap, size, below);
+		gap = tdma_heap_next_free(&arena->heap, gap->size, gap->offset + 1);
 	}
 	return NULL;
 }
 
-static struct tdma_extent *grant_below_floor(struct tdma_zones *zones)
+/* Registered memory comes in grants that grow with the slabs, so that they stay few. */
+static size_t top_grant_size(const struct tdma_placement *placement)
 {
-	struct tdma_arena *arena = zones->arena;
+	if (!placement->arena->whole_grants)
+		return GRANULE;
+	return max_size(GRANULE, align_down(placement->slab_bytes / 16, GRANULE));
+}
+
+static int grant_top_of(struct tdma_placement *placement, const struct tdma_extent *hole,
+			struct tdma_extent **gap)
+{
+	struct tdma_arena *arena = placement->arena;
+	size_t length = min_size(hole->size, top_grant_size(placement));
 	struct tdma_grant_request request = {
-		.offset = zones->floor - GRANULE - arena->base,
-		.length = GRANULE,
+		.offset = tdma_extent_end(hole) - length - arena->base,
+		.length = length,
 		.flags = TDMA_GRANT_AT | TDMA_GRANT_FREE_ONLY,
 	};
 	struct tdma_extent *e;
+	int err = placement->blocked ? TDMA_NO_ROOM : tdma_arena_grant(arena, &request, &e);
 
-	zones->blocked = zones->blocked || zones->floor == arena->base ||
-			 tdma_arena_grant(arena, &request, &e);
-	if (zones->blocked)
-		return NULL;
+	placement->blocked = err > 0;
+	if (err)
+		return err;
 	tdma_arena_poison(arena, e->offset, e->size);
-	return e;
-}
-
-static int add_zone(struct tdma_zones *zones)
-{
-	struct tdma_extent *zone, *e;
-	size_t dirty;
-
-	if (tdma_heap_preload(&zones->arena->heap))
-		return TDMA_NO_ROOM;
-	zone = claim_at_top(zones) ?: grant_below_floor(zones);
-	if (zone)
-		zones->floor = min_size(zones->floor, zone->offset);
-	else
-		zone = tdma_arena_take(zones->arena, GRANULE, GRANULE, &dirty);
-	if (!zone)
-		return TDMA_NO_ROOM;
-	store_relaxed(&zone->use, TDMA_USE_ZONE);
-	tdma_map_granule_of(zone->offset)->data = zone;
-
-	e = tdma_heap_next_hole(&zones->heap, zone->offset);
-	e = tdma_heap_adopt(&zones->heap, e, zone->offset, GRANULE);
-	e->starts_range = true;
-	tdma_heap_put(&zones->heap, e, false);
+	*gap = e;
 	return 0;
 }
 
-/* @empty is the free extent that covers the zone. */
-static void remove_zone(struct tdma_zones *zones, struct tdma_extent *empty)
+/* Extends the slabs at the top of the pool downwards, while they fill half of their range. */
+static int take_at_top(struct tdma_placement *placement, size_t size, struct tdma_extent **taken)
 {
-	struct tdma_granule *granule = tdma_map_granule_of(empty->offset);
+	struct tdma_arena *arena = placement->arena;
+	struct tdma_extent *top = &arena->heap.tail, *gap;
+	int err;
 
-	tdma_heap_drop(&zones->heap, tdma_heap_take(&zones->heap, empty, empty->offset, GRANULE));
-	tdma_arena_put(zones->arena, granule->data, false);
-	granule->data = NULL;
-}
-
-struct tdma_extent *tdma_zone_take(struct tdma_zones *zones, size_t size)
-{
-	struct tdma_heap *heap = &zones->heap;
-	struct tdma_extent *e = tdma_heap_next_free(heap, size, 0);
-
-	tdma_assert_arena_locked(zones->arena);
-	if (tdma_heap_preload(heap) || (!e && add_zone(zones)))
-		return NULL;
-	e = e ?: tdma_heap_next_free(heap, size, 0);
-	if (!tdma_heap_preload(heap))
-		return tdma_heap_take(heap, e, e->offset, size);
-	if (e->size == GRANULE)
-		remove_zone(zones, e);
-	return NULL;
-}
-
-void tdma_zone_put(struct tdma_zones *zones, struct tdma_extent *e)
-{
-	tdma_assert_arena_locked(zones->arena);
-	if (!tdma_map_granule_of(e->offset)->data) {
-		tdma_arena_put(zones->arena, e, false);
-		return;
+	if (arena->reserve && top->prev->kind == TDMA_EXTENT_HOLE)
+		top = top->prev;
+	gap = (placement->frontier ?: top)->prev;
+	if (top->offset - tdma_extent_end(gap) > 2 * placement->slab_bytes + GRANULE)
+		return TDMA_NO_ROOM;
+	if (gap->kind == TDMA_EXTENT_FREE && !has_room(gap, size))
+		gap = gap->prev;
+	if (gap->kind == TDMA_EXTENT_HOLE && !arena->reserve) {
+		err = grant_top_of(placement, gap, &gap);
+		if (err)
+			return err;
+		if (tdma_heap_preload(&arena->heap)) {
+			tdma_arena_put(arena, gap, false);
+			return tdma_fail_bookkeeping();
+		}
+		*taken = tdma_heap_split(&arena->heap, gap, gap->size - size);
+		tdma_arena_put(arena, gap, arena->backend->grants_zeroed && !arena->poisons);
+	} else if (has_room(gap, size) && (!arena->whole_grants || arena->reserve ||
+					   gap->size <= 2 * top_grant_size(placement))) {
+		*taken = carve(arena, gap, size, true);
 	}
-	e = tdma_heap_put(&zones->heap, e, false);
-	if (e->size == GRANULE)
-		remove_zone(zones, e);
+	return *taken ? 0 : TDMA_NO_ROOM;
+}
+
+struct tdma_extent *tdma_placement_take_any(struct tdma_placement *placement, size_t size)
+{
+	size_t dirty;
+	struct tdma_extent *e = tdma_arena_take(placement->arena, size, TDMA_MAP_PAGE, &dirty);
+
+	placement->slab_bytes += e ? size : 0;
+	return e;
+}
+
+/* The heap splits an extent in two, of which this frees one. */
+static struct tdma_extent *keep_half(struct tdma_placement *placement, struct tdma_extent *e,
+				     uintptr_t at, bool upper)
+{
+	struct tdma_extent *rest = tdma_heap_split(&placement->arena->heap, e, at - e->offset);
+	struct tdma_extent *kept = upper ? rest : e, *freed = upper ? e : rest;
+
+	if (placement->frontier == e)
+		placement->frontier = kept;
+	placement->slab_bytes -= freed->size;
+	tdma_arena_put(placement->arena, freed, false);
+	return kept;
+}
+
+struct tdma_extent *tdma_placement_shrink(struct tdma_placement *placement, struct tdma_extent *e,
+					  uintptr_t start, size_t size)
+{
+	tdma_assert(start >= e->offset && start + size <= tdma_extent_end(e));
+	if (start + size < tdma_extent_end(e))
+		e = keep_half(placement, e, start + size, false);
+	return start > e->offset ? keep_half(placement, e, start, true) : e;
+}
+
+/* Keeps the longer side of a granule boundary, so that a slab pins only one granule. */
+static struct tdma_extent *cut_at_boundary(struct tdma_placement *placement, struct tdma_extent *e,
+					   size_t least)
+{
+	size_t below = min_size(align_up(e->offset + 1, GRANULE) - e->offset, e->size);
+	size_t above = e->size - below;
+
+	if (!above || max_size(below, above) < least || tdma_heap_preload(&placement->arena->heap))
+		return e;
+	if (above > below)
+		return tdma_placement_shrink(placement, e, e->offset + below, above);
+	return tdma_placement_shrink(placement, e, e->offset, below);
+}
+
+struct tdma_extent *tdma_placement_take_beside_slab(struct tdma_placement *placement, size_t size,
+						    size_t least)
+{
+	struct tdma_arena *arena = placement->arena;
+	struct tdma_extent *e;
+
+	tdma_assert_arena_locked(arena);
+	e = tdma_heap_preload(&arena->heap) ? NULL : carve_beside_slab(arena, size);
+	if (!e)
+		return NULL;
+	if (placement->frontier && placement->frontier->offset - tdma_extent_end(e) < size)
+		placement->frontier = e;
+	placement->slab_bytes += size;
+	return cut_at_boundary(placement, e, least);
+}
+
+int tdma_placement_take(struct tdma_placement *placement, size_t size, size_t least,
+			struct tdma_extent **taken)
+{
+	struct tdma_extent *e = NULL;
+	int err = TDMA_NO_ROOM;
+
+	if (tdma_heap_preload(&placement->arena->heap))
+		return tdma_fail_bookkeeping();
+	*taken = tdma_placement_take_beside_slab(placement, size, least);
+	if (*taken)
+		return 0;
+	if (placement->uses_top)
+		err = take_at_top(placement, size, &e);
+	if (err < 0)
+		return err;
+	if (e) {
+		placement->frontier = e;
+		placement->slab_bytes += size;
+	} else {
+		e = tdma_placement_take_any(placement, size);
+	}
+	if (!e)
+		return TDMA_NO_ROOM;
+	*taken = cut_at_boundary(placement, e, least);
+	return 0;
+}
+
+void tdma_placement_put(struct tdma_placement *placement, struct tdma_extent *e)
+{
+	tdma_assert_arena_locked(placement->arena);
+	if (placement->frontier == e) {
+		struct tdma_extent *next = e->next;
+
+		if (next->kind == TDMA_EXTENT_FREE)
+			next = next->next;
+		placement->frontier = tdma_is_slab(next) ? next : NULL;
+	}
+	placement->slab_bytes -= e->size;
+	tdma_arena_put(placement->arena, e, false);
 }

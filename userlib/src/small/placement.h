@@ -1,33 +1,42 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Where slabs are placed. A long-lived slab stops freed neighbours from merging, so slabs get
- * granules of their own, called zones, which grow down from the top of the pool. A zone is a used
- * extent of the arena's heap, and a second heap divides the zones among the slabs.
+ * Where slabs are placed. They are extents of the same heap as large buffers, so whatever is free
+ * between them can serve any size. But a long-lived slab stops freed neighbours from merging, so a
+ * new slab goes next to another if it can, and slabs grow down from the top of the pool while large
+ * buffers grow up from the bottom.
  *
  * Every function needs the ledger's lock.
  */
-#ifndef TDMA_SMALL_ZONE_H
-#define TDMA_SMALL_ZONE_H
+#ifndef TDMA_SMALL_PLACEMENT_H
+#define TDMA_SMALL_PLACEMENT_H
 
 #include "arena/arena.h"
 
-struct tdma_zones {
+struct tdma_placement {
 	struct tdma_arena *arena;
-	struct tdma_heap heap;
-	uintptr_t floor;	/* the lowest of the zones at the top of the pool */
-	bool blocked;		/* the backend refused the granule below the floor */
-	bool enabled;		/* off below 128 MiB */
+	struct tdma_extent *frontier;	/* the lowest of the slabs at the top, or NULL */
+	size_t slab_bytes;
+	bool uses_top;			/* off below 128 MiB, where it would waste a granule */
+	bool blocked;			/* the backend refused the granule below the frontier */
 };
 
-/* @total is the size of the pool or the reserve. Returns 0 or -ENOMEM. */
-int tdma_zones_init(struct tdma_zones *zones, struct tdma_arena *arena, size_t total);
-void tdma_zones_destroy(struct tdma_zones *zones);
-/* If there is no zone, starts again from the top of the pool or the reserve. */
-void tdma_zones_reset_floor(struct tdma_zones *zones);
+/* @total is the size of the pool or the reserve. */
+void tdma_placement_init(struct tdma_placement *placement, struct tdma_arena *arena, size_t total);
 
-/* A used extent of whole pages, or NULL if the arena has to grow by a granule. */
-struct tdma_extent *tdma_zone_take(struct tdma_zones *zones, size_t size);
-/* Frees a slab's extent, whether it is in a zone or not. */
-void tdma_zone_put(struct tdma_zones *zones, struct tdma_extent *e);
+/*
+ * Sets @taken to a used extent of @size bytes, cut at a granule boundary if that leaves at least
+ * @least. Returns 0, TDMA_NO_ROOM if the arena has to grow, or a fatal error.
+ */
+int tdma_placement_take(struct tdma_placement *placement, size_t size, size_t least,
+			struct tdma_extent **taken);
+/* The same, but only from a gap next to a slab, and so with no grant. NULL if there is none. */
+struct tdma_extent *tdma_placement_take_beside_slab(struct tdma_placement *placement, size_t size,
+						    size_t least);
+/* For when it cannot grow: any @size bytes of whole pages, or NULL. */
+struct tdma_extent *tdma_placement_take_any(struct tdma_placement *placement, size_t size);
+void tdma_placement_put(struct tdma_placement *placement, struct tdma_extent *e);
+/* After tdma_heap_preload(): frees all of @e but the @size bytes at @start, and returns those. */
+struct tdma_extent *tdma_placement_shrink(struct tdma_placement *placement, struct tdma_extent *e,
+					  uintptr_t start, size_t size);
 
-#endif /* TDMA_SMALL_ZONE_H */
+#endif /* TDMA_SMALL_PLACEMENT_H */

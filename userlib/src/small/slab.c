@@ -20,13 +20,39 @@ static size_t usual_size(size_t class)
 	return size * min_size(max_size(blocks, FEWEST_BLOCKS), TDMA_SLAB_BLOCKS);
 }
 
+static size_t least_size(size_t class)
+{
+	return align_up(tdma_class_sizes[class], TDMA_MAP_PAGE);
+}
+
 static void link_partial(struct tdma_slabs *slabs, struct tdma_slab *slab)
 {
-	slab->link = &slabs->partial[slab->lane][slab->class];
+	slab->link = &slabs->partial[slab->class][slab->lane];
 	slab->next = *slab->link;
 	if (slab->next)
 		slab->next->link = &slab->next;
 	*slab->link = slab;
+}
+
+static void unlink_partial(struct tdma_slab *slab)
+{
+	*slab->link = slab->next;
+	if (slab->next)
+		slab->next->link = slab->link;
+}
+
+/* Keeps the list of partial slabs and the count of free bytes. */
+static void set_free(struct tdma_slabs *slabs, struct tdma_slab *slab, uint64_t free)
+{
+	size_t size = tdma_class_sizes[slab->class];
+
+	slabs->free_bytes += count_bits(free) * size - count_bits(slab->free) * size;
+	slabs->least_free_bytes = min_size(slabs->least_free_bytes, slabs->free_bytes);
+	if (free && !slab->free)
+		link_partial(slabs, slab);
+	else if (!free && slab->free)
+		unlink_partial(slab);
+	slab->free = free;
 }
 
 static void push_spare(struct tdma_slabs *slabs, struct tdma_slab *slab)
@@ -40,6 +66,8 @@ static int preload(struct tdma_slabs *slabs)
 {
 	size_t goal = slabs->nr_descriptors + slabs->nr_descriptors / 4;
 
+	if (tdma_anchors_preload(&slabs->anchors, slabs->arena->ledger))
+		return -ENOMEM;
 	if (likely(slabs->spares))
 		return 0;
 	do {
@@ -55,6 +83,7 @@ static int preload(struct tdma_slabs *slabs)
 
 void tdma_slabs_free_spares(struct tdma_slabs *slabs)
 {
+	tdma_anchors_free_spares(&slabs->anchors, slabs->arena->ledger);
 	while (slabs->spares) {
 		struct tdma_slab *slab = slabs->spares;
 
@@ -65,36 +94,39 @@ void tdma_slabs_free_spares(struct tdma_slabs *slabs)
 	}
 }
 
-int tdma_slabs_init(struct tdma_slabs *slabs, struct tdma_arena *arena, size_t total)
+void tdma_slabs_init(struct tdma_slabs *slabs, struct tdma_arena *arena, size_t total)
 {
 	*slabs = (struct tdma_slabs){ .arena = arena };
-	return tdma_zones_init(&slabs->zones, arena, total);
-}
-
-void tdma_slabs_destroy(struct tdma_slabs *slabs)
-{
-	tdma_slabs_free_spares(slabs);
-	tdma_assert(!slabs->nr_descriptors);
-	tdma_zones_destroy(&slabs->zones);
-}
-
-static struct tdma_extent *take_anywhere(struct tdma_slabs *slabs, size_t size)
-{
-	size_t dirty;
-
-	return tdma_arena_take(slabs->arena, size, TDMA_MAP_PAGE, &dirty);
+	tdma_placement_init(&slabs->placement, arena, total);
 }
 
 int tdma_slabs_grow(struct tdma_slabs *slabs, size_t class, unsigned int flags)
 {
-	if (preload(slabs) || tdma_heap_preload(&slabs->zones.heap))
-		return tdma_fail_bookkeeping();
-	if (slabs->zones.enabled)
-		return tdma_arena_grow(slabs->arena, GRANULE, GRANULE, flags);
 	return tdma_arena_grow(slabs->arena, usual_size(class), TDMA_MAP_PAGE, flags);
 }
 
-/* Needs a spare descriptor. */
+/* Makes @e the memory of @slab. */
+static void attach(struct tdma_slabs *slabs, struct tdma_slab *slab, struct tdma_extent *e,
+		   size_t nr_blocks)
+{
+	store_relaxed(&e->use, TDMA_USE_SLAB);
+	e->data = slab;
+	slab->extent = e;
+	slab->start = e->offset;
+	slab->nr_blocks = nr_blocks;
+	slab->checksum = tdma_slab_checksum(slab);
+	tdma_anchors_add_slab(&slabs->anchors, slab);
+	tdma_arena_set_pages(slabs->arena, e, slab);
+}
+
+static void detach(struct tdma_slabs *slabs, struct tdma_slab *slab)
+{
+	set_free(slabs, slab, 0);
+	tdma_arena_set_pages(slabs->arena, slab->extent, NULL);
+	tdma_anchors_remove_slab(&slabs->anchors, slab);
+}
+
+/* After preload(). */
 static struct tdma_slab *create(struct tdma_slabs *slabs, size_t lane, size_t class,
 				struct tdma_extent *e)
 {
@@ -102,39 +134,57 @@ static struct tdma_slab *create(struct tdma_slabs *slabs, size_t lane, size_t cl
 	struct tdma_slab *slab = slabs->spares;
 
 	slabs->spares = slab->next;
-	store_relaxed(&e->use, TDMA_USE_SLAB);
-	e->data = slab;
-	slab->extent = e;
-	slab->start = e->offset;
 	slab->reciprocal = tdma_slab_reciprocal(block_size);
 	slab->class = class;
 	slab->lane = lane;
-	slab->nr_blocks = (uint32_t)e->size / block_size;
-	slab->checksum = tdma_slab_checksum(slab);
-	slab->free = tdma_slab_all_blocks(slab);
-	link_partial(slabs, slab);
-	tdma_arena_set_pages(slabs->arena, e, slab);
+	attach(slabs, slab, e, (uint32_t)e->size / block_size);
+	set_free(slabs, slab, tdma_slab_all_blocks(slab));
 	return slab;
 }
 
-static void destroy(struct tdma_slabs *slabs, struct tdma_slab *slab)
+/* Another lane keeps the slab that it is filling, but its others are not left to waste. */
+static struct tdma_slab *find_partial(struct tdma_slabs *slabs, size_t lane, size_t class)
 {
-	tdma_slab_unlink(slab);
-	tdma_arena_set_pages(slabs->arena, slab->extent, NULL);
-	tdma_zone_put(&slabs->zones, slab->extent);
-	push_spare(slabs, slab);
-}
-
-struct tdma_slab *tdma_slab_get(struct tdma_slabs *slabs, size_t lane, size_t class)
-{
-	struct tdma_slab *slab = slabs->partial[lane][class];
-	struct tdma_extent *e;
+	struct tdma_slab **lists = slabs->partial[class];
 
 	tdma_assert_arena_locked(slabs->arena);
+	for (size_t other = 0; !lists[lane] && other < TDMA_LANES; other++) {
+		struct tdma_slab *slab = lists[other] ? lists[other]->next : NULL;
+
+		if (!slab)
+			continue;
+		unlink_partial(slab);
+		slab->lane = lane;
+		link_partial(slabs, slab);
+	}
+	return lists[lane];
+}
+
+int tdma_slab_get(struct tdma_slabs *slabs, size_t lane, size_t class, struct tdma_slab **found)
+{
+	struct tdma_extent *e;
+	int err;
+
+	*found = find_partial(slabs, lane, class);
+	if (*found)
+		return 0;
+	if (preload(slabs))
+		return tdma_fail_bookkeeping();
+	err = tdma_placement_take(&slabs->placement, usual_size(class), least_size(class), &e);
+	if (!err)
+		*found = create(slabs, lane, class, e);
+	return err;
+}
+
+struct tdma_slab *tdma_slab_get_quietly(struct tdma_slabs *slabs, size_t lane, size_t class)
+{
+	struct tdma_slab *slab = find_partial(slabs, lane, class);
+	struct tdma_extent *e;
+
 	if (slab || preload(slabs))
 		return slab;
-	e = slabs->zones.enabled ? tdma_zone_take(&slabs->zones, usual_size(class)) :
-				   take_anywhere(slabs, usual_size(class));
+	e = tdma_placement_take_beside_slab(&slabs->placement, usual_size(class),
+					    least_size(class));
 	return e ? create(slabs, lane, class, e) : NULL;
 }
 
@@ -144,22 +194,85 @@ struct tdma_slab *tdma_slab_get_any(struct tdma_slabs *slabs, size_t lane, size_
 
 	tdma_assert_arena_locked(slabs->arena);
 	for (size_t other = 0; other < TDMA_LANES; other++)
-		if (slabs->partial[other][class])
-			return slabs->partial[other][class];
-	if (preload(slabs))
-		return NULL;
-	e = take_anywhere(slabs, usual_size(class)) ?:
-	    take_anywhere(slabs, align_up(tdma_class_sizes[class], TDMA_MAP_PAGE));
+		if (slabs->partial[class][other])
+			return slabs->partial[class][other];
+	e = preload(slabs) ? NULL : tdma_placement_take_any(&slabs->placement, least_size(class));
 	return e ? create(slabs, lane, class, e) : NULL;
 }
 
-void tdma_slab_put_blocks_slow(struct tdma_slabs *slabs, struct tdma_slab *slab, uint64_t blocks)
+uint64_t tdma_slab_take_blocks(struct tdma_slabs *slabs, struct tdma_slab *slab, size_t most)
 {
-	if (!slab->free)
-		link_partial(slabs, slab);
-	slab->free |= blocks;
-	if (slab->free == tdma_slab_all_blocks(slab))
-		destroy(slabs, slab);
+	uint64_t free = slab->free, left = count_bits(free) <= most ? 0 : free;
+
+	tdma_assert_arena_locked(slabs->arena);
+	for (; left && most; most--)
+		left &= left - 1;
+	set_free(slabs, slab, left);
+	return free & ~left;
+}
+
+void tdma_slab_put_blocks(struct tdma_slabs *slabs, struct tdma_slab *slab, uint64_t blocks)
+{
+	tdma_assert_arena_locked(slabs->arena);
+	tdma_assert(!(blocks & (slab->free | ~tdma_slab_all_blocks(slab))));
+	if ((slab->free | blocks) != tdma_slab_all_blocks(slab)) {
+		set_free(slabs, slab, slab->free | blocks);
+		return;
+	}
+	detach(slabs, slab);
+	tdma_placement_put(&slabs->placement, slab->extent);
+	push_spare(slabs, slab);
+}
+
+/* Moves the records of @count blocks down from index @first, and clears those behind them. */
+static void renumber(struct tdma_slab *slab, size_t first, size_t count)
+{
+	for (size_t i = 0; i < TDMA_SLAB_BLOCKS; i++)
+		store_relaxed(&slab->states[i], i < count ? load_relaxed(&slab->states[first + i]) :
+							    TDMA_BLOCK_UNUSED);
+	if (slab->block_data)
+		memmove(slab->block_data, slab->block_data + first, count * sizeof(void *));
+}
+
+/* The new first block has to start on a page. */
+static void shrink(struct tdma_slabs *slabs, struct tdma_slab *slab)
+{
+	uint64_t free = slab->free, used = tdma_slab_all_blocks(slab) & ~free;
+	size_t block_size = tdma_class_sizes[slab->class], first, count, size;
+
+	if (!used)
+		return;
+	for (first = lowest_bit(used); first * block_size % TDMA_MAP_PAGE;)
+		first--;
+	size = align_up((highest_bit(used) + 1 - first) * block_size, TDMA_MAP_PAGE);
+	count = min_size(size / block_size, slab->nr_blocks - first);
+	if (size == slab->extent->size || tdma_heap_preload(&slabs->arena->heap) ||
+	    tdma_anchors_preload(&slabs->anchors, slabs->arena->ledger))
+		return;
+	detach(slabs, slab);
+	renumber(slab, first, count);
+	attach(slabs, slab, tdma_placement_shrink(&slabs->placement, slab->extent,
+						  tdma_slab_block(slab, first), size), count);
+	set_free(slabs, slab, free >> first & tdma_slab_all_blocks(slab));
+}
+
+/* It waits for the free bytes to grow by an eighth, so that the frees pay for the walk. */
+void tdma_slabs_shrink(struct tdma_slabs *slabs)
+{
+	tdma_assert_arena_locked(slabs->arena);
+	if (slabs->free_bytes - slabs->least_free_bytes <= slabs->least_free_bytes / 8)
+		return;
+	for (size_t class = 0; class < TDMA_CLASSES; class++) {
+		for (size_t lane = 0; lane < TDMA_LANES; lane++) {
+			struct tdma_slab *slab, *next;
+
+			for (slab = slabs->partial[class][lane]; slab; slab = next) {
+				next = slab->next;
+				shrink(slabs, slab);
+			}
+		}
+	}
+	slabs->least_free_bytes = slabs->free_bytes;
 }
 
 int tdma_slab_alloc_block_data(struct tdma_slabs *slabs, struct tdma_slab *slab)
