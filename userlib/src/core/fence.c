@@ -22,7 +22,7 @@
 
 struct tdma_fence {
 	struct tdma_ring in_by_age;
-	struct tdma_ring in_fronts;	/* only if it is its stream's front */
+	struct tdma_ring in_fronts;	/* zero until it is its stream's front */
 	struct tdma_fence *next;	/* in its stream */
 	struct tdma_buffer_extra *buffer;
 	uint64_t serial;
@@ -37,6 +37,7 @@ struct poller {
 	uint64_t last_serial;		/* later fences are left alone, so that the turn ends */
 	bool (*retry)(void *context);	/* NULL to sweep to the end */
 	void *context;
+	bool last_resort;		/* the allocation fails if @retry does */
 	bool satisfied;			/* @retry has returned true */
 };
 
@@ -45,6 +46,14 @@ static __thread bool in_callback __initial_exec;
 static struct tdma_fence *oldest(const struct tdma_fences *fences)
 {
 	return container_of(fences->by_age, struct tdma_fence, in_by_age);
+}
+
+static struct tdma_fence *next_by_age(const struct tdma_fences *fences,
+				      const struct tdma_fence *fence)
+{
+	struct tdma_ring *next = fence->in_by_age.next;
+
+	return next == fences->by_age ? NULL : container_of(next, struct tdma_fence, in_by_age);
 }
 
 static struct tdma_fence *next_front(const struct tdma_fences *fences)
@@ -125,6 +134,8 @@ int tdma_fence_add(struct tdma_buffer *buffer, const struct tdma_fence_condition
 		fences->nr_streams++;
 	}
 	tdma_ring_append(&fences->by_age, &fence->in_by_age);
+	if (!fences->frontier)
+		fences->frontier = fence;
 	fence->serial = ++fences->last_serial;
 	fences->count++;
 	if (!buffer->extra->nr_fences++)
@@ -147,6 +158,8 @@ static void abandon(struct tdma_allocator *a, struct tdma_fence *front)
 			close(front->fd);
 		fences->nr_streams--;
 	}
+	if (fences->frontier && front->serial >= fences->frontier->serial)
+		fences->frontier = next_by_age(fences, front);
 	tdma_ring_remove(&fences->fronts, &front->in_fronts);
 	tdma_ring_remove(&fences->by_age, &front->in_by_age);
 	fences->count--;
@@ -213,9 +226,11 @@ static bool is_done(struct tdma_allocator *a, const struct tdma_fence *fence)
 	return done;
 }
 
-static bool should_poll(const struct poller *p, const struct tdma_fence *front)
+/* A fence that is not a front, or that this turn must leave alone, is not polled. */
+static bool has_finished(const struct poller *p, const struct tdma_fence *fence)
 {
-	return front->serial <= p->last_serial && !p->a->detached;
+	return !p->satisfied && !p->a->detached && fence->in_fronts.next &&
+	       fence->serial <= p->last_serial && is_done(p->a, fence);
 }
 
 static void call_retry(struct poller *p)
@@ -224,13 +239,30 @@ static void call_retry(struct poller *p)
 		p->satisfied = p->retry(p->context);
 }
 
-/* The oldest fence is always a front. All that are done go before the retry, so that they merge. */
-static void poll_oldest(struct poller *p)
+/*
+ * Placement is tighter if all that have finished can merge first. But each poll drops the lock, and
+ * lets other threads take what has been freed. A last resort cannot afford that.
+ */
+static void finish_likely(struct poller *p, struct tdma_fence *front)
+{
+	finish(p->a, front);
+	if (p->last_resort)
+		call_retry(p);
+}
+
+/*
+ * Work mostly finishes in the order in which it was queued. So the likeliest fence is the oldest
+ * or, if that is stuck, the frontier.
+ */
+static void poll_likeliest(struct poller *p)
 {
 	struct tdma_fences *fences = &p->a->state.fences;
 
-	while (fences->count && should_poll(p, oldest(fences)) && is_done(p->a, oldest(fences)))
-		finish(p->a, oldest(fences));
+	while (fences->count && has_finished(p, oldest(fences)))
+		finish_likely(p, oldest(fences));
+	while (fences->frontier && fences->frontier != oldest(fences) &&
+	       has_finished(p, fences->frontier))
+		finish_likely(p, fences->frontier);
 	call_retry(p);
 }
 
@@ -246,7 +278,7 @@ static size_t poll_streams(struct poller *p, size_t allowed)
 	while (left && misses < allowed && !p->satisfied) {
 		struct tdma_fence *front = next_front(fences);
 
-		if (should_poll(p, front) && is_done(p->a, front)) {
+		if (has_finished(p, front)) {
 			left -= !front->next;
 			finish(p->a, front);
 			call_retry(p);
@@ -272,6 +304,7 @@ static bool start_turn(struct poller *p, bool wait)
 		tdma_allocator_unlock(a);
 		tdma_lock(&a->poll_lock);
 		tdma_allocator_lock(a);
+		call_retry(p);
 	}
 	p->last_serial = a->state.fences.last_serial;
 	return true;
@@ -304,15 +337,15 @@ static void poll_streams_on_credit(struct poller *p)
 	fences->credit -= misses * price;
 }
 
-static bool reclaim(struct poller *p, bool all)
+static bool reclaim(struct poller *p)
 {
 	TDMA_DEFER_CANCEL;
 
 	if (!start_turn(p, true))
 		return false;
-	poll_oldest(p);
+	poll_likeliest(p);
 	if (!p->satisfied) {
-		if (all || p->a->state.fences.nr_streams <= FEW_STREAMS)
+		if (p->last_resort || p->a->state.fences.nr_streams <= FEW_STREAMS)
 			poll_streams(p, SIZE_MAX);
 		else
 			poll_streams_on_credit(p);
@@ -330,14 +363,14 @@ bool tdma_fences_reclaim_some(struct tdma_allocator *a, size_t span, bool (*retr
 	if (!a->state.fences.count)
 		return false;
 	a->state.fences.credit += max_size(span, GRANULE);
-	return reclaim(&p, false);
+	return reclaim(&p);
 }
 
 bool tdma_fences_reclaim_all(struct tdma_allocator *a, bool (*retry)(void *context), void *context)
 {
-	struct poller p = { .a = a, .retry = retry, .context = context };
+	struct poller p = { .a = a, .retry = retry, .context = context, .last_resort = true };
 
-	return a->state.fences.count && reclaim(&p, true);
+	return a->state.fences.count && reclaim(&p);
 }
 
 static void sweep(struct tdma_allocator *a, bool wait)

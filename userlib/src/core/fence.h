@@ -8,7 +8,8 @@
  * fence is ever taken to have finished because another has, so a wrong order can only delay reuse.
  *
  * A poll that finds a fence finished is paid for by that fence. One that finds it pending is a
- * miss, and misses are rationed. A sweep polls every stream until it misses.
+ * miss, and misses are rationed. A sweep polls every stream until it misses. A fence is overtaken
+ * when one that was added later finishes before it.
  */
 #ifndef TDMA_CORE_FENCE_H
 #define TDMA_CORE_FENCE_H
@@ -37,9 +38,8 @@ void tdma_fences_finish_all(struct tdma_allocator *a);
 
 /*
  * These need it too, but drop it while they poll. They poll, oldest first, until @retry returns
- * true, and return whether it did. @retry runs with the lock held. It is not called after it has
- * returned true, and otherwise its last call follows the last time that the lock was dropped. With
- * no fence pending they do nothing, and return false.
+ * true, and return whether it did. @retry runs with the lock held, and the lock is never dropped
+ * after its last call. It must not grow the heap. With no fence pending they just return false.
  */
 
 /* Before the heap grows for a request of @span bytes. It may overlook a finished fence. */

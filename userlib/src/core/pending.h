@@ -8,6 +8,7 @@
 /* It is all zero at first. Invariant: nr_streams <= count, and both are 0 or neither is. */
 struct tdma_fences {
 	struct tdma_ring *by_age;	/* every fence, oldest first */
+	struct tdma_fence *frontier;	/* the oldest that no later one has overtaken, or NULL */
 	struct tdma_ring *fronts;	/* each stream's oldest fence, the next to poll first */
 	void *backs;			/* each named stream's newest fence, for tsearch() */
 	size_t count;
