@@ -229,6 +229,8 @@ TEST_F(heap, follows_the_model)
 		size_t choice = below(self, 20);
 		struct tdma_extent *e = pick(self, choice ? TDMA_EXTENT_USED : TDMA_EXTENT_HOLE);
 
+		if (step % 100 == 0)
+			tdma_descriptors_shrink(&self->heap.descriptors);
 		ASSERT_EQ(0, tdma_heap_preload(&self->heap));
 		if (e && !choice)
 			grow(self, e, variant->walls);
@@ -252,7 +254,7 @@ TEST_F(heap, the_checker_notices_a_stray_write)
 	unsigned char *victims[] = {
 		(void *)&used->offset, (void *)&used->size, &used->kind, (void *)&spare->prev,
 		(void *)&spare->link, (void *)&spare->bin, (void *)&self->heap.used_bytes,
-		(void *)&self->heap.filled_words, (void *)self->heap.filled_bins,
+		(void *)&self->heap.filled_bins[spare->bin / 64], (void *)self->heap.filled_bins,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(victims); i++) {
@@ -262,6 +264,50 @@ TEST_F(heap, the_checker_notices_a_stray_write)
 			TH_LOG("victim %zu", i);
 		*victims[i] ^= 1;
 	}
+}
+
+/* Bins of hundreds of gaps, nearly all misaligned, which keep changing under the room bounds. */
+TEST(an_aligned_request_fails_only_if_no_gap_has_room)
+{
+	struct tdma_extent *used[1500] = {}, *e;
+	size_t found = 0, refused = 0;
+	struct tdma_heap heap;
+	uint64_t seed = 4;
+
+	ASSERT_EQ(0, tdma_heap_init(&heap, 0, 1024 * MIB, 1024 * MIB));
+	for (size_t at = 0, i = 0; i < 3000; i++, at = tdma_extent_end(e)) {
+		size_t size = 40 * KIB + next_random(&seed) % 32 * TDMA_HEAP_UNIT;
+
+		ASSERT_EQ(0, tdma_heap_preload(&heap));
+		e = tdma_heap_adopt(&heap, heap.holes, at, size);
+		if (i % 2)
+			tdma_heap_put(&heap, e, false);
+	}
+	for (int step = 0; step < 20000; step++) {
+		struct tdma_extent **slot = &used[next_random(&seed) % ARRAY_SIZE(used)];
+		size_t size = 38 * KIB + next_random(&seed) % 64 * TDMA_HEAP_UNIT;
+		size_t align = 4 * KIB << next_random(&seed) % 8;
+		bool possible = false;
+
+		if (*slot)
+			tdma_heap_put(&heap, *slot, false);
+		tdma_for_each_extent(gap, &heap)
+			possible |= gap->kind == TDMA_EXTENT_FREE &&
+				    align_up(gap->offset, align) + size <= tdma_extent_end(gap);
+		ASSERT_EQ(0, tdma_heap_preload(&heap));
+		e = tdma_heap_fit(&heap, size, align);
+		ASSERT_EQ(possible, !!e)
+			TH_LOG("step %d", step);
+		*slot = e ? tdma_heap_take(&heap, e, align_up(e->offset, align), size) : NULL;
+		*(e ? &found : &refused) += 1;
+		if (step % 1000 == 0) {
+			tdma_descriptors_shrink(&heap.descriptors);
+			ASSERT_EQ(NULL, tdma_heap_check(&heap));
+		}
+	}
+	EXPECT_LT(2000, found);
+	EXPECT_LT(2000, refused);
+	tdma_heap_destroy(&heap);
 }
 
 TEST_HARNESS_MAIN

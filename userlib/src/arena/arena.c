@@ -52,10 +52,6 @@ void tdma_arena_set_pages(struct tdma_arena *arena, const struct tdma_extent *e,
 		struct tdma_granule *granule = tdma_map_granule(leaf, addr);
 		size_t pages = (end - addr) / TDMA_MAP_PAGE;
 
-		if (data)
-			arena->subdivided_granules += !granule->nr_subdivided++;
-		else
-			arena->subdivided_granules -= !--granule->nr_subdivided;
 		arena->touched_page_arrays += !granule->pages_touched;
 		granule->pages_touched = true;
 		for (size_t i = 0; i < pages; i++)
@@ -67,11 +63,13 @@ void tdma_arena_set_pages(struct tdma_arena *arena, const struct tdma_extent *e,
 void tdma_arena_shrink_bookkeeping(struct tdma_arena *arena)
 {
 	tdma_assert_arena_locked(arena);
+	tdma_descriptors_shrink(&arena->heap.descriptors);
 }
 
 size_t tdma_arena_bookkeeping(const struct tdma_arena *arena)
 {
-	return arena->heap.bookkeeping + arena->touched_page_arrays * TDMA_MAP_PAGE_ARRAY_SIZE +
+	return tdma_heap_bookkeeping(&arena->heap) +
+	       arena->touched_page_arrays * TDMA_MAP_PAGE_ARRAY_SIZE +
 	       arena->heap.owned_bytes / GRANULE * TDMA_MAP_GRANULE_COST;
 }
 
@@ -127,7 +125,7 @@ int tdma_arena_drop_reclaimed(struct tdma_arena *arena)
 	return arena->offers_idle ? drop_reclaimed_from_size(arena, GRANULE) : 0;
 }
 
-/* The range holds no used extent, so it lies in one free extent, or each of those borders a hole. */
+/* No used extent is in the range: it lies in one free extent, or each of those borders a hole. */
 int tdma_arena_drop_regranted(struct tdma_arena *arena, uintptr_t start, size_t size)
 {
 	struct tdma_heap *heap = &arena->heap;

@@ -48,7 +48,6 @@ struct tdma_arena_options {
 struct tdma_arena {
 	_Atomic uint64_t *idle_bitmap;
 	uintptr_t base;
-	size_t subdivided_granules;	/* those with a 4 KiB entry in the page map */
 	bool offers_idle;
 	bool whole_grants;
 	bool poisons;			/* debug mode */

@@ -38,9 +38,14 @@ struct tdma_arena;
 
 struct tdma_granule {
 	_Atomic uint64_t filled_cells;	/* a bit for each cell in which a large extent starts */
+	/*
+	 * An extent of a granule or more is entered here if this is vacant, and not in cells[],
+	 * where each would cost a cache miss and a TLB miss. long_cell is its bit, or 0.
+	 */
+	_Atomic uint64_t long_cell;
+	struct tdma_extent *_Atomic long_extent;
 	struct tdma_grant *grant;	/* if its arena keeps grants whole */
 	void *data;			/* for the layer above */
-	uint16_t nr_subdivided;
 	bool pages_touched;		/* its part of pages[] has been written, and costs memory */
 };
 
@@ -133,25 +138,36 @@ static inline struct tdma_granule *tdma_map_granule_of(uintptr_t addr)
 static inline void tdma_map_add_large(uintptr_t start, struct tdma_extent *e)
 {
 	struct tdma_map_leaf *leaf = tdma_map_leaf_of(start);
-	_Atomic uint64_t *filled = &tdma_map_granule(leaf, start)->filled_cells;
+	struct tdma_granule *granule = tdma_map_granule(leaf, start);
+	uint64_t bit = bit64(start / TDMA_MAP_CELL);
 
-	store_relaxed(tdma_map_cell(leaf, start), e);
-	store_relaxed(filled, load_relaxed(filled) | bit64(start / TDMA_MAP_CELL));
+	if (e->size >= GRANULE && !load_relaxed(&granule->long_cell)) {
+		store_relaxed(&granule->long_extent, e);
+		store_relaxed(&granule->long_cell, bit);
+	} else {
+		store_relaxed(tdma_map_cell(leaf, start), e);
+	}
+	store_relaxed(&granule->filled_cells, load_relaxed(&granule->filled_cells) | bit);
 }
 
 static inline void tdma_map_remove_large(uintptr_t start)
 {
-	_Atomic uint64_t *filled = &tdma_map_granule_of(start)->filled_cells;
+	struct tdma_granule *granule = tdma_map_granule_of(start);
+	uint64_t others = ~bit64(start / TDMA_MAP_CELL);
 
-	store_relaxed(filled, load_relaxed(filled) & ~bit64(start / TDMA_MAP_CELL));
+	store_relaxed(&granule->filled_cells, load_relaxed(&granule->filled_cells) & others);
+	store_relaxed(&granule->long_cell, load_relaxed(&granule->long_cell) & others);
 }
 
 /* The large extent that starts in the same cell as @addr, or NULL. */
 static inline struct tdma_extent *tdma_map_large(struct tdma_map_leaf *leaf, uintptr_t addr)
 {
-	uint64_t filled = load_relaxed(&tdma_map_granule(leaf, addr)->filled_cells);
+	struct tdma_granule *granule = tdma_map_granule(leaf, addr);
+	uint64_t bit = bit64(addr / TDMA_MAP_CELL);
 
-	if (!(filled & bit64(addr / TDMA_MAP_CELL)))
+	if (load_relaxed(&granule->long_cell) & bit)
+		return load_relaxed(&granule->long_extent);
+	if (!(load_relaxed(&granule->filled_cells) & bit))
 		return NULL;
 	return load_relaxed(tdma_map_cell(leaf, addr));
 }

@@ -54,6 +54,12 @@ static inline size_t max_size(size_t a, size_t b)
 	return a > b ? a : b;
 }
 
+/* As ?:, but with no branch: for a condition that a processor cannot predict. */
+static inline void *select_ptr(bool condition, void *a, void *b)
+{
+	return (void *)((uintptr_t)b + (((uintptr_t)a - (uintptr_t)b) & -(uintptr_t)condition));
+}
+
 static inline unsigned int highest_bit(uint64_t word)
 {
 	return 63 ^ __builtin_clzll(word);

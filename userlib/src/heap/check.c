@@ -19,10 +19,13 @@ static bool tree_is_valid(struct walk *walk, struct tdma_extent *const *link, ui
 	if (!walk->left_to_see-- || e->link != link || e->kind != walk->kind ||
 	    e->priority > priority || !tree_is_valid(walk, &e->left, e->priority))
 		return false;
-	if (walk->last && !tdma_tree_before(walk->last, e))
-		return false;
 	if (e->kind == TDMA_EXTENT_FREE &&
 	    (e->bin != walk->bin || tdma_bin_of(e->size) != walk->bin))
+		return false;
+	if (e->priority >= TDMA_UNSORTED)
+		return !e->left && e->priority < TDMA_UNSORTED + TDMA_MAX_UNSORTED &&
+		       tree_is_valid(walk, &e->right, e->priority - 1);
+	if (walk->last && !tdma_tree_before(walk->last, e))
 		return false;
 	walk->last = e;
 	return tree_is_valid(walk, &e->right, e->priority);
@@ -36,18 +39,17 @@ static bool bins_are_valid(const struct tdma_heap *heap, size_t count)
 		uint64_t word = heap->filled_bins[walk.bin / 64];
 
 		if (!heap->bins[walk.bin] != !(word & bit64(walk.bin)) ||
-		    !word != !(heap->filled_words & bit64(walk.bin / 64)) ||
 		    !tree_is_valid(&walk, &heap->bins[walk.bin], UINT32_MAX))
 			return false;
 	}
-	return !walk.left_to_see;
+	return !walk.left_to_see && heap->filled_bins[walk.bin / 64] >> (walk.bin % 64) == 1;
 }
 
 static bool holes_are_valid(const struct tdma_heap *heap, size_t count)
 {
 	struct walk walk = { .kind = TDMA_EXTENT_HOLE, .left_to_see = count };
 
-	return tree_is_valid(&walk, &heap->holes, UINT32_MAX) && !walk.left_to_see;
+	return tree_is_valid(&walk, &heap->holes, TDMA_UNSORTED - 1) && !walk.left_to_see;
 }
 
 const char *tdma_heap_check(const struct tdma_heap *heap)

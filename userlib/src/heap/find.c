@@ -2,67 +2,96 @@
 #include "heap/find.h"
 #include "heap/tree.h"
 
-/* After this many misaligned extents, skip to one that is large enough for any alignment. */
+/* After this many bins of misaligned extents, skip to one that is large enough for any alignment. */
 #define ALIGNED_TRIES 8
 
-static inline struct tdma_extent *first_after_bin(const struct tdma_heap *heap, unsigned int bin)
+/* The bits of the 64 bins from @bin on, which span a doubling of the size. */
+static inline uint64_t filled_from(const struct tdma_heap *heap, unsigned int bin)
 {
-	unsigned int word = bin / 64;
-	uint64_t bins = heap->filled_bins[word] & (~1ULL << (bin % 64));
-	struct tdma_extent *e;
+	const uint64_t *word = &heap->filled_bins[bin / 64];
 
-	if (!bins) {
-		uint64_t words = heap->filled_words & (~1ULL << word);
-
-		if (!words)
-			return NULL;
-		word = lowest_bit(words);
-		bins = heap->filled_bins[word];
-	}
-	for (e = heap->bins[word * 64 + lowest_bit(bins)]; e->left; e = e->left)
-		;
-	return e;
+	return word[0] >> (bin % 64) | word[1] << 1 << (63 - bin % 64);
 }
 
-static inline struct tdma_extent *next_free(const struct tdma_heap *heap, size_t size,
-					    size_t offset)
+/* The first bin from @bin on that is not empty. It is nr_bins, which is empty, if there is none. */
+static inline unsigned int next_filled_bin(const struct tdma_heap *heap, unsigned int bin)
+{
+	uint64_t bins;
+
+	while (unlikely(!(bins = filled_from(heap, bin))))
+		bin += 64;
+	return bin + lowest_bit(bins);
+}
+
+static inline struct tdma_extent *first_from_bin(const struct tdma_heap *heap, unsigned int bin)
+{
+	struct tdma_extent *e = heap->bins[next_filled_bin(heap, bin)];
+
+	return !e || likely(tdma_tree_is_leaf(e)) ? e : tdma_tree_ceiling(e, 0, 0);
+}
+
+static __out_of_line struct tdma_extent *search_bin(const struct tdma_heap *heap, unsigned int bin,
+						    size_t size, size_t offset)
+{
+	return tdma_tree_ceiling(heap->bins[bin], size, offset) ?: first_from_bin(heap, bin + 1);
+}
+
+struct tdma_extent *tdma_heap_next_free(const struct tdma_heap *heap, size_t size, size_t offset)
+{
+	unsigned int bin = tdma_bin_of(size);
+
+	return bin < heap->nr_bins ? search_bin(heap, bin, size, offset) : NULL;
+}
+
+/* The same as tdma_heap_next_free(heap, size, 0), but faster where bins hold one extent or none. */
+static inline struct tdma_extent *smallest_of_size(const struct tdma_heap *heap, size_t size)
 {
 	unsigned int bin = tdma_bin_of(size);
 	struct tdma_extent *e;
 
 	if (unlikely(bin >= heap->nr_bins))
 		return NULL;
-	e = tdma_tree_ceiling(heap->bins[bin], size, offset);
-	return e ? e : first_after_bin(heap, bin);
+	e = heap->bins[next_filled_bin(heap, bin)];
+	if (!e || likely(tdma_tree_is_leaf(e) && e->size >= size))
+		return e;
+	return search_bin(heap, e->bin, size, 0);
 }
 
-struct tdma_extent *tdma_heap_next_free(const struct tdma_heap *heap, size_t size, size_t offset)
+static inline struct tdma_extent *next_after(const struct tdma_heap *heap,
+					     const struct tdma_extent *e)
 {
-	return next_free(heap, size, offset);
+	if (likely(tdma_tree_is_leaf(heap->bins[e->bin])))
+		return first_from_bin(heap, e->bin + 1);
+	return search_bin(heap, e->bin, e->size, e->offset + 1);
 }
 
-static bool has_room(const struct tdma_extent *e, size_t size, size_t align)
+static inline bool has_room(const struct tdma_extent *e, size_t size, size_t align)
 {
 	return (-e->offset & (align - 1)) <= e->size - size;
 }
 
-static struct tdma_extent *next_after(const struct tdma_heap *heap, const struct tdma_extent *e)
+/* The next extent with room, after one that has none. It passes over whole bins and subtrees. */
+static __out_of_line struct tdma_extent *next_with_room(struct tdma_heap *heap,
+							const struct tdma_extent *misfit,
+							size_t size, size_t align)
 {
-	return next_free(heap, e->size, e->offset + 1);
+	struct tdma_extent *e = NULL;
+
+	for (unsigned int bin = misfit->bin, tries = 1; !e && bin < heap->nr_bins;
+	     bin = next_filled_bin(heap, bin + 1), tries++) {
+		e = tdma_tree_next_with_room(&heap->descriptors, heap->bins[bin], misfit, size,
+					     align);
+		if (!e && tries == ALIGNED_TRIES)
+			e = tdma_heap_next_free(heap, size + align - TDMA_HEAP_UNIT, 0);
+	}
+	return e;
 }
 
 /* The first extent, from @e on, with room for the request once it is aligned. */
-static struct tdma_extent *first_with_room(const struct tdma_heap *heap, struct tdma_extent *e,
-					   size_t size, size_t align)
+static inline struct tdma_extent *first_with_room(struct tdma_heap *heap, struct tdma_extent *e,
+						  size_t size, size_t align)
 {
-	for (size_t tries = 1; e && !has_room(e, size, align); tries++) {
-		struct tdma_extent *roomy = NULL;
-
-		if (tries == ALIGNED_TRIES)
-			roomy = tdma_heap_next_free(heap, size + align - TDMA_HEAP_UNIT, 0);
-		e = roomy ?: next_after(heap, e);
-	}
-	return e;
+	return !e || likely(has_room(e, size, align)) ? e : next_with_room(heap, e, size, align);
 }
 
 static bool borders_hole(const struct tdma_extent *e)
@@ -70,7 +99,7 @@ static bool borders_hole(const struct tdma_extent *e)
 	return e->next->kind == TDMA_EXTENT_HOLE || e->prev->kind == TDMA_EXTENT_HOLE;
 }
 
-static __out_of_line struct tdma_extent *choose(const struct tdma_heap *heap, struct tdma_extent *e,
+static __out_of_line struct tdma_extent *choose(struct tdma_heap *heap, struct tdma_extent *e,
 						size_t size, size_t align)
 {
 	struct tdma_extent *best = NULL, *last_resort = NULL;
@@ -97,26 +126,28 @@ static __out_of_line struct tdma_extent *choose(const struct tdma_heap *heap, st
 	return best ?: last_resort;
 }
 
-struct tdma_extent *tdma_heap_fit(const struct tdma_heap *heap, size_t size, size_t align)
+struct tdma_extent *tdma_heap_fit(struct tdma_heap *heap, size_t size, size_t align)
 {
-	struct tdma_extent *e = next_free(heap, size, 0);
+	struct tdma_extent *e = smallest_of_size(heap, size);
 
-	if (!e || (size < GRANULE && align == TDMA_HEAP_UNIT && likely(!borders_hole(e))))
+	if (!e || (size < GRANULE && likely(has_room(e, size, align) && !borders_hole(e))))
 		return e;
 	return choose(heap, e, size, align);
 }
 
 size_t tdma_heap_largest_free(const struct tdma_heap *heap)
 {
-	const struct tdma_extent *e;
-	unsigned int word;
+	unsigned int word = heap->nr_bins / 64;
+	uint64_t bins = heap->filled_bins[word] & ~bit64(heap->nr_bins);
+	size_t largest = 0;
 
-	if (!heap->filled_words)
+	while (!bins && word)
+		bins = heap->filled_bins[--word];
+	if (!bins)
 		return 0;
-	word = highest_bit(heap->filled_words);
-	for (e = heap->bins[word * 64 + highest_bit(heap->filled_bins[word])]; e->right;)
-		e = e->right;
-	return e->size;
+	for (struct tdma_extent *e = heap->bins[word * 64 + highest_bit(bins)]; e; e = e->right)
+		largest = max_size(largest, e->size);
+	return largest;
 }
 
 struct tdma_extent *tdma_heap_next_hole(const struct tdma_heap *heap, size_t offset)

@@ -16,7 +16,7 @@
  * - A request of a granule or more that has no exact fit takes the lowest extent that is at most
  *   twice the smallest. That lets the top of the heap empty and merge.
  */
-struct tdma_extent *tdma_heap_fit(const struct tdma_heap *heap, size_t size, size_t align);
+struct tdma_extent *tdma_heap_fit(struct tdma_heap *heap, size_t size, size_t align);
 /* The first free extent at or after (@size, @offset), in order of size and then offset. */
 struct tdma_extent *tdma_heap_next_free(const struct tdma_heap *heap, size_t size, size_t offset);
 size_t tdma_heap_largest_free(const struct tdma_heap *heap);

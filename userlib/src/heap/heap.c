@@ -6,58 +6,6 @@
 #include "heap/heap.h"
 #include "heap/tree.h"
 
-#define EXTENTS_PER_CHUNK	32
-
-struct tdma_extent_chunk {
-	struct tdma_extent_chunk *next;
-	struct tdma_extent extents[EXTENTS_PER_CHUNK];
-};
-
-static inline void put_spare(struct tdma_heap *heap, struct tdma_extent *e)
-{
-	e->next = heap->spares;
-	heap->spares = e;
-	heap->nr_spares++;
-}
-
-static inline struct tdma_extent *get_spare(struct tdma_heap *heap)
-{
-	struct tdma_extent *e = heap->spares;
-
-	tdma_assert(heap->nr_spares);
-	heap->spares = e->next;
-	heap->nr_spares--;
-	return e;
-}
-
-static int add_chunk(struct tdma_heap *heap)
-{
-	struct tdma_extent_chunk *chunk = malloc(sizeof(*chunk));
-
-	if (!chunk)
-		return -ENOMEM;
-	chunk->next = heap->chunks;
-	heap->chunks = chunk;
-	heap->bookkeeping += sizeof(*chunk);
-	for (size_t i = 0; i < EXTENTS_PER_CHUNK; i++) {
-		uint64_t serial = heap->bookkeeping + i;
-
-		chunk->extents[i].priority = checksum_of(checksum_of(serial, 0), serial);
-		put_spare(heap, &chunk->extents[i]);
-	}
-	return 0;
-}
-
-/* Grows by a quarter at a time, so that a warm heap seldom calls malloc(). */
-int tdma_heap_add_spares(struct tdma_heap *heap)
-{
-	size_t goal = heap->bookkeeping + heap->bookkeeping / 4;
-
-	while (!add_chunk(heap) && heap->bookkeeping < goal)
-		continue;
-	return heap->nr_spares >= 2 ? 0 : -ENOMEM;
-}
-
 static inline __hot_inline void index_add(struct tdma_heap *heap, struct tdma_extent *e,
 					  enum tdma_extent_kind kind)
 {
@@ -70,8 +18,7 @@ static inline __hot_inline void index_add(struct tdma_heap *heap, struct tdma_ex
 	}
 	e->bin = bin;
 	heap->filled_bins[bin / 64] |= bit64(bin);
-	heap->filled_words |= bit64(bin / 64);
-	tdma_tree_insert(&heap->bins[bin], e);
+	tdma_tree_push(&heap->bins[bin], e);
 }
 
 static inline __hot_inline void index_remove(struct tdma_heap *heap, struct tdma_extent *e,
@@ -83,13 +30,12 @@ static inline __hot_inline void index_remove(struct tdma_heap *heap, struct tdma
 	if (kind == TDMA_EXTENT_HOLE)
 		return;
 	/* Branchless, since whether a bin empties is unpredictable. */
-	heap->filled_bins[bin / 64] ^= (uint64_t)!heap->bins[bin] << (bin % 64);
-	heap->filled_words ^= (uint64_t)!heap->filled_bins[bin / 64] << (bin / 64);
+	heap->filled_bins[bin / 64] &= ~((uint64_t)!heap->bins[bin] << (bin % 64));
 }
 
 static inline struct tdma_extent *split(struct tdma_heap *heap, struct tdma_extent *e, size_t size)
 {
-	struct tdma_extent *rest = get_spare(heap);
+	struct tdma_extent *rest = tdma_descriptor_get(&heap->descriptors);
 
 	rest->offset = e->offset + size;
 	rest->size = e->size - size;
@@ -102,14 +48,17 @@ static inline struct tdma_extent *split(struct tdma_heap *heap, struct tdma_exte
 	return rest;
 }
 
-static inline void absorb_next(struct tdma_heap *heap, struct tdma_extent *e)
+/* Makes @first reach to the end of @last, which may be itself. The others become spares. */
+static inline void fuse(struct tdma_heap *heap, struct tdma_extent *first, struct tdma_extent *last)
 {
-	struct tdma_extent *next = e->next;
+	struct tdma_extent *after = last->next;
 
-	e->size += next->size;
-	e->next = next->next;
-	e->next->prev = e;
-	put_spare(heap, next);
+	/* Both lists are linked by next, so the others move in one piece. */
+	last->next = heap->descriptors.spares;
+	heap->descriptors.spares = first->next;
+	first->size = tdma_extent_end(last) - first->offset;
+	first->next = after;
+	after->prev = first;
 }
 
 static inline __hot_inline struct tdma_extent *carve(struct tdma_heap *heap, struct tdma_extent *e,
@@ -138,32 +87,41 @@ static inline __hot_inline struct tdma_extent *carve(struct tdma_heap *heap, str
 	return e;
 }
 
-static inline void merge_next(struct tdma_heap *heap, struct tdma_extent *e)
+/* Whether @neighbour merges across the border at which @right starts. */
+static inline bool can_merge(const struct tdma_extent *neighbour, const struct tdma_extent *right,
+			     enum tdma_extent_kind kind)
 {
-	const struct tdma_extent *next = e->next;
-
-	e->zero_from = next->zero_from > next->offset ? next->zero_from :
-							min_size(e->zero_from, next->offset);
-	absorb_next(heap, e);
+	return (neighbour->kind == kind) & !right->starts_range;
 }
 
+/*
+ * Whether a neighbour is free is a coin toss, so this has no branch on it. Where there is none to
+ * merge with, @e stands in for it, made to look like an extent in a tree of its own.
+ */
 static inline __hot_inline struct tdma_extent *coalesce(struct tdma_heap *heap,
-							struct tdma_extent *e,
+							struct tdma_extent *e, bool zeroed,
 							enum tdma_extent_kind kind)
 {
+	struct tdma_extent *first = select_ptr(can_merge(e->prev, e, kind), e->prev, e);
+	struct tdma_extent *last = select_ptr(can_merge(e->next, e->next, kind), e->next, e);
+	size_t end = tdma_extent_end(e), zero_from;
+
 	tdma_assert(e->kind == TDMA_EXTENT_USED && heap->used_bytes >= e->size);
 	heap->used_bytes -= e->size;
-	if (e->next->kind == kind && !e->next->starts_range) {
-		index_remove(heap, e->next, kind);
-		merge_next(heap, e);
-	}
-	if (e->prev->kind == kind && !e->starts_range) {
-		e = e->prev;
-		index_remove(heap, e, kind);
-		merge_next(heap, e);
-	}
-	index_add(heap, e, kind);
-	return e;
+	e->left = NULL;
+	e->right = NULL;
+	e->link = &e->right;
+	e->bin = 0;
+	e->zero_from = end;
+	index_remove(heap, first, kind);
+	index_remove(heap, last, kind);
+	zero_from = max_size(last->zero_from, end);
+	if (zeroed && zero_from == end)
+		zero_from = min_size(first->zero_from, e->offset);
+	first->zero_from = zero_from;
+	fuse(heap, first, last);
+	index_add(heap, first, kind);
+	return first;
 }
 
 struct tdma_extent *tdma_heap_take(struct tdma_heap *heap, struct tdma_extent *from,
@@ -174,8 +132,9 @@ struct tdma_extent *tdma_heap_take(struct tdma_heap *heap, struct tdma_extent *f
 
 struct tdma_extent *tdma_heap_put(struct tdma_heap *heap, struct tdma_extent *e, bool zeroed)
 {
-	e->zero_from = zeroed ? e->offset : tdma_extent_end(e);
-	return coalesce(heap, e, TDMA_EXTENT_FREE);
+	if (unlikely(zeroed))
+		return coalesce(heap, e, true, TDMA_EXTENT_FREE);
+	return coalesce(heap, e, false, TDMA_EXTENT_FREE);
 }
 
 struct tdma_extent *tdma_heap_adopt(struct tdma_heap *heap, struct tdma_extent *hole,
@@ -189,8 +148,7 @@ struct tdma_extent *tdma_heap_drop(struct tdma_heap *heap, struct tdma_extent *e
 {
 	heap->owned_bytes -= e->size;
 	e->starts_range = false;
-	e->zero_from = 0;
-	return coalesce(heap, e, TDMA_EXTENT_HOLE);
+	return coalesce(heap, e, false, TDMA_EXTENT_HOLE);
 }
 
 struct tdma_extent *tdma_heap_split(struct tdma_heap *heap, struct tdma_extent *e, size_t size)
@@ -204,7 +162,7 @@ struct tdma_extent *tdma_heap_split(struct tdma_heap *heap, struct tdma_extent *
 void tdma_heap_join(struct tdma_heap *heap, struct tdma_extent *e)
 {
 	tdma_assert(e->next->kind == TDMA_EXTENT_USED && !e->next->starts_range);
-	absorb_next(heap, e);
+	fuse(heap, e, e->next);
 }
 
 int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size, size_t largest)
@@ -216,17 +174,16 @@ int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size, size_t la
 		.head = { .kind = TDMA_EXTENT_END, .offset = offset },
 		.tail = { .kind = TDMA_EXTENT_END, .offset = offset + size },
 	};
-	heap->bookkeeping = heap->nr_bins * sizeof(struct tdma_extent *);
-	heap->bins = calloc(1, heap->bookkeeping);
-	if (!heap->bins || add_chunk(heap)) {
+	heap->filled_bins[heap->nr_bins / 64] = bit64(heap->nr_bins);
+	heap->bins = calloc(heap->nr_bins + 1, sizeof(struct tdma_extent *));
+	if (!heap->bins || tdma_heap_preload(heap)) {
 		free(heap->bins);
 		heap->bins = NULL;
 		return -ENOMEM;
 	}
-	hole = get_spare(heap);
+	hole = tdma_descriptor_get(&heap->descriptors);
 	*hole = (struct tdma_extent){
 		.offset = offset, .size = size, .prev = &heap->head, .next = &heap->tail,
-		.priority = hole->priority,
 	};
 	heap->head.next = hole;
 	heap->tail.prev = hole;
@@ -236,11 +193,11 @@ int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size, size_t la
 
 void tdma_heap_destroy(struct tdma_heap *heap)
 {
-	while (heap->chunks) {
-		struct tdma_extent_chunk *chunk = heap->chunks;
-
-		heap->chunks = chunk->next;
-		free(chunk);
-	}
+	tdma_descriptors_destroy(&heap->descriptors);
 	free(heap->bins);
+}
+
+size_t tdma_heap_bookkeeping(const struct tdma_heap *heap)
+{
+	return (heap->nr_bins + 1) * sizeof(struct tdma_extent *) + heap->descriptors.bytes;
 }

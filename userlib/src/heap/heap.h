@@ -5,7 +5,7 @@
  *
  * The range is cut into extents, which form a list in order of offset. An extent is used, free, or
  * a hole: a part of the range that the heap does not own. Free extents are also sorted by size into
- * bins, 64 for each power of two, and a two-level bitmap finds the next bin that is not empty. Each
+ * bins, 64 for each power of two, and a bitmap finds the next bin that is not empty. Each
  * bin is a search tree, so the fit is exact; most hold one extent or none. Holes have one tree of
  * their own.
  *
@@ -14,7 +14,7 @@
 #ifndef TDMA_HEAP_HEAP_H
 #define TDMA_HEAP_HEAP_H
 
-#include "heap/extent.h"
+#include "heap/descriptor.h"
 
 /*
  * Invariants, for each extent e:
@@ -26,18 +26,14 @@
  */
 struct tdma_heap {
 	struct tdma_extent **bins;
-	struct tdma_extent *spares;	/* descriptors that are not in use */
-	unsigned int nr_spares;
 	unsigned int nr_bins;
 	size_t used_bytes;
-	uint64_t filled_words;		/* a bit for each word of filled_bins that is not 0 */
-	uint64_t filled_bins[64];
+	struct tdma_descriptors descriptors;
+	uint64_t filled_bins[64];	/* a bit for each bin that is not empty, and for nr_bins */
 
 	size_t owned_bytes;		/* used or free */
 	struct tdma_extent *holes;	/* a search tree, by offset */
 	struct tdma_extent head, tail;
-	struct tdma_extent_chunk *chunks;
-	size_t bookkeeping;		/* bytes from malloc() */
 };
 
 #define tdma_for_each_extent(e, heap)							\
@@ -48,7 +44,8 @@ struct tdma_heap {
 int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size, size_t largest);
 void tdma_heap_destroy(struct tdma_heap *heap);
 
-int tdma_heap_add_spares(struct tdma_heap *heap);
+/* The bytes of ordinary memory that it holds. */
+size_t tdma_heap_bookkeeping(const struct tdma_heap *heap);
 
 /*
  * Allocates the descriptors for the next take, adopt or split, so that it cannot fail. Returns 0
@@ -56,7 +53,9 @@ int tdma_heap_add_spares(struct tdma_heap *heap);
  */
 static inline int tdma_heap_preload(struct tdma_heap *heap)
 {
-	return likely(heap->nr_spares >= 2) ? 0 : tdma_heap_add_spares(heap);
+	const struct tdma_extent *spare = heap->descriptors.spares;
+
+	return likely(spare && spare->next) ? 0 : tdma_descriptors_refill(&heap->descriptors);
 }
 
 /* Free to used: a part of @from. */
