@@ -116,10 +116,10 @@ static bool event_is_done(void *event)
 }
 
 /* Unlike a thread's id, this is not reused. It is never 0. */
-static uint32_t thread_number(void)
+static unsigned int thread_number(void)
 {
-	static _Thread_local uint32_t number;
-	static _Atomic uint32_t last;
+	static _Thread_local unsigned int number;
+	static atomic_uint last;
 
 	while (!number)
 		number = ++last;

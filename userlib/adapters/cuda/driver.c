@@ -148,7 +148,7 @@ int tdma_cu_enter(void)
 	if (load_result)
 		return tdma_cu_fail(-load_result, "%s", load_error);
 	if (!driver_unusable) {
-		/* The driver has cancellation points, and a cancelled thread would keep the lock. */
+		/* A thread that was cancelled in the driver would keep the lock. */
 		if (!call_depth++)
 			pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 		pthread_rwlock_rdlock(&calls);

@@ -73,16 +73,15 @@ static int compare_streams(const void *left, const void *right)
 	return 0;
 }
 
-/* *@back is the newest fence on the same descriptor number. It is cleared if its file is another. */
-static int share_or_duplicate(struct tdma_fence *fence, struct tdma_fence **back)
+/* @last is the newest fence on the same descriptor number, or NULL. Returns -errno on failure. */
+static int share_or_duplicate(int fd, const struct tdma_fence *last)
 {
 	TDMA_DEFER_CANCEL;
-	int fd = (int)fence->condition.stream;
 
-	if (*back && !tdma_is_same_file(fd, (*back)->fd))
-		*back = NULL;
-	fence->fd = *back ? (*back)->fd : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	return fence->fd < 0 ? -errno : 0;
+	if (last && tdma_is_same_file(fd, last->fd))
+		return last->fd;
+	fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? -errno : fd;
 }
 
 /* Makes @fence the back of its named stream. Sets *@back to the fence that it follows, if any. */
@@ -90,18 +89,24 @@ static int join_stream(struct tdma_fences *fences, struct tdma_fence *fence,
 		       struct tdma_fence **back)
 {
 	struct tdma_fence **slot = tsearch(fence, &fences->backs, compare_streams);
-	int err;
+	struct tdma_fence *last;
 
 	if (!slot)
 		return -ENOMEM;
-	*back = *slot == fence ? NULL : *slot;
-	err = fence->condition.done ? 0 : share_or_duplicate(fence, back);
-	if (err) {
-		if (*slot == fence)
+	last = *slot == fence ? NULL : *slot;
+	if (!fence->condition.done) {
+		fence->fd = share_or_duplicate((int)fence->condition.stream, last);
+		if (fence->fd < 0 && !last)
 			tdelete(fence, &fences->backs, compare_streams);
-		return err;
+		if (fence->fd < 0)
+			return fence->fd;
 	}
-	(*slot)->in_backs = false;
+	if (last) {
+		last->in_backs = false;
+		/* Otherwise the number has been reused, and its old stream gets no more fences. */
+		if (last->fd == fence->fd)
+			*back = last;
+	}
 	*slot = fence;
 	fence->in_backs = true;
 	return 0;

@@ -6,6 +6,7 @@ _T = TypeVar("_T")
 
 class Allocator:
     _cuda: bool
+
     def __new__(cls: type[_T], device: bytes | None, near: str | None, limit: int,
                 limit_fenced: bool, reserve: int, spill: bool, cuda: bool, gpu: int,
                 /) -> _T: ...
