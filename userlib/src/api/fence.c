@@ -7,7 +7,10 @@
 #include "base/error.h"
 #include "core/fence.h"
 
-#define DETACHED "the allocator's hooks and fences are detached"
+static int fail_detached(void)
+{
+	return tdma_fail(ENODEV, "the allocator's hooks and fences are detached");
+}
 
 static void destroy_if_unused(struct tdma_allocator *a)
 {
@@ -58,7 +61,7 @@ static int add(const void *ptr, const struct tdma_fence_condition *condition)
 	case -EINVAL:
 		return tdma_fail(EINVAL, "cannot fence %p: it is in no live buffer", ptr);
 	case -ENODEV:
-		return tdma_fail(ENODEV, "cannot fence %p: " DETACHED, ptr);
+		return fail_detached();
 	default:
 		errno = -err;
 		return tdma_fail(-err, "cannot fence %p with descriptor %d: %m", ptr,
@@ -106,7 +109,7 @@ int tdma_synchronize(struct tdma_allocator *a, int timeout_ms)
 	uint64_t last;
 
 	if (!a)
-		return tdma_fail(EINVAL, "cannot wait for fences: the allocator is NULL");
+		return tdma_fail_null("the allocator");
 	tdma_allocator_lock(a);
 	last = a->state.fences.last_serial;
 	tdma_allocator_unlock(a);
@@ -118,7 +121,7 @@ int tdma_synchronize(struct tdma_allocator *a, int timeout_ms)
 		finished = tdma_fences_finished(a, last);
 		tdma_allocator_unlock(a);
 		if (a->detached)
-			return tdma_fail(ENODEV, "cannot wait for fences: " DETACHED);
+			return fail_detached();
 		if (finished)
 			return 0;
 	} while (tdma_backoff_sleep(&backoff, NULL) != -ETIMEDOUT);
@@ -128,7 +131,7 @@ int tdma_synchronize(struct tdma_allocator *a, int timeout_ms)
 int tdma_detach(struct tdma_allocator *a)
 {
 	if (!a)
-		return tdma_fail(EINVAL, "cannot detach: the allocator is NULL");
+		return tdma_fail_null("the allocator");
 	/* Taking the lock waits for running hooks. The poll waits for fences, and drops them. */
 	tdma_allocator_lock(a);
 	a->detached = true;
