@@ -34,7 +34,7 @@ static bool view_block(struct tdma_store *store, struct tdma_slab *slab, size_t 
 		.index = index,
 		.start = tdma_slab_block(slab, index),
 		.span = tdma_class_sizes[slab->class],
-		.requested = extra ? extra->requested : state - 1,
+		.requested = extra ? extra->requested : state,
 		.extra = extra,
 	};
 	return state != TDMA_BLOCK_UNUSED;
@@ -183,7 +183,7 @@ void tdma_buffer_set_size(struct tdma_buffer *buffer, size_t requested)
 		store_relaxed(&e->requested, requested);
 		e->checksum = tdma_large_checksum(e);
 	} else if (!buffer->extra) {
-		store_relaxed(&buffer->slab->states[buffer->index], requested + 1);
+		store_relaxed(&buffer->slab->states[buffer->index], requested);
 	}
 	tdma_mark_accessible(buffer->start, requested);
 	tdma_ledger_add_buffer(ledger, buffer->span);

@@ -65,7 +65,7 @@ static int place_small(struct tdma_allocator *a, struct tdma_request *request, b
 	if (err)
 		return err;
 	index = lowest_bit(tdma_slab_take_blocks(&store->slabs, slab, 1));
-	store_relaxed(&slab->states[index], request->size + 1);
+	store_relaxed(&slab->states[index], request->size);
 	*buffer = tdma_small_view(store, slab, index);
 	request->dirty = request->span;
 	tdma_arena_check_poison(&store->arena, buffer->start, buffer->span);

@@ -10,9 +10,9 @@
 /* Threads are spread over lanes, each with its own slabs, to avoid false sharing of states[]. */
 #define TDMA_LANES		16
 
-/* A block's state is one of these, or else its buffer's requested size plus one. */
-#define TDMA_BLOCK_UNUSED	0		/* free in its slab, or in a thread cache */
-#define TDMA_BLOCK_HAS_DATA	UINT16_MAX	/* in use, and described by block_data[] */
+/* A block's state is one of these, or else its buffer's requested size. */
+#define TDMA_BLOCK_UNUSED	UINT16_MAX	/* free in its slab, or in a thread cache */
+#define TDMA_BLOCK_HAS_DATA	(UINT16_MAX - 1)	/* in use, and described by block_data[] */
 
 #define TDMA_NO_ANCHOR		UINT8_MAX
 

@@ -46,7 +46,12 @@ static void barrier_everywhere(void)
 
 static size_t blocks_in(const struct tdma_bin *bin)
 {
-	return load_relaxed(&bin->counts) % TDMA_ONE_ALLOCATION;
+	return load_relaxed(&bin->counts) % TDMA_ONE_ALLOCATION / TDMA_ONE_BLOCK;
+}
+
+static size_t capacity_of(const struct tdma_bin *bin)
+{
+	return bin->size / TDMA_ONE_BLOCK;
 }
 
 static uint64_t allocations_from(const struct tdma_bin *bin)
@@ -56,7 +61,8 @@ static uint64_t allocations_from(const struct tdma_bin *bin)
 
 static void set_blocks(struct tdma_bin *bin, size_t count)
 {
-	store_relaxed(&bin->counts, allocations_from(bin) * TDMA_ONE_ALLOCATION + count);
+	store_relaxed(&bin->counts, allocations_from(bin) * TDMA_ONE_ALLOCATION +
+				    count * TDMA_ONE_BLOCK);
 }
 
 /* Gives the oldest @count blocks of a bin back. Neighbours from one slab go back together. */
@@ -254,14 +260,21 @@ static __cold_path struct tdma_cache *create(struct tdma_caches *set)
 	return cache;
 }
 
-static __cold_path int create_bin(struct tdma_bin *bin, size_t class)
+/* A bin starts small, and doubles when it proves too small. */
+static bool try_grow_bin(struct tdma_bin *bin, size_t class)
 {
-	size_t fits = USUAL_BIN_BYTES / tdma_class_sizes[class];
-	size_t capacity = min_size(max_size(fits, FEWEST_CACHED), MOST_CACHED);
+	size_t most = min_size(USUAL_BIN_BYTES / tdma_class_sizes[class], MOST_CACHED);
+	size_t capacity = max_size(min_size(2 * capacity_of(bin), most), FEWEST_CACHED);
+	void *blocks;
 
-	bin->blocks = malloc(capacity * sizeof(*bin->blocks));
-	bin->capacity = bin->blocks ? capacity : 0;
-	return bin->blocks ? 0 : -ENOMEM;
+	if (capacity == capacity_of(bin))
+		return false;
+	blocks = reallocarray(bin->blocks, capacity, TDMA_ONE_BLOCK);
+	if (!blocks)
+		return false;
+	bin->blocks = blocks;
+	bin->size = capacity * TDMA_ONE_BLOCK;
+	return true;
 }
 
 /* In the lowest of the least used lanes, so that a new thread reuses an exited one's slabs. */
@@ -291,7 +304,7 @@ struct tdma_cache *tdma_cache_start(struct tdma_caches *set, size_t class)
 	if (!set->enabled || !tdma_within_limit(set->ledger, 0))
 		return NULL;
 	cache = own_cache(set) ?: create(set);
-	if (!cache || (!cache->bins[class].capacity && create_bin(&cache->bins[class], class)))
+	if (!cache || (!cache->bins[class].size && !try_grow_bin(&cache->bins[class], class)))
 		return NULL;
 	tdma_thread.cache = cache;
 	if (!is_running(cache))
@@ -321,7 +334,9 @@ void tdma_cache_refill(struct tdma_cache *cache, size_t class)
 	}
 	tdma_ledger_charge(set->ledger, (count - first) * size);
 	set_blocks(bin, count);
-	bin->batch = min_size(2 * bin->batch + 1, bin->capacity - 1);
+	if (2U * bin->batch >= capacity_of(bin))
+		try_grow_bin(bin, class);
+	bin->batch = min_size(2 * bin->batch + 1, capacity_of(bin) - 1);
 }
 
 static bool only_frees(const struct tdma_bin *bin)
@@ -334,12 +349,12 @@ void tdma_cache_flush_if_full(struct tdma_cache *cache, size_t class)
 {
 	struct tdma_bin *bin = &cache->bins[class];
 
-	if (blocks_in(bin) < bin->capacity)
+	if (blocks_in(bin) < capacity_of(bin) || try_grow_bin(bin, class))
 		return;
-	bin->batch = min_size(bin->batch, bin->capacity / 4);
+	bin->batch = min_size(bin->batch, capacity_of(bin) / 4);
 	if (!only_frees(bin)) {
 		bin->allocations_at_flush = allocations_from(bin);
-		flush_bin(cache, class, bin->capacity / 2);
+		flush_bin(cache, class, capacity_of(bin) / 2);
 		return;
 	}
 	for (size_t each = 0; each < TDMA_CLASSES; each++)
@@ -363,7 +378,7 @@ void tdma_caches_add_stats(struct tdma_caches *set, struct tdma_stats *stats)
 				stats->largest_allocation = size;
 			/* A block on its way from one running thread to another may count twice. */
 			stats->bytes_in_use -= min_size(stats->bytes_in_use, blocks_in(bin) * size);
-			stats->bookkeeping_bytes += bin->capacity * sizeof(*bin->blocks);
+			stats->bookkeeping_bytes += bin->size;
 		}
 	}
 }

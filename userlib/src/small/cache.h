@@ -20,13 +20,17 @@ struct tdma_cached_block {
 	atomic_uint_least16_t *state;
 };
 
-/* counts == allocations * TDMA_ONE_ALLOCATION + blocks, so that one store updates both. */
-#define TDMA_ONE_ALLOCATION 65536
+/*
+ * counts == allocations * TDMA_ONE_ALLOCATION + blocks * TDMA_ONE_BLOCK, so that one store updates
+ * both, and its low bits are the offset of the top of the stack.
+ */
+#define TDMA_ONE_ALLOCATION	65536
+#define TDMA_ONE_BLOCK		sizeof(struct tdma_cached_block)
 
 struct tdma_bin {
 	_Atomic uint64_t counts;	/* the statistics read it while the cache runs */
 	struct tdma_cached_block *blocks;
-	uint16_t capacity;		/* 0 until the bin is first used */
+	uint16_t size;			/* of blocks[], in bytes; 0 until the bin is first used */
 	uint16_t batch;			/* how many the next refill fetches */
 	uint64_t allocations_at_flush;
 } __attribute__((__aligned__(32)));
@@ -74,6 +78,11 @@ extern __internal __thread struct tdma_thread tdma_thread __initial_exec;
 #define TDMA_CACHES_MARK_BLOCKS false
 #endif
 
+static inline struct tdma_cached_block *tdma_bin_top(const struct tdma_bin *bin, uint64_t counts)
+{
+	return (struct tdma_cached_block *)((char *)bin->blocks + counts % TDMA_ONE_ALLOCATION);
+}
+
 static inline struct tdma_cache *tdma_cache_enter(void)
 {
 	struct tdma_cache *cache = tdma_thread.cache;
@@ -102,10 +111,10 @@ static inline __hot_inline bool tdma_cache_pop(const struct tdma_ledger *ledger,
 	counts = load_relaxed(&bin->counts);
 	if (unlikely(counts % TDMA_ONE_ALLOCATION == 0))
 		goto miss;
-	counts += TDMA_ONE_ALLOCATION - 1;
-	cached = &bin->blocks[counts % TDMA_ONE_ALLOCATION];
+	counts += TDMA_ONE_ALLOCATION - TDMA_ONE_BLOCK;
+	cached = tdma_bin_top(bin, counts);
 	*block = cached->block;
-	store_relaxed(cached->state, size + 1);
+	store_relaxed(cached->state, size);
 	store_relaxed(&bin->counts, counts);
 	tdma_cache_leave(cache);
 	if (TDMA_CACHES_MARK_BLOCKS)
@@ -142,15 +151,14 @@ static inline __hot_inline enum tdma_push_result tdma_cache_push(struct tdma_map
 	state = &slab->states[index];
 	bin = &cache->bins[slab->class];
 	counts = load_relaxed(&bin->counts);
-	if (unlikely(load_relaxed(state) - 1U > TDMA_SMALL_MAX) ||
-	    unlikely(counts % TDMA_ONE_ALLOCATION == bin->capacity))
+	if (unlikely(load_relaxed(state) > TDMA_SMALL_MAX) ||
+	    unlikely(counts % TDMA_ONE_ALLOCATION == bin->size))
 		goto miss;
 	if (TDMA_CACHES_MARK_BLOCKS)
 		tdma_mark_inaccessible(addr, tdma_class_sizes[slab->class]);
-	bin->blocks[counts % TDMA_ONE_ALLOCATION] =
-		(struct tdma_cached_block){ (void *)addr, state };
+	*tdma_bin_top(bin, counts) = (struct tdma_cached_block){ (void *)addr, state };
 	store_relaxed(state, TDMA_BLOCK_UNUSED);
-	store_relaxed(&bin->counts, counts + 1);
+	store_relaxed(&bin->counts, counts + TDMA_ONE_BLOCK);
 	/* Pairs with the barrier in tdma_anchors_search(). */
 	atomic_signal_fence(memory_order_seq_cst);
 	if (unlikely(load_relaxed(&slab->anchor) == index)) {

@@ -7,6 +7,7 @@
 #define LEAST_MEMORY	(64 * GRANULE)
 /* How many of the best fits are examined for one that borders a slab. */
 #define CANDIDATES	8
+#define MOST_STEPS	64
 
 void tdma_placement_init(struct tdma_placement *placement, struct tdma_arena *arena, size_t total)
 {
@@ -78,7 +79,10 @@ static int grant_top_of(struct tdma_placement *placement, const struct tdma_exte
 	return 0;
 }
 
-/* Extends the slabs at the top of the pool downwards, while they fill half of their range. */
+/*
+ * Extends the slabs at the top of the pool downwards. It stops where their range would be large
+ * beside both the slabs and the heap, so that churn cannot walk it through the whole pool.
+ */
 static int take_at_top(struct tdma_placement *placement, size_t size, struct tdma_extent **taken)
 {
 	struct tdma_arena *arena = placement->arena;
@@ -88,10 +92,15 @@ static int take_at_top(struct tdma_placement *placement, size_t size, struct tdm
 	if (arena->reserve && top->prev->kind == TDMA_EXTENT_HOLE)
 		top = top->prev;
 	gap = (placement->frontier ?: top)->prev;
-	if (top->offset - tdma_extent_end(gap) > 2 * placement->slab_bytes + GRANULE)
-		return TDMA_NO_ROOM;
-	if (gap->kind == TDMA_EXTENT_FREE && !has_room(gap, size))
+	/* Large buffers may have taken the space just below the frontier. */
+	for (size_t steps = 0; gap->kind != TDMA_EXTENT_HOLE && !has_room(gap, size); steps++) {
+		if (gap->kind == TDMA_EXTENT_END || steps == MOST_STEPS)
+			return TDMA_NO_ROOM;
 		gap = gap->prev;
+	}
+	if (top->offset - tdma_extent_end(gap) >
+	    2 * placement->slab_bytes + arena->heap.owned_bytes / 16 + GRANULE)
+		return TDMA_NO_ROOM;
 	if (gap->kind == TDMA_EXTENT_HOLE && !arena->reserve) {
 		err = grant_top_of(placement, gap, &gap);
 		if (err)

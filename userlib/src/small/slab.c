@@ -55,6 +55,16 @@ static void set_free(struct tdma_slabs *slabs, struct tdma_slab *slab, uint64_t 
 	slab->free = free;
 }
 
+/* Moves the records of @count blocks down from index @first, and clears those behind them. */
+static void renumber(struct tdma_slab *slab, size_t first, size_t count)
+{
+	for (size_t i = 0; i < TDMA_SLAB_BLOCKS; i++)
+		store_relaxed(&slab->states[i], i < count ? load_relaxed(&slab->states[first + i]) :
+							    TDMA_BLOCK_UNUSED);
+	if (slab->block_data)
+		memmove(slab->block_data, slab->block_data + first, count * sizeof(void *));
+}
+
 static void push_spare(struct tdma_slabs *slabs, struct tdma_slab *slab)
 {
 	slab->next = slabs->spares;
@@ -76,6 +86,7 @@ static int preload(struct tdma_slabs *slabs)
 		if (!slab)
 			break;
 		memset(slab, 0, sizeof(*slab));
+		renumber(slab, 0, 0);
 		push_spare(slabs, slab);
 	} while (++slabs->nr_descriptors < goal);
 	return slabs->spares ? 0 : -ENOMEM;
@@ -224,16 +235,6 @@ void tdma_slab_put_blocks(struct tdma_slabs *slabs, struct tdma_slab *slab, uint
 	push_spare(slabs, slab);
 }
 
-/* Moves the records of @count blocks down from index @first, and clears those behind them. */
-static void renumber(struct tdma_slab *slab, size_t first, size_t count)
-{
-	for (size_t i = 0; i < TDMA_SLAB_BLOCKS; i++)
-		store_relaxed(&slab->states[i], i < count ? load_relaxed(&slab->states[first + i]) :
-							    TDMA_BLOCK_UNUSED);
-	if (slab->block_data)
-		memmove(slab->block_data, slab->block_data + first, count * sizeof(void *));
-}
-
 /* The new first block has to start on a page. */
 static void shrink(struct tdma_slabs *slabs, struct tdma_slab *slab)
 {
@@ -303,7 +304,7 @@ bool tdma_slab_is_valid(const struct tdma_extent *e)
 		if (state == TDMA_BLOCK_UNUSED)
 			unused |= bit64(i);
 		else if (state == TDMA_BLOCK_HAS_DATA ? !slab->block_data || !slab->block_data[i] :
-							state - 1 > tdma_class_sizes[slab->class])
+							state > tdma_class_sizes[slab->class])
 			return false;
 	}
 	return unused == slab->free && unused != tdma_slab_all_blocks(slab);
