@@ -49,6 +49,7 @@ struct tdma_cache {
  * All the caches of one allocator. Like its ledger, this is never freed, so a stopped cache needs
  * no notice when the allocator is destroyed, and serves the next one that gets the same struct.
  */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it avoids false sharing */
 struct tdma_caches {
 	struct tdma_ledger *ledger;	/* never changes */
 	size_t index;			/* nor does this: its place in each thread's array */

@@ -74,7 +74,7 @@ void *tdma_cpu_cache_pop(struct tdma_cpu_caches *set, size_t size)
 
 static bool has_room(const struct tdma_cpu_cache *cache, size_t size)
 {
-	if (cache->depths[class_of(size)] == DEPTH)
+	if (class_of(size) >= CLASSES || cache->depths[class_of(size)] == DEPTH)
 		return false;
 	return cache->bytes + size <= cache->budget ||
 	       (cache->count < ALWAYS_CACHED && size <= GRANULE);
@@ -86,10 +86,14 @@ static bool try_push(struct tdma_cpu_cache *cache, struct tdma_extent *e, uintpt
 	size_t class;
 
 	if (!e || load_acquire(&e->use) != TDMA_USE_CACHEABLE || e->offset != addr ||
-	    e->kind != TDMA_EXTENT_USED || e->checksum != tdma_extent_checksum(e, e->size) ||
-	    !has_room(cache, e->size) ||
+	    e->kind != TDMA_EXTENT_USED || !has_room(cache, e->size) ||
 	    !atomic_compare_exchange_strong(&e->use, &cacheable, TDMA_USE_CACHED))
 		return false;
+	/* Only now, as tdma_make_uncacheable() changes it. The locked path reports the damage. */
+	if (e->checksum != tdma_extent_checksum(e, e->size)) {
+		store_release(&e->use, TDMA_USE_CACHEABLE);
+		return false;
+	}
 	class = class_of(e->size);
 	cache->bins[class][cache->depths[class]++] = e;
 	cache->bytes += e->size;

@@ -24,6 +24,7 @@
  * Invariant: budget_bytes == the sum of the caches' budgets <= allocated_bytes / 4. A cache holds
  * no more than its budget, or else at most two extents of up to a granule each.
  */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it avoids false sharing */
 struct tdma_cpu_caches {
 	/* Read without the ledger's lock, and so apart from what changes under it. */
 	atomic_bool active;
