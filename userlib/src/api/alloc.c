@@ -7,7 +7,8 @@
 #include "core/slow_path.h"
 
 /* For the requests that the inline fast path passes over, such as those with flags. */
-static bool pop_cached(struct tdma_allocator *a, const struct tdma_request *request, void **ptr)
+static inline bool pop_cached(struct tdma_allocator *a, const struct tdma_request *request,
+			      void **ptr)
 {
 	if (request->class == TDMA_LARGE)
 		return false;

@@ -3,6 +3,7 @@
 #ifndef TDMA_CORE_REQUEST_H
 #define TDMA_CORE_REQUEST_H
 
+#include "base/error.h"
 #include "core/buffer.h"
 
 /* In place of a size class. */
@@ -21,10 +22,49 @@ struct tdma_request {
 	size_t dirty;		/* once placed: how many of its first bytes may not be zero */
 };
 
-int tdma_check_arguments(const struct tdma_allocator *a, size_t align, unsigned int flags);
-/* Checks the arguments and works out the sizes. */
-int tdma_request_init(struct tdma_request *request, const struct tdma_allocator *a, size_t size,
-		      size_t align, unsigned int flags);
+#define TDMA_ALLOC_FLAGS (TDMA_ALLOC_ZERO | TDMA_ALLOC_EXCLUSIVE | TDMA_ALLOC_NO_RETRY)
+
+static inline int tdma_check_arguments(const struct tdma_allocator *a, size_t align,
+				       unsigned int flags)
+{
+	if (!a)
+		return tdma_fail(EINVAL, "the allocator is NULL");
+	if (align & (align - 1))
+		return tdma_fail(EINVAL, "the alignment %zu is not a power of two", align);
+	if (flags & ~TDMA_ALLOC_FLAGS)
+		return tdma_fail(EOPNOTSUPP, "unknown allocation flags %#x",
+				 flags & ~TDMA_ALLOC_FLAGS);
+	return 0;
+}
+
+/* Checks the arguments and works out the sizes. Inline, as it comes before the thread cache. */
+static inline int tdma_request_init(struct tdma_request *request, const struct tdma_allocator *a,
+				    size_t size, size_t align, unsigned int flags)
+{
+	size_t needed = min_size(size, TDMA_SIZE_MAX + 1);
+	bool exclusive = flags & TDMA_ALLOC_EXCLUSIVE;
+	int err = tdma_check_arguments(a, align, flags);
+
+	if (err)
+		return err;
+	request->size = size;
+	request->align = max_size(align, exclusive ? GRANULE : TDMA_DEFAULT_ALIGN);
+	request->flags = flags;
+	request->dirty = size;
+
+	/* An exclusive buffer's red zone is just the rest of its last granule. */
+	if (a->state.config.debug && !exclusive)
+		needed += TDMA_RED_ZONE;
+	if (needed <= TDMA_SMALL_MAX && request->align <= TDMA_MAP_PAGE) {
+		request->class = tdma_class_of(align_up(needed ?: 1, request->align));
+		request->span = tdma_class_sizes[request->class];
+	} else {
+		request->class = TDMA_LARGE;
+		request->span = tdma_large_span(needed, exclusive);
+	}
+	request->charge = a->state.config.debug ? size : request->span;
+	return 0;
+}
 
 /* These need the lock, fill in @buffer and charge it. They return 0, a shortage or an error. */
 

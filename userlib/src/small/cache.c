@@ -198,7 +198,7 @@ static void exit_thread(void *unused)
 void tdma_cache_global_init(void)
 {
 	caches_supported = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
-		      !pthread_key_create(&exit_key, exit_thread);
+			   !pthread_key_create(&exit_key, exit_thread);
 }
 
 bool tdma_cache_switch(const struct tdma_ledger *ledger)
