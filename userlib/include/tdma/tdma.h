@@ -30,7 +30,12 @@
 extern "C" {
 #endif
 
+/* Calling through the GOT saves a jump, which is a tenth of a small allocation. */
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 6
+#define TDMA_API __attribute__((visibility("default"), noplt))
+#else
 #define TDMA_API __attribute__((visibility("default")))
+#endif
 
 /* The alignment that 0 selects, and the minimum for every buffer. */
 #define TDMA_DEFAULT_ALIGN 64

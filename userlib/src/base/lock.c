@@ -9,7 +9,7 @@
 
 /* Long enough for any holder that is running, and not in a system call, to unlock. */
 #define STALL_NS		2000
-#define FIRST_PAUSE_NS		125
+#define QUIET_NS		100
 #define SPIN_NS			50000
 #define FIRST_TIMEOUT_NS	1000000
 #define LONGEST_TIMEOUT_NS	256000000
@@ -37,8 +37,11 @@ static int64_t pause_until(int64_t end)
 }
 
 /*
- * It spins only while the lock keeps changing hands, which shows that its holders are running. The
- * pauses grow, since each look at the lock takes its cache line from the holder.
+ * It spins only while the lock keeps being released, which shows that its holders are running.
+ *
+ * Each change of holder moves the heap to another processor's cache, which costs more than the
+ * work. So it takes the lock only if the holder has left it alone for a moment, and the pauses
+ * grow while the holder does not. After SPIN_NS it competes like a thread that has just woken.
  */
 static bool spin(struct tdma_lock *lock)
 {
@@ -46,15 +49,17 @@ static bool spin(struct tdma_lock *lock)
 	unsigned int seen = load_relaxed(&lock->unlocks);
 
 	while (now - start < SPIN_NS && now - progress_at < STALL_NS) {
-		unsigned int unlocks;
+		unsigned int unlocks = load_relaxed(&lock->unlocks) + load_relaxed(&lock->held);
 
-		now = pause_until(now + FIRST_PAUSE_NS + (progress_at - start));
-		if (!load_relaxed(&lock->held) && tdma_trylock(lock))
+		now = pause_until(now + QUIET_NS);
+		if (load_relaxed(&lock->unlocks) == unlocks && !load_relaxed(&lock->held) &&
+		    tdma_trylock(lock))
 			return true;
-		unlocks = load_relaxed(&lock->unlocks);
-		if (unlocks != seen)
+		if (load_relaxed(&lock->unlocks) != seen) {
+			seen = load_relaxed(&lock->unlocks);
+			now = pause_until(now + (now - start) / 2);
 			progress_at = now;
-		seen = unlocks;
+		}
 	}
 	return false;
 }
