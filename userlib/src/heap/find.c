@@ -102,28 +102,26 @@ static bool borders_hole(const struct tdma_extent *e)
 static __out_of_line struct tdma_extent *choose(struct tdma_heap *heap, struct tdma_extent *e,
 						size_t size, size_t align)
 {
-	struct tdma_extent *best = NULL, *last_resort = NULL;
-	size_t smallest = 0;
+	struct tdma_extent *best, *last_resort = NULL;
+	size_t seen = 1, smallest;
 
-	for (size_t seen = 1; (e = first_with_room(heap, e, size, align)); seen++) {
-		if (borders_hole(e)) {
-			if (!last_resort || e->offset < last_resort->offset)
-				last_resort = e;
-		} else if (!best) {
-			if (size < GRANULE || e->size == size)
-				return e;
-			best = e;
-			smallest = e->size;
-		} else if (e->size / 2 > smallest) {
-			break;
-		} else if (e->offset < best->offset) {
-			best = e;
-		}
-		if (seen == TDMA_HEAP_CANDIDATES)
-			break;
+	while ((e = first_with_room(heap, e, size, align)) && unlikely(borders_hole(e))) {
+		if (!last_resort || e->offset < last_resort->offset)
+			last_resort = e;
+		if (seen++ == TDMA_HEAP_CANDIDATES)
+			return last_resort;
 		e = next_after(heap, e);
 	}
-	return best ?: last_resort;
+	if (!e || size < GRANULE || e->size == size)
+		return e ?: last_resort;
+	for (best = e, smallest = e->size; seen < TDMA_HEAP_CANDIDATES; seen++) {
+		e = first_with_room(heap, next_after(heap, e), size, align);
+		if (unlikely(!e || e->size / 2 > smallest))
+			break;
+		if (likely(!borders_hole(e)))
+			best = e->offset < best->offset ? e : best;
+	}
+	return best;
 }
 
 struct tdma_extent *tdma_heap_fit(struct tdma_heap *heap, size_t size, size_t align)
