@@ -266,7 +266,7 @@ TEST_F(heap, the_checker_notices_a_stray_write)
 	}
 }
 
-/* Bins of hundreds of gaps, nearly all misaligned, which keep changing under the room bounds. */
+/* Many bins of many gaps, nearly all misaligned, which keep changing under the room bounds. */
 TEST(an_aligned_request_fails_only_if_no_gap_has_room)
 {
 	struct tdma_extent *used[1500] = {}, *e;
@@ -276,7 +276,7 @@ TEST(an_aligned_request_fails_only_if_no_gap_has_room)
 
 	ASSERT_EQ(0, tdma_heap_init(&heap, 0, 1024 * MIB, 1024 * MIB));
 	for (size_t at = 0, i = 0; i < 3000; i++, at = tdma_extent_end(e)) {
-		size_t size = 40 * KIB + next_random(&seed) % 32 * TDMA_HEAP_UNIT;
+		size_t size = 40 * KIB + next_random(&seed) % 128 * TDMA_HEAP_UNIT;
 
 		ASSERT_EQ(0, tdma_heap_preload(&heap));
 		e = tdma_heap_adopt(&heap, heap.holes, at, size);
@@ -285,7 +285,7 @@ TEST(an_aligned_request_fails_only_if_no_gap_has_room)
 	}
 	for (int step = 0; step < 20000; step++) {
 		struct tdma_extent **slot = &used[next_random(&seed) % ARRAY_SIZE(used)];
-		size_t size = 38 * KIB + next_random(&seed) % 64 * TDMA_HEAP_UNIT;
+		size_t size = 38 * KIB + next_random(&seed) % 160 * TDMA_HEAP_UNIT;
 		size_t align = 4 * KIB << next_random(&seed) % 8;
 		bool possible = false;
 

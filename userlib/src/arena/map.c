@@ -92,11 +92,12 @@ static void discard_entries(struct tdma_map_leaf *leaf, void *array, size_t arra
 			    size_t first, size_t end)
 {
 	size_t each = array_size / GRANULES_PER_LEAF, reach = (getpagesize() + each - 2) / each;
+	size_t lowest = first - min_size(first, reach);
+	size_t highest = min_size(end + reach, GRANULES_PER_LEAF);
 
-	for (size_t i = 0; i < reach && first && !load_relaxed(&leaf->ledgers[first - 1]); i++)
+	while (first > lowest && !load_relaxed(&leaf->ledgers[first - 1]))
 		first--;
-	for (size_t i = 0; i < reach && end < GRANULES_PER_LEAF &&
-			   !load_relaxed(&leaf->ledgers[end]); i++)
+	while (end < highest && !load_relaxed(&leaf->ledgers[end]))
 		end++;
 	tdma_discard((char *)array + first * each, (end - first) * each);
 }

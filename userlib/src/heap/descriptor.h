@@ -13,8 +13,8 @@
 #include "base/assert.h"
 #include "heap/extent.h"
 
-#define TDMA_DESCRIPTOR_PAGE		((size_t)4096)
-#define TDMA_DESCRIPTORS_PER_PAGE	((TDMA_DESCRIPTOR_PAGE - CACHE_LINE) / sizeof(struct tdma_extent))
+#define TDMA_DESCRIPTOR_PAGE ((size_t)4096)
+#define TDMA_DESCRIPTORS_PER_PAGE ((TDMA_DESCRIPTOR_PAGE - CACHE_LINE) / sizeof(struct tdma_extent))
 
 struct tdma_room_table {
 	struct tdma_room_table *next;

@@ -2,7 +2,7 @@
 #include "heap/find.h"
 #include "heap/tree.h"
 
-/* After this many bins of misaligned extents, skip to one that is large enough for any alignment. */
+/* How many bins an aligned request searches for the best fit, before it settles for any fit. */
 #define ALIGNED_TRIES 8
 
 /* The bits of the 64 bins from @bin on, which span a doubling of the size. */
@@ -21,6 +21,17 @@ static inline unsigned int next_filled_bin(const struct tdma_heap *heap, unsigne
 	while (unlikely(!(bins = filled_from(heap, bin))))
 		bin += 64;
 	return bin + lowest_bit(bins);
+}
+
+/* The last bin before @bin that is not empty. It is 0, which is empty, if there is none. */
+static unsigned int prev_filled_bin(const struct tdma_heap *heap, unsigned int bin)
+{
+	unsigned int word = bin / 64;
+	uint64_t bins = heap->filled_bins[word] & (bit64(bin) - 1);
+
+	while (!bins && word)
+		bins = heap->filled_bins[--word];
+	return bins ? word * 64 + highest_bit(bins) : 0;
 }
 
 static inline struct tdma_extent *first_from_bin(const struct tdma_heap *heap, unsigned int bin)
@@ -70,20 +81,25 @@ static inline bool has_room(const struct tdma_extent *e, size_t size, size_t ali
 	return (-e->offset & (align - 1)) <= e->size - size;
 }
 
-/* The next extent with room, after one that has none. It passes over whole bins and subtrees. */
+/*
+ * An extent with room, after one that has none: the next, if it is near. Otherwise the smallest
+ * that has room at any offset, and failing that one of the largest, which are the likeliest to.
+ */
 static __out_of_line struct tdma_extent *next_with_room(struct tdma_heap *heap,
 							const struct tdma_extent *misfit,
 							size_t size, size_t align)
 {
+	struct tdma_room_search search = { &heap->descriptors, misfit, size, align };
+	unsigned int low = misfit->bin, high = heap->nr_bins;
 	struct tdma_extent *e = NULL;
 
-	for (unsigned int bin = misfit->bin, tries = 1; !e && bin < heap->nr_bins;
-	     bin = next_filled_bin(heap, bin + 1), tries++) {
-		e = tdma_tree_next_with_room(&heap->descriptors, heap->bins[bin], misfit, size,
-					     align);
-		if (!e && tries == ALIGNED_TRIES)
-			e = tdma_heap_next_free(heap, size + align - TDMA_HEAP_UNIT, 0);
+	for (int tries = 0; !e && low < high && tries < ALIGNED_TRIES; tries++) {
+		e = tdma_tree_next_with_room(heap->bins[low], &search);
+		low = next_filled_bin(heap, low + 1);
 	}
+	e = e ?: tdma_heap_next_free(heap, size + align - TDMA_HEAP_UNIT, 0);
+	while (!e && (high = prev_filled_bin(heap, high)) >= low)
+		e = tdma_tree_next_with_room(heap->bins[high], &search);
 	return e;
 }
 
@@ -135,15 +151,10 @@ struct tdma_extent *tdma_heap_fit(struct tdma_heap *heap, size_t size, size_t al
 
 size_t tdma_heap_largest_free(const struct tdma_heap *heap)
 {
-	unsigned int word = heap->nr_bins / 64;
-	uint64_t bins = heap->filled_bins[word] & ~bit64(heap->nr_bins);
+	const struct tdma_extent *e = heap->bins[prev_filled_bin(heap, heap->nr_bins)];
 	size_t largest = 0;
 
-	while (!bins && word)
-		bins = heap->filled_bins[--word];
-	if (!bins)
-		return 0;
-	for (struct tdma_extent *e = heap->bins[word * 64 + highest_bit(bins)]; e; e = e->right)
+	for (; e; e = e->right)
 		largest = max_size(largest, e->size);
 	return largest;
 }

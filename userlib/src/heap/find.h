@@ -15,6 +15,8 @@
  * - An extent next to a hole is chosen last, since growing it can serve a request of any size.
  * - A request of a granule or more that has no exact fit takes the lowest extent that is at most
  *   twice the smallest. That lets the top of the heap empty and merge.
+ *
+ * Where the smallest of many sizes are all misaligned, it may be any extent that has room.
  */
 struct tdma_extent *tdma_heap_fit(struct tdma_heap *heap, size_t size, size_t align);
 /* The first free extent at or after (@size, @offset), in order of size and then offset. */

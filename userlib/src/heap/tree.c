@@ -102,12 +102,6 @@ struct tdma_extent *tdma_tree_ceiling(struct tdma_extent *e, size_t size, size_t
 	return earlier(unsorted, sorted);
 }
 
-struct room_search {
-	struct tdma_descriptors *descriptors;
-	const struct tdma_extent *after;
-	size_t size, align;
-};
-
 /* No extent of the sorted tree @e has more room than this. */
 static size_t most_room(const struct tdma_extent *e, size_t align)
 {
@@ -116,7 +110,8 @@ static size_t most_room(const struct tdma_extent *e, size_t align)
 	return tdma_tree_is_leaf(e) ? tdma_room(e, align) : tdma_room_bound(e, align);
 }
 
-static struct tdma_extent *search_sorted(const struct room_search *search, struct tdma_extent *e)
+static struct tdma_extent *search_sorted(struct tdma_extent *e,
+					 const struct tdma_room_search *search)
 {
 	size_t align = search->align;
 	struct tdma_extent *found;
@@ -124,11 +119,11 @@ static struct tdma_extent *search_sorted(const struct room_search *search, struc
 	if (most_room(e, align) < search->size)
 		return NULL;
 	if (tdma_tree_before(search->after, e)) {
-		found = search_sorted(search, e->left);
+		found = search_sorted(e->left, search);
 		if (found || tdma_room(e, align) >= search->size)
 			return found ?: e;
 	}
-	found = search_sorted(search, e->right);
+	found = search_sorted(e->right, search);
 	if (!found && !tdma_tree_is_leaf(e)) {
 		size_t below = max_size(most_room(e->left, align), most_room(e->right, align));
 
@@ -139,15 +134,14 @@ static struct tdma_extent *search_sorted(const struct room_search *search, struc
 	return found;
 }
 
-struct tdma_extent *tdma_tree_next_with_room(struct tdma_descriptors *descriptors,
-					     struct tdma_extent *e, const struct tdma_extent *after,
-					     size_t size, size_t align)
+struct tdma_extent *tdma_tree_next_with_room(struct tdma_extent *e,
+					     const struct tdma_room_search *search)
 {
-	struct room_search search = { descriptors, after, size, align };
 	struct tdma_extent *unsorted = NULL;
 
 	for (; is_unsorted(e); e = e->right)
-		if (tdma_room(e, align) >= size && tdma_tree_before(after, e))
+		if (tdma_room(e, search->align) >= search->size &&
+		    tdma_tree_before(search->after, e))
 			unsorted = earlier(unsorted, e);
-	return earlier(unsorted, search_sorted(&search, e));
+	return earlier(unsorted, search_sorted(e, search));
 }

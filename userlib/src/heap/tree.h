@@ -90,9 +90,15 @@ static inline void tdma_tree_remove(struct tdma_extent *e)
 
 /* The first free extent of the tree @e at or after (@size, @offset), or NULL. */
 struct tdma_extent *tdma_tree_ceiling(struct tdma_extent *e, size_t size, size_t offset);
-/* The first of the tree @e after @after that has room for @size bytes, or NULL. */
-struct tdma_extent *tdma_tree_next_with_room(struct tdma_descriptors *descriptors,
-					     struct tdma_extent *e, const struct tdma_extent *after,
-					     size_t size, size_t align);
+
+struct tdma_room_search {
+	struct tdma_descriptors *descriptors;
+	const struct tdma_extent *after;
+	size_t size, align;
+};
+
+/* The first of the tree @e, after search->after, that has room for the request; or NULL. */
+struct tdma_extent *tdma_tree_next_with_room(struct tdma_extent *e,
+					     const struct tdma_room_search *search);
 
 #endif /* TDMA_HEAP_TREE_H */
