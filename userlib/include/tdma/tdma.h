@@ -311,8 +311,8 @@ enum tdma_alloc_flags {
  * @align: a power of two, or 0 for TDMA_DEFAULT_ALIGN
  *
  * While threads contend for an allocator's large buffers, and it has no limit
- * and under half of its pool is in use, large sizes are rounded up by at most a
- * quarter, and freed buffers are cached for each processor.
+ * and under half of its pool is in use, each processor serves them from a heap
+ * of its own. That heap's free space is at most its live bytes plus 8 MiB.
  *
  * tdma_last_error() explains a failure, with the sizes involved.
  *
@@ -748,7 +748,7 @@ TDMA_API int tdma_detach(struct tdma_allocator *a);
  * @bytes_in_use: the total size of the live buffers
  * @peak_bytes_in_use: the highest @bytes_in_use so far. It includes free blocks
  *	in thread caches, so it can be too high by up to 4 MiB a thread, and by
- *	the large buffers that are cached for each processor; see tdma_alloc().
+ *	the free space in each processor's heap; see tdma_alloc().
  * @largest_allocation: the size of the largest buffer so far
  * @bytes_reserved: the memory obtained from the backend, in use or not
  * @bytes_limit: the limit, or 0 for none
