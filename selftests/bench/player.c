@@ -2,6 +2,9 @@
 #include "player.h"
 #include "util.h"
 
+#define ADAPTER_SLACK	64
+#define PAGE		4096
+
 struct tdma_allocator *open_allocator(struct tdma_options options)
 {
 	struct tdma_allocator *allocator;
@@ -28,9 +31,22 @@ struct tdma_stats allocator_stats(struct tdma_allocator *allocator)
 	return stats;
 }
 
+static int count_grant(void *count, struct tdma_grant *grant)
+{
+	++*(uint64_t *)count;
+	return 0;
+}
+
+struct tdma_hooks counting_hooks(uint64_t *count)
+{
+	return (struct tdma_hooks){ .grant = count_grant, .context = count };
+}
+
 static bool allocate(struct player *player, const struct trace_event *event)
 {
-	uint8_t *buffer = tdma_alloc(player->allocator, event->size, 0);
+	uint8_t *buffer = player->as_adapter ?
+			  tdma_alloc(player->allocator, event->size + ADAPTER_SLACK, PAGE) :
+			  tdma_alloc(player->allocator, event->size, 0);
 
 	player->buffers[event->buffer] = buffer;
 	if (buffer && player->verify && event->size) {

@@ -2,7 +2,7 @@
 /*
  * Replay traces through the allocator that the environment chooses. Print the
  * time that each took, the memory that it took from the pool, and the system
- * calls that it made once warm.
+ * calls that it made once warm. With hooks, count the registrations once warm.
  *
  * Usage: replay [--verify] TRACE...
  */
@@ -15,6 +15,7 @@
 
 #define WARM_UP_PASSES	2
 #define WATCHED_PASSES	3
+#define HOOKED_WARM_UP	3
 #define TIMED_PASSES	15
 /* A trace is skipped unless 1/HEADROOM of the pool is still free at its peak. */
 #define HEADROOM	20
@@ -69,6 +70,42 @@ static uint64_t pool_size(void)
 	return size;
 }
 
+/* Return: the registrations after the warm-up, on the host backend, or -1 if it is too small. */
+static long warm_registrations(const struct trace *trace, uint64_t pool)
+{
+	struct player player = { .trace = trace, .as_adapter = true };
+	uint64_t count = 0;
+	struct tdma_hooks hooks = counting_hooks(&count);
+	bool fits = true;
+
+	player.buffers = xcalloc(trace->buffer_count, sizeof(void *));
+	player.allocator = open_allocator((struct tdma_options){
+		.backend = TDMA_BACKEND_HOST, .host_size = pool, .hooks = &hooks });
+	for (int pass = 0; fits && pass < HOOKED_WARM_UP + WATCHED_PASSES; pass++) {
+		if (pass == HOOKED_WARM_UP)
+			count = 0;
+		fits = play(&player);
+	}
+	tdma_close(player.allocator);
+	free(player.buffers);
+	return fits ? (long)count : -1;
+}
+
+/* In a roomy pool, and in one of 1.3 times the peak. Return: how many of the two fell short. */
+static int add_registrations(struct table *table, const struct trace *trace)
+{
+	uint64_t pools[] = { 4 * trace->peak_bytes + GIB, trace->peak_bytes / 10 * 13 + 8 * MIB };
+	int missed = 0;
+
+	for (size_t i = 0; i < sizeof(pools) / sizeof(*pools); i++) {
+		long count = warm_registrations(trace, pools[i] / (2 * MIB) * (2 * MIB));
+
+		table_cell(table, count < 0 ? "does not fit" : "%ld", count);
+		missed += !!count;
+	}
+	return missed;
+}
+
 /* Return: as count_syscalls(). */
 static long add_trace(struct table *table, const struct trace *trace, const char *path, bool verify)
 {
@@ -100,7 +137,7 @@ int main(int argc, char **argv)
 {
 	bool verify = argc > 1 && !strcmp(argv[1], "--verify");
 	const char *work = verify ? "Warm replay, buffers written" : "Warm replay of a trace";
-	int first = 1 + verify, played = 0;
+	int first = 1 + verify, played = 0, missed = 0;
 	bool refused = false;
 	struct table table = {};
 	long total = 0;
@@ -112,6 +149,7 @@ int main(int argc, char **argv)
 	pin_thread(0);
 	table_cells(&table, "Trace|Buffers|Peak live, MiB|Pool taken, MiB|First pass, ms");
 	table_cells(&table, "Warm, ns a pair|Warm system calls");
+	table_cells(&table, "Warm registrations|The same, in 1.3 times the peak");
 	table_end_heading(&table);
 	for (int i = first; i < argc; i++) {
 		struct trace trace;
@@ -123,6 +161,7 @@ int main(int argc, char **argv)
 		} else {
 			long calls = add_trace(&table, &trace, argv[i], verify);
 
+			missed += add_registrations(&table, &trace);
 			refused |= calls < 0;
 			total += calls;
 			played++;
@@ -138,6 +177,9 @@ int main(int argc, char **argv)
 	else
 		target(work, "no system call", !total, "%ld in %d passes", total,
 		       WATCHED_PASSES * played);
+	if (!verify)
+		target("Warm replay with hooks", "no registration after the third pass", !missed,
+		       "met in %d of %d replays", 2 * played - missed, 2 * played);
 	print_targets();
 	return 0;
 }

@@ -24,7 +24,7 @@
 #define SMALL_TRACE	(100 * MIB)
 
 struct findings {
-	double *ratios;
+	double *ratios, *hooked_ratios;
 	size_t large_traces;
 	size_t small_traces;
 	double worst_excess;
@@ -38,10 +38,12 @@ struct watched_player {
 
 static bool play_in_pool(struct player *player, uint64_t pool)
 {
+	uint64_t registrations = 0;
+	struct tdma_hooks hooks = counting_hooks(&registrations);
 	bool fits;
 
 	player->buffers = xcalloc(player->trace->buffer_count, sizeof(void *));
-	player->allocator = open_model_pool(pool);
+	player->allocator = open_hooked_model_pool(pool, player->as_adapter ? &hooks : NULL);
 	fits = play(player);
 	tdma_close(player->allocator);
 	free(player->buffers);
@@ -51,6 +53,11 @@ static bool play_in_pool(struct player *player, uint64_t pool)
 static bool tdma_runs(const struct trace *trace, uint64_t pool)
 {
 	return play_in_pool(&(struct player){ .trace = trace }, pool);
+}
+
+static bool tdma_runs_hooked(const struct trace *trace, uint64_t pool)
+{
+	return play_in_pool(&(struct player){ .trace = trace, .as_adapter = true }, pool);
 }
 
 static void note_bookkeeping(struct player *player)
@@ -102,13 +109,14 @@ static uint64_t find_pool(bool (*runs)(const struct trace *trace, uint64_t pool)
 static void add_trace(struct table *table, struct findings *findings, const char *path)
 {
 	uint64_t least, pool;
-	double peak, bookkeeping;
+	double peak, bookkeeping, hooked;
 	struct trace trace;
 
 	trace_load(&trace, path);
 	peak = (double)MAX(trace.peak_bytes, 1);
 	least = roundup((uint64_t)peak, GRANULE);
 	pool = find_pool(tdma_runs, &trace, least, 1);
+	hooked = (double)find_pool(tdma_runs_hooked, &trace, least, 1) / peak;
 	bookkeeping = 100.0 * (double)peak_bookkeeping(&trace, pool) / (double)pool;
 
 	table_cell(table, "%s", basename(path));
@@ -117,6 +125,7 @@ static void add_trace(struct table *table, struct findings *findings, const char
 	table_cell(table, "%.3f", (double)pool / peak);
 	table_cell(table, "%.3f",
 		   (double)find_pool(tdma_runs, &trace, pool, DEPENDABLE_RUN) / peak);
+	table_cell(table, "%.3f", hooked);
 	table_cell(table, "%.3f",
 		   (double)find_pool(best_fit_runs, &trace, least, 1) / peak);
 	table_cell(table, "%.3f",
@@ -129,6 +138,7 @@ static void add_trace(struct table *table, struct findings *findings, const char
 		findings->worst_excess = fmax(findings->worst_excess,
 					      ((double)pool - peak) / GRANULE);
 	} else {
+		findings->hooked_ratios[findings->large_traces] = hooked;
 		findings->ratios[findings->large_traces++] = (double)pool / peak;
 	}
 	trace_release(&trace);
@@ -142,8 +152,12 @@ static void judge(struct findings *findings)
 		double median = summarize(findings->ratios, count).median;
 		double worst = findings->ratios[count - 1];
 
-		target("Smallest pool ÷ peak live bytes", "median 1.03, worst 1.15",
-		       median <= 1.03 && worst <= 1.15, "median %.3f, worst %.3f", median, worst);
+		target("Smallest pool ÷ peak live bytes", "median 1.015, worst 1.13",
+		       median <= 1.015 && worst <= 1.13, "median %.3f, worst %.3f", median, worst);
+		median = summarize(findings->hooked_ratios, count).median;
+		worst = findings->hooked_ratios[count - 1];
+		target("The same with hooks, page alignment and slack", "median 1.05, worst 1.20",
+		       median <= 1.05 && worst <= 1.20, "median %.3f, worst %.3f", median, worst);
 	}
 	if (findings->small_traces)
 		target("Smallest pool, peak under 100 MiB", "within 3 granules of the peak",
@@ -161,13 +175,15 @@ int main(int argc, char **argv)
 	if (argc < 2 || argv[1][0] == '-')
 		errx(2, "usage: tightness TRACE...");
 	findings.ratios = xcalloc(argc, sizeof(*findings.ratios));
+	findings.hooked_ratios = xcalloc(argc, sizeof(*findings.hooked_ratios));
 	table_cells(&table, "Trace|Peak live, MiB|Pool, MiB|tdma|tdma, dependably");
-	table_cells(&table, "Best fit|Textbook buddy|Bookkeeping");
+	table_cells(&table, "tdma, with hooks|Best fit|Textbook buddy|Bookkeeping");
 	table_end_heading(&table);
 	for (int i = 1; i < argc; i++)
 		add_trace(&table, &findings, argv[i]);
 	table_print(&table, "Smallest pool that runs a trace ÷ its peak live bytes");
 	judge(&findings);
 	free(findings.ratios);
+	free(findings.hooked_ratios);
 	return 0;
 }

@@ -53,6 +53,36 @@ TEST_F(lib, grows_in_place_into_the_pool)
 	EXPECT_EQ(0, tdma_free(buffer));
 }
 
+/* Two copies of it would not fit. The room before it is the allocator's, or else the pool's. */
+TEST_F(lib, slides_into_the_room_before_it_unless_fenced)
+{
+	for (int trims = 0; trims < 2; trims++) {
+		void *before = tdma_alloc(self->a, 20 * MIB, 0);
+		char *buffer = alloc_filled(self->a, 30 * MIB, 5), *grown;
+		void *behind = tdma_alloc(self->a, 14 * MIB, 0);
+		atomic_bool done = false;
+
+		ASSERT_TRUE(before && buffer && behind);
+		buffer[0] = 6;
+		EXPECT_EQ(0, tdma_free(before));
+		EXPECT_EQ(0, trims ? tdma_trim(self->a) : 0);
+		ASSERT_EQ(0, tdma_add_fence(buffer, flag_is_set, &done));
+		if (!trims)
+			EXPECT_FAILS(tdma_realloc(self->a, buffer, 45 * MIB, 0), ENOMEM, "");
+		done = true;
+		EXPECT_EQ(0, tdma_synchronize(self->a, 0));
+
+		grown = tdma_realloc(self->a, buffer, 45 * MIB, 0);
+		ASSERT_NE(NULL, grown);
+		EXPECT_TRUE(grown[0] == 6 && all_bytes(grown + 1, 30 * MIB - 1, 5));
+		EXPECT_EQ(59 * MIB, stats_of(self->a).bytes_in_use);
+		EXPECT_EQ(0, tdma_check(self->a));
+		EXPECT_EQ(-EINVAL, tdma_free(buffer));
+		EXPECT_EQ(0, tdma_free(grown));
+		EXPECT_EQ(0, tdma_free(behind));
+	}
+}
+
 TEST_F(lib, moves_to_gain_alignment)
 {
 	void *pair[] = { alloc_filled(self->a, 100, 7), alloc_filled(self->a, 100, 7) };

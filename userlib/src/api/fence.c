@@ -136,7 +136,7 @@ int tdma_detach(struct tdma_allocator *a)
 	tdma_allocator_lock(a);
 	a->detached = true;
 	if (a->state.store)
-		a->state.store->arena.hooks_detached = true;
+		tdma_arena_detach(&a->state.store->arena);
 	tdma_allocator_unlock(a);
 	tdma_poll_and_destroy_if_unused(a);
 	return 0;

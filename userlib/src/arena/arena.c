@@ -20,6 +20,9 @@ int tdma_arena_init(struct tdma_arena *arena, struct tdma_ledger *ledger,
 	};
 	arena->whole_grants = tdma_arena_has_hooks(arena) || options->has_reserve ||
 			      !backend->has_window;
+	arena->registry.active = arena->whole_grants && !options->has_reserve;
+	arena->registry.large = backend->has_window ? max_size(length / 16, TDMA_BUDGET_BASE / 2) :
+						      2 * TDMA_BUDGET_BASE;
 	/* Poison in an idle granule could not be checked: reading it might fault. */
 	arena->offers_idle = backend->has_idle_bitmap && !arena->whole_grants && !arena->poisons;
 	return tdma_heap_init(&arena->heap, backend->base, length, length);
@@ -34,6 +37,28 @@ void tdma_arena_inherit(struct tdma_arena *arena)
 	arena->offers_idle = false;
 	arena->poisons = false;
 	arena->hooks = (struct tdma_hooks){};
+}
+
+void tdma_arena_detach(struct tdma_arena *arena)
+{
+	tdma_assert_arena_locked(arena);
+	arena->hooks_detached = true;
+	/* Without a new grant to be had, any request may pin any grant. */
+	if (tdma_arena_has_hooks(arena))
+		arena->registry.large = SIZE_MAX;
+}
+
+void tdma_arena_put_registered(struct tdma_arena *arena, struct tdma_extent *e, bool zeroed)
+{
+	/* Use peaks just before a free. The ledger may or may not count @e still. */
+	size_t in_use = min_size(tdma_arena_in_use(arena) + e->size, arena->heap.used_bytes);
+
+	arena->registry.peak = max_size(arena->registry.peak, in_use);
+	e = tdma_heap_put(&arena->heap, e, zeroed);
+	if (tdma_is_empty_grant(e)) {
+		tdma_registry_add_empty(&arena->registry, e);
+		arena->registry.on_empty(arena);
+	}
 }
 
 void tdma_arena_unmap(struct tdma_arena *arena, uintptr_t start, size_t size)

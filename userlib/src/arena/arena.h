@@ -14,13 +14,13 @@
  * is released only when all of it is free.
  *
  * arena.c takes and returns extents, grant.c moves granules to and from the backend, and grow.c
- * decides which to ask for. Every function needs the lock in the arena's ledger, the struct that
- * holds its allocator's lock and counters.
+ * decides which to ask for; regrant.c does that where grants stay whole. Every function needs the
+ * lock in the arena's ledger, the struct that holds its allocator's lock and counters.
  */
 #ifndef TDMA_ARENA_ARENA_H
 #define TDMA_ARENA_ARENA_H
 
-#include "arena/map.h"
+#include "arena/registry.h"
 #include "backend/backend.h"
 #include "base/bitmap.h"
 #include "heap/find.h"
@@ -53,6 +53,7 @@ struct tdma_arena {
 	bool poisons;			/* debug mode */
 	bool inherited;			/* from the parent process: extents can only be freed */
 	bool hooks_detached;		/* never call the hooks again */
+	struct tdma_registry registry;
 	struct tdma_heap heap;
 
 	struct tdma_ledger *ledger;
@@ -93,9 +94,14 @@ static inline struct tdma_extent *tdma_arena_claim(struct tdma_arena *arena,
 
 		if (unlikely(!tdma_bitmap_try_clear(arena->idle_bitmap, run.first, run.end)))
 			return NULL;
+	} else if (from->size >= GRANULE && arena->registry.active && tdma_is_empty_grant(from)) {
+		tdma_registry_remove_empty(&arena->registry, from);
 	}
 	return tdma_heap_take(&arena->heap, from, start, size);
 }
+
+/* tdma_arena_put(), where the registry is active. */
+void tdma_arena_put_registered(struct tdma_arena *arena, struct tdma_extent *e, bool zeroed);
 
 /*
  * Frees the used extent @e, and offers the granules that this empties. With @zeroed, the caller
@@ -106,6 +112,10 @@ static inline void tdma_arena_put(struct tdma_arena *arena, struct tdma_extent *
 	size_t start = e->offset, size = e->size;
 
 	tdma_assert_arena_locked(arena);
+	if (arena->registry.active) {
+		tdma_arena_put_registered(arena, e, zeroed);
+		return;
+	}
 	e = tdma_heap_put(&arena->heap, e, zeroed);
 	if (e->size >= GRANULE && likely(arena->offers_idle)) {
 		struct tdma_granules run = tdma_granules_within(arena, e, start, size);
@@ -139,6 +149,8 @@ static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena
 	while (!tdma_heap_preload(heap) && (from = tdma_heap_fit(heap, size, align))) {
 		uintptr_t start = align_up(from->offset, align);
 
+		if (from->size >= GRANULE && tdma_is_oversize(&arena->registry, from, size))
+			break;
 		*dirty = max_size(from->zero_from, start) - start;
 		e = tdma_arena_claim(arena, from, start, size);
 		if (likely(e))
@@ -154,6 +166,8 @@ int tdma_arena_init(struct tdma_arena *arena, struct tdma_ledger *ledger,
 		    struct tdma_backend_handle *backend, const struct tdma_arena_options *options);
 /* In a forked child: the memory is the parent's, so never offer, poison or release it. */
 void tdma_arena_inherit(struct tdma_arena *arena);
+
+void tdma_arena_detach(struct tdma_arena *arena);
 
 /* Removes whole granules from the page map. The memory itself stays mapped. */
 void tdma_arena_unmap(struct tdma_arena *arena, uintptr_t start, size_t size);
@@ -171,9 +185,22 @@ size_t tdma_arena_bookkeeping(const struct tdma_arena *arena);
 void tdma_arena_poison(struct tdma_arena *arena, uintptr_t start, size_t size);
 void tdma_arena_check_poison(struct tdma_arena *arena, uintptr_t start, size_t size);
 
+/* The bytes of live and fenced buffers, without what is free inside slabs. */
+static inline size_t tdma_arena_in_use(const struct tdma_arena *arena)
+{
+	return min_size(arena->ledger->allocated_bytes + arena->ledger->fenced_bytes,
+			arena->heap.used_bytes);
+}
+
 static inline bool tdma_arena_has_hooks(const struct tdma_arena *arena)
 {
 	return arena->hooks.grant || arena->hooks.release;
+}
+
+/* Whether it needs hooks to grow, and may no longer call them. */
+static inline bool tdma_arena_is_detached(const struct tdma_arena *arena)
+{
+	return arena->hooks_detached && tdma_arena_has_hooks(arena);
 }
 
 #endif /* TDMA_ARENA_ARENA_H */

@@ -6,10 +6,9 @@
  */
 #include "arena/grant.h"
 #include "arena/grow.h"
+#include "arena/holes.h"
+#include "arena/regrant.h"
 #include "base/error.h"
-
-/* Any number of holes may belong to other clients, and each try is a system call. */
-#define TRIES_NEARBY 8
 
 static int add_free(struct tdma_arena *arena, struct tdma_grant_request *request)
 {
@@ -55,18 +54,17 @@ static size_t free_size(const struct tdma_extent *e)
 
 static int add_nearby(struct tdma_arena *arena, size_t size, size_t align, unsigned int flags)
 {
+	struct tdma_hole_search search = {};
 	const struct tdma_extent *hole;
-	int err = TDMA_NO_ROOM, tries = 0;
-	uintptr_t at = 0;
+	int err = TDMA_NO_ROOM;
 
-	while (err > 0 && tries < TRIES_NEARBY && (hole = tdma_heap_next_hole(&arena->heap, at))) {
+	while (err > 0 && (hole = tdma_next_hole_to_try(&arena->heap, &search))) {
 		uintptr_t low = hole->offset - free_size(hole->prev);
 		uintptr_t high = tdma_extent_end(hole) + free_size(hole->next);
 
-		at = tdma_extent_end(hole);
 		if (size > high - low || (-low & (align - 1)) > high - low - size)
 			continue;
-		tries++;
+		search.tries++;
 		err = add_from_hole(arena, hole, align_up(low, align), size, flags);
 		if (err > 0 && free_size(hole->next))
 			err = add_from_hole(arena, hole, align_down(high - size, align), size,
@@ -77,40 +75,119 @@ static int add_nearby(struct tdma_arena *arena, size_t size, size_t align, unsig
 
 int tdma_arena_grow(struct tdma_arena *arena, size_t size, size_t align, unsigned int flags)
 {
-	int err = TDMA_NO_ROOM;
+	int err;
 
-	if (tdma_arena_drop_reclaimed(arena) || tdma_heap_preload(&arena->heap))
+	if (tdma_heap_preload(&arena->heap))
 		return tdma_fail_bookkeeping();
 	if (arena->reserve)
 		return TDMA_NO_ROOM;
-	if (!arena->whole_grants) {
-		/* Try free granules before other clients' idle ones. */
-		err = add_nearby(arena, size, align, TDMA_GRANT_FREE_ONLY);
-		if (err > 0)
-			err = add_anywhere(arena, size, align, TDMA_GRANT_FREE_ONLY);
-		if (err > 0)
-			err = add_nearby(arena, size, align, TDMA_GRANT_QUIET);
-	}
+	if (arena->whole_grants)
+		return tdma_arena_regrant(arena, size, align, flags);
+	/* Try free granules before other clients' idle ones. */
+	err = add_nearby(arena, size, align, TDMA_GRANT_FREE_ONLY);
+	if (err > 0)
+		err = add_anywhere(arena, size, align, TDMA_GRANT_FREE_ONLY);
+	if (err <= 0 || flags & TDMA_GRANT_FREE_ONLY)
+		return err;
+	err = add_nearby(arena, size, align, TDMA_GRANT_QUIET);
 	return err > 0 ? add_anywhere(arena, size, align, flags) : err;
 }
 
-bool tdma_arena_try_extend(struct tdma_arena *arena, struct tdma_extent *e, size_t more)
+bool tdma_arena_release_could_help(struct tdma_arena *arena, size_t size, size_t align,
+				   enum tdma_shortage shortage)
 {
-	uintptr_t end = tdma_extent_end(e);
+	size_t unused = arena->whole_grants ? arena->registry.empty_bytes :
+					      arena->heap.owned_bytes - arena->heap.used_bytes;
+	struct tdma_backend_usage usage;
 
-	if (free_size(e->next) < more && !arena->whole_grants &&
-	    !tdma_arena_drop_reclaimed(arena)) {
-		const struct tdma_extent *hole = free_size(e->next) ? e->next->next : e->next;
-
-		if (hole->kind == TDMA_EXTENT_HOLE &&
-		    more <= tdma_extent_end(hole) + free_size(hole->next) - end)
-			add_from_hole(arena, hole, end, more, TDMA_GRANT_QUIET);
-	}
-	if (free_size(e->next) < more || e->next->starts_range || tdma_heap_preload(&arena->heap) ||
-	    !tdma_arena_claim(arena, e->next, end, more))
+	tdma_assert_arena_locked(arena);
+	if (unused < GRANULE)
 		return false;
-	tdma_heap_join(&arena->heap, e);
+	if (!arena->backend->has_window)
+		return true;
+	usage = tdma_backend_usage(arena->backend);
+	if (usage.charged + size > unused && usage.charged + size - unused > usage.quota)
+		return false;
+	if (shortage == TDMA_OVER_QUOTA)
+		return true;
+	if (arena->whole_grants)
+		return tdma_arena_empty_could_serve(arena, size, align, &usage);
+	return usage.free + unused >= size;
+}
+
+/* Whether @e is free, or a hole that could become so. */
+static bool is_room(const struct tdma_arena *arena, const struct tdma_extent *e)
+{
+	return e->kind == TDMA_EXTENT_FREE || (e->kind == TDMA_EXTENT_HOLE && !arena->whole_grants);
+}
+
+size_t tdma_arena_room_behind(const struct tdma_arena *arena, const struct tdma_extent *e,
+			      size_t enough)
+{
+	size_t room = 0;
+
+	for (e = e->next; room < enough && is_room(arena, e) && !e->starts_range; e = e->next)
+		room += e->size;
+	return min_size(room, enough);
+}
+
+size_t tdma_arena_room_before(const struct tdma_arena *arena, const struct tdma_extent *e,
+			      size_t enough)
+{
+	size_t room = 0;
+
+	for (; room < enough && !e->starts_range && is_room(arena, e->prev); e = e->prev)
+		room += e->prev->size;
+	return min_size(room, enough);
+}
+
+/* Makes the @size bytes behind @e, or before it, one free extent. They must be room. */
+static bool make_free(struct tdma_arena *arena, struct tdma_extent *e, size_t size, bool behind,
+		      unsigned int flags)
+{
+	uintptr_t start = behind ? tdma_extent_end(e) : e->offset - size;
+
+	while (size) {
+		struct tdma_extent *next = behind ? e->next : e->prev;
+
+		if (next->kind == TDMA_EXTENT_FREE && tdma_arena_drop_reclaimed_in(arena, next))
+			return false;
+		next = behind ? e->next : e->prev;
+		if (free_size(next) >= size)
+			break;
+		if (free_size(next))
+			next = behind ? next->next : next->prev;
+		if (add_from_hole(arena, next, start, size, flags))
+			return false;
+	}
 	return true;
+}
+
+struct tdma_extent *tdma_arena_try_extend(struct tdma_arena *arena, struct tdma_extent *e,
+					  size_t before, size_t behind, unsigned int flags)
+{
+	struct tdma_heap *heap = &arena->heap;
+	struct tdma_extent *front = NULL;
+
+	if (!make_free(arena, e, before, false, flags) || !make_free(arena, e, behind, true, flags))
+		return NULL;
+	if (before) {
+		if (free_size(e->prev) < before || tdma_heap_preload(heap))
+			return NULL;
+		front = tdma_arena_claim(arena, e->prev, e->offset - before, before);
+		if (!front)
+			return NULL;
+	}
+	if (behind) {
+		if (free_size(e->next) < behind || tdma_heap_preload(heap) ||
+		    !tdma_arena_claim(arena, e->next, tdma_extent_end(e), behind)) {
+			if (front)
+				tdma_arena_put(arena, front, false);
+			return NULL;
+		}
+		tdma_heap_join(heap, e);
+	}
+	return front ?: e;
 }
 
 int tdma_arena_reserve(struct tdma_arena *arena, size_t size)

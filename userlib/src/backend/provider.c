@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "backend/provider.h"
+#include "base/cancel.h"
 #include "base/error.h"
 
 struct provider {
@@ -18,6 +19,8 @@ static const struct tdma_provider *calls_of(struct tdma_backend_handle *backend)
 
 static int provider_release(struct tdma_backend_handle *backend, size_t offset, size_t length)
 {
+	TDMA_DEFER_CANCEL;
+
 	calls_of(backend)->free(calls_of(backend)->context, (void *)offset, length);
 	return 0;
 }
@@ -25,6 +28,7 @@ static int provider_release(struct tdma_backend_handle *backend, size_t offset, 
 static int provider_grant(struct tdma_backend_handle *backend, struct tdma_grant_request *request)
 {
 	const struct tdma_provider *calls = calls_of(backend);
+	TDMA_DEFER_CANCEL;
 
 	request->offset = (uintptr_t)calls->alloc(calls->context, request->length, request->align);
 	if (!request->offset)

@@ -27,11 +27,14 @@ static const char *memory_name(const struct tdma_allocator *a)
 	return a->state.config.backend == TDMA_BACKEND_HOST ? "host backend" : "pool";
 }
 
+/* What is free inside slabs counts as free, although only small buffers can use it. */
 static int explain_no_room(const struct tdma_allocator *a, const char *size, size_t span)
 {
-	const struct tdma_arena *arena = &a->state.store->arena;
+	const struct tdma_store *store = a->state.store;
+	const struct tdma_arena *arena = &store->arena;
 	struct tdma_backend_usage usage = tdma_usage_of(arena);
-	uint64_t unused = usage.free + arena->heap.owned_bytes - arena->heap.used_bytes;
+	uint64_t unused = usage.free + arena->heap.owned_bytes - arena->heap.used_bytes +
+			  store->slabs.free_bytes;
 	size_t longest = max_size(usage.largest_free, tdma_heap_largest_free(&arena->heap));
 	size_t fenced = a->ledger.fenced_bytes;
 
@@ -55,16 +58,27 @@ static int explain_no_room(const struct tdma_allocator *a, const char *size, siz
 
 int tdma_explain(struct tdma_allocator *a, size_t size, size_t span, enum tdma_shortage shortage)
 {
+	struct tdma_arena *arena = &a->state.store->arena;
+	const struct tdma_ledger *ledger = &a->ledger;
 	struct tdma_backend_usage usage;
 
 	tdma_assert_locked(a);
+	/* Reclaimed granules would count as free. The slow path has usually left none idle. */
+	if (shortage == TDMA_NO_ROOM && tdma_heap_fit(&arena->heap, GRANULE, GRANULE))
+		tdma_arena_drop_reclaimed(arena);
 	if (shortage == TDMA_NO_ROOM)
 		return explain_no_room(a, TDMA_BYTES(size), span);
+	if (shortage == TDMA_OVER_LIMIT && ledger->limit_counts_fenced && ledger->fenced_bytes)
+		return tdma_fail(EDQUOT,
+				 "cannot allocate %s: over the limit of %s, with %s in use and %s held by fences",
+				 TDMA_BYTES(size), TDMA_BYTES(ledger->limit),
+				 TDMA_BYTES(ledger->allocated_bytes),
+				 TDMA_BYTES(ledger->fenced_bytes));
 	if (shortage == TDMA_OVER_LIMIT)
 		return tdma_fail(EDQUOT, "cannot allocate %s: over the limit of %s, with %s in use",
 				 TDMA_BYTES(size), TDMA_BYTES(a->ledger.limit),
 				 TDMA_BYTES(a->ledger.allocated_bytes));
-	usage = tdma_usage_of(&a->state.store->arena);
+	usage = tdma_usage_of(arena);
 	return tdma_fail(EDQUOT, "cannot allocate %s: over the quota of %s; this user holds %s",
 			 TDMA_BYTES(size), TDMA_BYTES(usage.quota), TDMA_BYTES(usage.charged));
 }
