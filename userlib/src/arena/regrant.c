@@ -16,11 +16,10 @@
 #include "arena/regrant.h"
 #include "base/error.h"
 
-/*
- * A new grant is at least this fraction of the busy ones, which makes their number logarithmic.
- * Rounding it up to granules wastes at most the same fraction of it.
- */
-#define FRACTION	16
+/* A new grant is about this fraction of the busy ones, which makes their number logarithmic. */
+#define FLOOR_FRACTION	16
+/* It grows further while rounding it up to granules would waste more than this fraction of it. */
+#define WASTE_FRACTION	24
 /* io_uring registers no more at once. */
 #define LARGEST_FLOOR	((size_t)1 << 30)
 
@@ -53,10 +52,10 @@ static size_t preferred_length(const struct tdma_arena *arena, const struct grow
 	size_t spare = min_size(busy, excess(tdma_registry_budget(&arena->registry), busy));
 	size_t most = min_size(growth->least + min_size(spare, LARGEST_FLOOR),
 			       excess(arena->ledger->limit, arena->ledger->allocated_bytes));
-	size_t length = whole_requests(growth, min_size(align_up(busy / FRACTION, GRANULE),
+	size_t length = whole_requests(growth, min_size(align_up(busy / FLOOR_FRACTION, GRANULE),
 							min_size(most, LARGEST_FLOOR)));
 
-	while (stride <= length && length % stride > length / FRACTION) {
+	while (stride <= length && length % stride > length / WASTE_FRACTION) {
 		size_t longer = align_up(length - length % stride + stride, GRANULE);
 
 		if (longer > most)
