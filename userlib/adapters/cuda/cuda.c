@@ -118,8 +118,8 @@ static bool event_is_done(void *event)
 /* Unlike a thread's id, this is not reused. It is never 0. */
 static unsigned int thread_number(void)
 {
-	static _Thread_local unsigned int number;
 	static atomic_uint last;
+	static _Thread_local unsigned int number;
 
 	while (!number)
 		number = ++last;
