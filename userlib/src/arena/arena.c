@@ -21,7 +21,7 @@ int tdma_arena_init(struct tdma_arena *arena, struct tdma_ledger *ledger,
 	arena->whole_grants = tdma_arena_has_hooks(arena) || options->has_reserve ||
 			      !backend->has_window;
 	arena->registry.active = arena->whole_grants && !options->has_reserve;
-	arena->registry.large = backend->has_window ? max_size(length / 16, TDMA_BUDGET_BASE / 2) :
+	arena->registry.large = backend->has_window ? max_size(length / 4, TDMA_BUDGET_BASE / 2) :
 						      2 * TDMA_BUDGET_BASE;
 	/* Poison in an idle granule could not be checked: reading it might fault. */
 	arena->offers_idle = backend->has_idle_bitmap && !arena->whole_grants && !arena->poisons;
@@ -44,8 +44,11 @@ void tdma_arena_detach(struct tdma_arena *arena)
 	tdma_assert_arena_locked(arena);
 	arena->hooks_detached = true;
 	/* Without a new grant to be had, any request may pin any grant. */
-	if (tdma_arena_has_hooks(arena))
+	if (tdma_arena_has_hooks(arena)) {
 		arena->registry.large = SIZE_MAX;
+		arena->registry.consolidation_due = false;
+		arena->registry.no_consolidation = true;
+	}
 }
 
 void tdma_arena_put_registered(struct tdma_arena *arena, struct tdma_extent *e, bool zeroed)
@@ -59,6 +62,8 @@ void tdma_arena_put_registered(struct tdma_arena *arena, struct tdma_extent *e, 
 		tdma_registry_add_empty(&arena->registry, e);
 		arena->registry.on_empty(arena);
 	}
+	arena->registry.consolidation_due =
+		tdma_should_consolidate(&arena->registry, tdma_arena_in_use(arena));
 }
 
 void tdma_arena_unmap(struct tdma_arena *arena, uintptr_t start, size_t size)

@@ -136,8 +136,8 @@ int tdma_arena_drop_reclaimed_in(struct tdma_arena *arena, struct tdma_extent *e
 int tdma_arena_drop_regranted(struct tdma_arena *arena, uintptr_t start, size_t size);
 
 /*
- * Takes the best fit, or returns NULL if there is none or malloc() fails. Only the first @dirty
- * bytes of the extent may be other than zero.
+ * Takes the best fit, or returns NULL if the arena should grow or malloc() fails. Only the first
+ * @dirty bytes of the extent may be other than zero.
  */
 static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena *arena,
 							       size_t size, size_t align,
@@ -149,7 +149,9 @@ static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena
 	while (!tdma_heap_preload(heap) && (from = tdma_heap_fit(heap, size, align))) {
 		uintptr_t start = align_up(from->offset, align);
 
-		if (from->size >= GRANULE && tdma_is_oversize(&arena->registry, from, size))
+		if (from->size >= GRANULE && arena->registry.active &&
+		    (arena->registry.consolidation_due ||
+		     tdma_is_oversize(&arena->registry, from, size)))
 			break;
 		*dirty = max_size(from->zero_from, start) - start;
 		e = tdma_arena_claim(arena, from, start, size);

@@ -86,6 +86,7 @@ static void unregister(struct tdma_arena *arena, const struct tdma_extent *e)
 	tdma_mark_accessible(e->offset, e->size);
 	if (arena->hooks.release && !arena->hooks_detached)
 		arena->hooks.release(arena->hooks.context, &registration->grant);
+	arena->registry.nr_grants--;
 	tdma_ledger_free(arena->ledger, registration, sizeof(*registration));
 }
 
@@ -104,6 +105,7 @@ struct tdma_extent *tdma_arena_unregister_empty(struct tdma_arena *arena, struct
 	tdma_arena_check_poison(arena, e->offset, e->size);
 	unregister(arena, e);
 	e->starts_range = false;
+	arena->registry.churned = true;
 	return e;
 }
 
@@ -190,6 +192,7 @@ int tdma_arena_register(struct tdma_arena *arena, struct tdma_extent *e, size_t 
 	for (size_t at = 0; at < size; at += GRANULE)
 		tdma_map_granule_of(e->offset + at)->grant = &new->grant;
 	e->starts_range = true;
+	arena->registry.nr_grants++;
 	tdma_mark_inaccessible(e->offset, size);
 	return 0;
 }
@@ -249,10 +252,17 @@ int tdma_arena_release_free(struct tdma_arena *arena)
 
 int tdma_arena_trim(struct tdma_arena *arena)
 {
+	struct tdma_registry *registry = &arena->registry;
+	int err;
+
 	tdma_assert_arena_locked(arena);
 	tdma_assert(!tdma_heap_check(&arena->heap));
-	arena->registry.peak = tdma_arena_in_use(arena);
-	return tdma_arena_release_free(arena);
+	err = tdma_arena_release_free(arena);
+	registry->peak = tdma_arena_in_use(arena);
+	registry->churned = false;
+	registry->consolidation_due = false;
+	registry->no_consolidation = tdma_arena_is_detached(arena);
+	return err;
 }
 
 void tdma_arena_destroy(struct tdma_arena *arena)

@@ -32,6 +32,10 @@ struct tdma_registry {
 	size_t peak;			/* of live and fenced bytes, since the last trim */
 	struct tdma_ring *empty;	/* in the order in which they became so */
 	size_t empty_bytes;
+	size_t nr_grants;
+	bool churned;			/* a grant was unregistered to make room, since the trim */
+	bool consolidation_due;		/* see tdma_arena_consolidate() */
+	bool no_consolidation;		/* one failed since the trim, or the hooks are detached */
 	size_t large;			/* the least that is oversize for small requests */
 	/* Called when a free has emptied a grant. It may release that, and others. */
 	void (*on_empty)(struct tdma_arena *arena);
@@ -75,6 +79,13 @@ static inline bool tdma_is_oversize(const struct tdma_registry *registry,
 		return false;
 	made_for = tdma_registration_at(e->offset)->made_for;
 	return made_for >= registry->large && size < made_for / TDMA_OVERSIZE_RATIO;
+}
+
+/* Whether many grants have not suited the work, and the work is over for now. */
+static inline bool tdma_should_consolidate(const struct tdma_registry *registry, size_t in_use)
+{
+	return registry->churned && !registry->no_consolidation && registry->nr_grants >= 8 &&
+	       in_use <= registry->peak / 16;
 }
 
 static inline size_t tdma_registry_budget(const struct tdma_registry *registry)

@@ -17,7 +17,7 @@
 #include "base/error.h"
 
 /* A new grant is about this fraction of the busy ones, which makes their number logarithmic. */
-#define FLOOR_FRACTION	16
+#define FLOOR_FRACTION	24
 /* It grows further while rounding it up to granules would waste more than this fraction of it. */
 #define WASTE_FRACTION	24
 /* io_uring registers no more at once. */
@@ -44,12 +44,13 @@ static size_t whole_requests(const struct growth *growth, size_t bytes)
 	return align_up(excess(bytes, growth->size) / stride * stride + growth->size, GRANULE);
 }
 
-/* Speculation never doubles the busy grants, nor goes beyond the budget or the limit. */
+/* Speculation stays within the budget and the limit, and within a quarter of the backend. */
 static size_t preferred_length(const struct tdma_arena *arena, const struct growth *growth)
 {
 	size_t busy = arena->heap.owned_bytes - arena->registry.empty_bytes;
 	size_t stride = align_up(growth->size, growth->align);
-	size_t spare = min_size(busy, excess(tdma_registry_budget(&arena->registry), busy));
+	size_t spare = min_size(tdma_backend_capacity(arena->backend) / 4,
+				excess(tdma_registry_budget(&arena->registry), busy));
 	size_t most = min_size(growth->least + min_size(spare, LARGEST_FLOOR),
 			       excess(arena->ledger->limit, arena->ledger->allocated_bytes));
 	size_t length = whole_requests(growth, min_size(align_up(busy / FLOOR_FRACTION, GRANULE),
@@ -218,6 +219,16 @@ static int merge_empty(struct tdma_arena *arena, struct growth *growth)
 	}
 	if (!best)
 		return TDMA_NO_ROOM;
+	/* A short hole below them would be stranded. */
+	if (best->prev->kind == TDMA_EXTENT_HOLE && best->prev->size < growth->least) {
+		size_t offset = best->offset, size = best->size;
+		int err = add_from(arena, growth, best->prev, length_from(best->prev, growth, true));
+
+		best = tdma_heap_next_free(&arena->heap, size, offset);
+		if (err <= 0 || !best || best->offset != offset || !tdma_is_empty_grant(best) ||
+		    !length_from(best, growth, false))
+			return err;
+	}
 	return add_from(arena, growth, best, length_from(best, growth, false));
 }
 
@@ -254,6 +265,39 @@ static int add(struct tdma_arena *arena, struct growth *growth, unsigned int nea
 	return err > 0 ? add_anywhere(arena, growth) : err;
 }
 
+static int add_optional(struct tdma_arena *arena, size_t length)
+{
+	struct growth growth = {
+		.size = TDMA_HEAP_UNIT,
+		.align = GRANULE,
+		.least = length,
+		.length = length,
+		.optional = true,
+	};
+
+	return add(arena, &growth, TDMA_GRANT_FREE_ONLY, TDMA_GRANT_FREE_ONLY);
+}
+
+void tdma_arena_consolidate(struct tdma_arena *arena)
+{
+	struct tdma_registry *registry = &arena->registry;
+	size_t had = registry->empty_bytes, room;
+	int err = TDMA_NO_ROOM;
+
+	registry->consolidation_due = false;
+	registry->churned = false;
+	if (!had)
+		return;
+	tdma_arena_release_free(arena);
+	room = align_down(excess(tdma_registry_budget(registry), arena->heap.owned_bytes), GRANULE);
+	if (room > had)
+		err = add_optional(arena, room);
+	if (err > 0)
+		err = add_optional(arena, had);
+	registry->churned = false;
+	registry->no_consolidation = err;
+}
+
 /* Returns whether the arena has room for the request even without those. */
 static bool release_oversize(struct tdma_arena *arena, size_t size, size_t align)
 {
@@ -279,8 +323,13 @@ int tdma_arena_regrant(struct tdma_arena *arena, size_t size, size_t align, unsi
 	if (growth.optional && tdma_arena_is_detached(arena))
 		return TDMA_NO_ROOM;
 	err = tdma_arena_check_attached(arena, growth.least);
-	if (err || release_oversize(arena, size, align))
+	if (err)
 		return err;
+	if (arena->registry.consolidation_due)
+		tdma_arena_consolidate(arena);
+	if (release_oversize(arena, size, align))
+		return 0;
+	growth.flags = TDMA_GRANT_FREE_ONLY;
 	growth.length = preferred_length(arena, &growth);
 	err = has_window ? merge_empty(arena, &growth) : TDMA_NO_ROOM;
 	while (err > 0 && growth.length > growth.least) {

@@ -19,6 +19,7 @@
 
 #include "arena/grant.h"
 #include "arena/grow.h"
+#include "arena/regrant.h"
 #include "base/backoff.h"
 #include "base/error.h"
 #include "core/explain.h"
@@ -138,6 +139,12 @@ static int find_memory(struct search *search)
 	struct tdma_allocator *a = search->a;
 	int err;
 
+	if (a->state.store->arena.registry.consolidation_due) {
+		/* Cached blocks would keep their grants out of it. */
+		if (retries)
+			tdma_caches_stop(&a->caches);
+		tdma_arena_consolidate(&a->state.store->arena);
+	}
 	if (retries && a->ledger.limit_counts_fenced && !is_within_limit(search))
 		tdma_fences_reclaim_all(a, is_within_limit, search);
 	if (try_place(search) || search->err == TDMA_OVER_LIMIT)

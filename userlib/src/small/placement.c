@@ -13,7 +13,8 @@ void tdma_placement_init(struct tdma_placement *placement, struct tdma_arena *ar
 {
 	*placement = (struct tdma_placement){
 		.arena = arena,
-		.uses_top = arena->backend->has_window && total >= LEAST_MEMORY &&
+		.uses_top = arena->backend->has_window && !arena->registry.active &&
+			    total >= LEAST_MEMORY &&
 			    tdma_backend_usage(arena->backend).quota >= LEAST_MEMORY,
 	};
 }
