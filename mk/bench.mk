@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # The benchmarks. Documentation/performance.md describes them.
 
-BENCH_SHARED := $(addprefix build/bench/bin/,pairs pairs_worker replay scaling fresh copy)
+BENCH_SHARED := $(addprefix build/bench/bin/,pairs pairs_worker replay scaling growth_worker \
+		  fresh copy)
 # These run the library on a copy of the module's buddy allocator, so they link its internals.
 BENCH_MODEL := $(addprefix build/bench/bin/,tightness scaling_worker)
 BENCH_COMMON := child crowd csv larson measure pinned player reference sources subject syscalls \

@@ -15,9 +15,6 @@
 #define ROUND_NS	24e6
 #define WARM_UP_STEPS	(16 * STEPS)
 
-#define SPIKE_BUFFERS	16384
-#define SPIKE_BYTES	(8 * GIB)
-
 #define BATCH		4096
 #define BATCHES		4
 
@@ -161,28 +158,6 @@ void start_crowd(const struct plan *plan)
 {
 	start_replacers(plan);
 	warm_up();
-}
-
-/* Allocate SPIKE_BUFFERS, or SPIKE_BYTES if those are fewer, and free 99% of them at random. */
-static void spike(size_t smallest, size_t largest)
-{
-	enum api api = subject ? API_TDMA : API_MEMALIGN;
-	static void *buffers[SPIKE_BUFFERS];
-	struct rng rng = rng_seed(2);
-	size_t count = 0;
-
-	for (size_t bytes = 0; count < SPIKE_BUFFERS && bytes < SPIKE_BYTES; count++) {
-		size_t size = rng_log_uniform(&rng, smallest, largest);
-
-		buffers[count] = get(api, size);
-		bytes += size;
-	}
-	for (size_t left = count; left > count / 100; left--) {
-		size_t chosen = rng_below(&rng, left);
-
-		put(api, buffers[chosen]);
-		buffers[chosen] = buffers[left - 1];
-	}
 }
 
 void start_after_spike(const struct plan *plan)

@@ -35,6 +35,9 @@ void choose_subject(const char *name);
 /* Return: STEPS steps over @slots slots, the same in every worker. */
 struct step *plan_steps(unsigned short seed, size_t slots, size_t smallest, size_t largest);
 
+/* Allocate 16,384 buffers, or 8 GiB if that is less, and free 99% of them at random. */
+void spike(size_t smallest, size_t largest);
+
 static inline __inlined void *get(enum api api, size_t size)
 {
 	void *buffer;
