@@ -26,7 +26,7 @@ static struct {
 static void *replace_in_turn(void *unused)
 {
 	void *live = NULL;
-	struct lane lane = { &live, crowd.steps };
+	struct lane lane = { .live = &live, .steps = crowd.steps };
 
 	pthread_mutex_lock(&crowd.turn);
 	lane.next = crowd.started++ * THREAD_PAIRS;
