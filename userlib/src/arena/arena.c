@@ -57,6 +57,8 @@ void tdma_arena_put_registered(struct tdma_arena *arena, struct tdma_extent *e, 
 	size_t in_use = min_size(tdma_arena_in_use(arena) + e->size, arena->heap.used_bytes);
 
 	arena->registry.peak = max_size(arena->registry.peak, in_use);
+	if (in_use > arena->registry.peak / 2)
+		arena->registry.put_off_at = 0;
 	e = tdma_heap_put(&arena->heap, e, zeroed);
 	if (tdma_is_empty_grant(e)) {
 		tdma_registry_add_empty(&arena->registry, e);

@@ -213,10 +213,8 @@ int tdma_arena_grant(struct tdma_arena *arena, struct tdma_grant_request *reques
 
 	if (err)
 		return err;
-	/* Whoever takes only free granules can do with fewer. */
 	if (arena->whole_grants)
-		return tdma_arena_register(arena, *granted, request->flags & TDMA_GRANT_FREE_ONLY ?
-					   GRANULE : request->length, false);
+		return tdma_arena_register(arena, *granted, request->length, false);
 	tdma_mark_inaccessible((*granted)->offset, request->length);
 	return 0;
 }

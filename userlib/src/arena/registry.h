@@ -33,6 +33,7 @@ struct tdma_registry {
 	struct tdma_ring *empty;	/* in the order in which they became so */
 	size_t empty_bytes;
 	size_t nr_grants;
+	size_t put_off_at;		/* the use at which consolidation was put off, or 0 */
 	bool churned;			/* a grant was unregistered to make room, since the trim */
 	bool consolidation_due;		/* see tdma_arena_consolidate() */
 	bool no_consolidation;		/* one failed since the trim, or the hooks are detached */
@@ -85,7 +86,8 @@ static inline bool tdma_is_oversize(const struct tdma_registry *registry,
 static inline bool tdma_should_consolidate(const struct tdma_registry *registry, size_t in_use)
 {
 	return registry->churned && !registry->no_consolidation && registry->nr_grants >= 8 &&
-	       in_use <= registry->peak / 16;
+	       in_use <= registry->peak / 16 &&
+	       (!registry->put_off_at || in_use < registry->put_off_at / 2);
 }
 
 static inline size_t tdma_registry_budget(const struct tdma_registry *registry)

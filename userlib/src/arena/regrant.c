@@ -17,9 +17,9 @@
 #include "base/error.h"
 
 /* A new grant is about this fraction of the busy ones, which makes their number logarithmic. */
-#define FLOOR_FRACTION	24
+#define FLOOR_FRACTION	20
 /* It grows further while rounding it up to granules would waste more than this fraction of it. */
-#define WASTE_FRACTION	24
+#define WASTE_FRACTION	32
 /* io_uring registers no more at once. */
 #define LARGEST_FLOOR	((size_t)1 << 30)
 
@@ -285,9 +285,11 @@ void tdma_arena_consolidate(struct tdma_arena *arena)
 	int err = TDMA_NO_ROOM;
 
 	registry->consolidation_due = false;
-	registry->churned = false;
-	if (!had)
+	/* Grants that are still busy would cut the range. */
+	if (!had || arena->heap.owned_bytes - had > had / 16) {
+		registry->put_off_at = tdma_arena_in_use(arena) + 1;
 		return;
+	}
 	tdma_arena_release_free(arena);
 	room = align_down(excess(tdma_registry_budget(registry), arena->heap.owned_bytes), GRANULE);
 	if (room > had)

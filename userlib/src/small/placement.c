@@ -51,22 +51,13 @@ static struct tdma_extent *carve_beside_slab(struct tdma_arena *arena, size_t si
 	return NULL;
 }
 
-/* Registered memory comes in grants that grow with the slabs, so that they stay few. */
-static size_t top_grant_size(const struct tdma_placement *placement)
-{
-	if (!placement->arena->whole_grants)
-		return GRANULE;
-	return max_size(GRANULE, align_down(placement->slab_bytes / 16, GRANULE));
-}
-
 static int grant_top_of(struct tdma_placement *placement, const struct tdma_extent *hole,
 			struct tdma_extent **gap)
 {
 	struct tdma_arena *arena = placement->arena;
-	size_t length = min_size(hole->size, top_grant_size(placement));
 	struct tdma_grant_request request = {
-		.offset = tdma_extent_end(hole) - length - arena->base,
-		.length = length,
+		.offset = tdma_extent_end(hole) - GRANULE - arena->base,
+		.length = GRANULE,
 		.flags = TDMA_GRANT_AT | TDMA_GRANT_FREE_ONLY,
 	};
 	struct tdma_extent *e;
@@ -112,8 +103,7 @@ static int take_at_top(struct tdma_placement *placement, size_t size, struct tdm
 		}
 		*taken = tdma_heap_split(&arena->heap, gap, gap->size - size);
 		tdma_arena_put(arena, gap, arena->backend->grants_zeroed && !arena->poisons);
-	} else if (has_room(gap, size) && (!arena->whole_grants || arena->reserve ||
-					   gap->size <= 2 * top_grant_size(placement))) {
+	} else if (has_room(gap, size)) {
 		*taken = carve(arena, gap, size, true);
 	}
 	return *taken ? 0 : TDMA_NO_ROOM;

@@ -3,7 +3,8 @@
  * Where slabs are placed. They are extents of the same heap as large buffers, so whatever is free
  * between them can serve any size. But a long-lived slab stops freed neighbours from merging, so a
  * new slab goes next to another if it can, and slabs grow down from the top of the pool while large
- * buffers grow up from the bottom.
+ * buffers grow up from the bottom. Where each grant is registered they do not, since that would
+ * need many small grants.
  *
  * Every function needs the ledger's lock.
  */
