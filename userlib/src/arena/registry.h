@@ -34,6 +34,7 @@ struct tdma_registry {
 	size_t empty_bytes;
 	size_t nr_grants;
 	size_t put_off_at;		/* the use at which consolidation was put off, or 0 */
+	unsigned int put_offs;
 	bool churned;			/* a grant was unregistered to make room, since the trim */
 	bool consolidation_due;		/* see tdma_arena_consolidate() */
 	bool no_consolidation;		/* one failed since the trim, or the hooks are detached */

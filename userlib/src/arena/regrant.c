@@ -22,6 +22,10 @@
 #define WASTE_FRACTION	32
 /* io_uring registers no more at once. */
 #define LARGEST_FLOOR	((size_t)1 << 30)
+/* About this much may count as in use only because a thread's cache holds it. */
+#define CACHED_BYTES	(2 * GRANULE)
+/* Each costs a flush of the caches, so after these it waits for new churn. */
+#define MOST_PUT_OFFS	64
 
 struct growth {
 	size_t size, align;	/* of the request */
@@ -287,7 +291,8 @@ void tdma_arena_consolidate(struct tdma_arena *arena)
 	registry->consolidation_due = false;
 	/* Grants that are still busy would cut the range. */
 	if (!had || arena->heap.owned_bytes - had > had / 16) {
-		registry->put_off_at = tdma_arena_in_use(arena) + 1;
+		registry->put_off_at = max_size(tdma_arena_in_use(arena), 2 * CACHED_BYTES);
+		registry->churned = ++registry->put_offs % MOST_PUT_OFFS;
 		return;
 	}
 	tdma_arena_release_free(arena);
