@@ -75,7 +75,7 @@ static bool try_grow(struct tdma_buffer *buffer, size_t span, size_t align, bool
 	return may_slide && try_slide(buffer, span, max_size(align, TDMA_HEAP_UNIT), flags);
 }
 
-/* Whether a copy fits in free memory. If not, idle and quarantined granules are worth asking for. */
+/* Whether a copy fits in free memory. If not, idle and quarantined granules could help. */
 static bool copy_would_fit(struct tdma_arena *arena, size_t span)
 {
 	return tdma_within_limit(arena->ledger, span) &&

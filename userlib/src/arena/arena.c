@@ -51,6 +51,22 @@ void tdma_arena_detach(struct tdma_arena *arena)
 	}
 }
 
+struct tdma_extent *tdma_arena_review_fit(struct tdma_arena *arena, struct tdma_extent *e,
+					  size_t size, size_t align)
+{
+	if (arena->registry.consolidation_due)
+		return NULL;
+	/* The heap avoids what borders a hole. That is no reason to pin a large grant. */
+	if (e->size / 2 > size && e->size >= arena->registry.large && tdma_is_empty_grant(e)) {
+		struct tdma_extent *smallest = tdma_heap_next_free(&arena->heap, size, 0);
+
+		if (e->size / 2 > smallest->size && tdma_is_empty_grant(smallest) &&
+		    !(smallest->offset & (align - 1)))
+			e = smallest;
+	}
+	return tdma_is_oversize(&arena->registry, e, size) ? NULL : e;
+}
+
 void tdma_arena_put_registered(struct tdma_arena *arena, struct tdma_extent *e, bool zeroed)
 {
 	/* Use peaks just before a free. The ledger may or may not count @e still. */

@@ -135,6 +135,10 @@ int tdma_arena_drop_reclaimed_in(struct tdma_arena *arena, struct tdma_extent *e
 /* Those in a range that the backend has just granted, so that all of it is in one hole. */
 int tdma_arena_drop_regranted(struct tdma_arena *arena, uintptr_t start, size_t size);
 
+/* Where the registry is active: the extent to use in place of the fit @e, or NULL to grow. */
+struct tdma_extent *tdma_arena_review_fit(struct tdma_arena *arena, struct tdma_extent *e,
+					  size_t size, size_t align);
+
 /*
  * Takes the best fit, or returns NULL if the arena should grow or malloc() fails. Only the first
  * @dirty bytes of the extent may be other than zero.
@@ -147,12 +151,14 @@ static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena
 	struct tdma_extent *from, *e;
 
 	while (!tdma_heap_preload(heap) && (from = tdma_heap_fit(heap, size, align))) {
-		uintptr_t start = align_up(from->offset, align);
+		uintptr_t start;
 
-		if (from->size >= GRANULE && arena->registry.active &&
-		    (arena->registry.consolidation_due ||
-		     tdma_is_oversize(&arena->registry, from, size)))
-			break;
+		if (from->size >= GRANULE && arena->registry.active) {
+			from = tdma_arena_review_fit(arena, from, size, align);
+			if (!from)
+				break;
+		}
+		start = align_up(from->offset, align);
 		*dirty = max_size(from->zero_from, start) - start;
 		e = tdma_arena_claim(arena, from, start, size);
 		if (likely(e))

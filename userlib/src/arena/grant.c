@@ -79,8 +79,8 @@ int tdma_arena_give_back(struct tdma_arena *arena, struct tdma_extent *e)
 
 static void unregister(struct tdma_arena *arena, const struct tdma_extent *e)
 {
-	struct tdma_registration *registration = tdma_registration_at(e->offset);
 	TDMA_DEFER_CANCEL;
+	struct tdma_registration *registration = tdma_registration_at(e->offset);
 
 	tdma_assert(e->starts_range && e->size == registration->grant.length);
 	tdma_mark_accessible(e->offset, e->size);
@@ -142,9 +142,9 @@ static void keep_to_budget(struct tdma_arena *arena)
 
 static int call_grant_hook(struct tdma_arena *arena, struct tdma_grant *grant)
 {
+	TDMA_DEFER_CANCEL;
 	/* The hook gets a copy, so that it can change only the cookie. */
 	struct tdma_grant copy = *grant;
-	TDMA_DEFER_CANCEL;
 	int err = arena->hooks.grant ? arena->hooks.grant(arena->hooks.context, &copy) : 0;
 
 	grant->cookie = copy.cookie;

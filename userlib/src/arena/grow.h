@@ -7,7 +7,7 @@
 /*
  * Gets enough from the backend for @size bytes at a multiple of @align. @flags are the enum
  * tdma_grant_flags of the last request to it. With TDMA_GRANT_FREE_ONLY the growth is optional: it
- * reclaims nothing, and a hook's refusal is only a shortage. Returns 0, a shortage or a fatal error.
+ * reclaims nothing, and a hook's refusal is a shortage. Returns 0, a shortage or a fatal error.
  */
 int tdma_arena_grow(struct tdma_arena *arena, size_t size, size_t align, unsigned int flags);
 /* After that has returned @shortage: false if tdma_arena_release_free() is sure not to help. */

@@ -226,7 +226,8 @@ static int merge_empty(struct tdma_arena *arena, struct growth *growth)
 	/* A short hole below them would be stranded. */
 	if (best->prev->kind == TDMA_EXTENT_HOLE && best->prev->size < growth->least) {
 		size_t offset = best->offset, size = best->size;
-		int err = add_from(arena, growth, best->prev, length_from(best->prev, growth, true));
+		size_t length = length_from(best->prev, growth, true);
+		int err = add_from(arena, growth, best->prev, length);
 
 		best = tdma_heap_next_free(&arena->heap, size, offset);
 		if (err <= 0 || !best || best->offset != offset || !tdma_is_empty_grant(best) ||

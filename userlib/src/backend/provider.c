@@ -27,8 +27,8 @@ static int provider_release(struct tdma_backend_handle *backend, size_t offset, 
 
 static int provider_grant(struct tdma_backend_handle *backend, struct tdma_grant_request *request)
 {
-	const struct tdma_provider *calls = calls_of(backend);
 	TDMA_DEFER_CANCEL;
+	const struct tdma_provider *calls = calls_of(backend);
 
 	request->offset = (uintptr_t)calls->alloc(calls->context, request->length, request->align);
 	if (!request->offset)
