@@ -115,15 +115,15 @@ static bool event_is_done(void *event)
 	return done;
 }
 
+static atomic_uint last_number;
+static _Thread_local unsigned int own_number;
+
 /* Unlike a thread's id, this is not reused. It is never 0. */
 static unsigned int thread_number(void)
 {
-	static atomic_uint last;
-	static _Thread_local unsigned int number;
-
-	while (!number)
-		number = ++last;
-	return number;
+	while (!own_number)
+		own_number = ++last_number;
+	return own_number;
 }
 
 /*
