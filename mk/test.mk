@@ -151,6 +151,7 @@ release-programs: lib
 	@JOBS=$(JOBS) selftests/release/build
 
 needs/release/programs needs/release/test-rules: release-programs
+needs/release/phases: release-programs build/selftests/lib/phases
 needs/release/trace: release-programs build/bench/bin/replay build/bench/bin/tightness
 
 # --- Fuzzers ---

@@ -5,7 +5,7 @@
 #include "lib_batch.h"
 
 #define KEPT_BY_THREAD		(16 * MIB)
-#define KEPT_BY_PROCESSOR	(4 * MIB)
+#define KEPT_BY_PROCESSOR	(8 * MIB)
 
 /*
  * The bytes that are neither idle nor returned. On a pool, those are what another client cannot
