@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Large buffers while threads contend for an allocator, which turns on its CPU caches. */
+/* Large buffers while threads contend for an allocator, which turns on its CPU heaps. */
 #include "lib_test.h"
 
 #define THREADS		8
-/* Any class rounds it up, which shows that the caches are active. */
 #define ODD_SIZE	(100 * KIB + 64)
 
 FIXTURE(contended) {
 	struct tdma_allocator *a;
 };
 
-static atomic_bool hook_entered, hook_may_return;
+static atomic_bool hook_entered, hook_may_return = true;
 static atomic_int waiters, errors;
 
 static int block_until_told(void *context, struct tdma_grant *grant)
@@ -26,21 +25,25 @@ static void *allocate_once(void *a)
 	return NULL;
 }
 
-static bool rounds_up(struct tdma_allocator *a)
+/* A CPU heap borrows 8 MiB at once, which shows in the peak. */
+static bool uses_cpu_heap(struct tdma_allocator *a)
 {
-	void *buffer = tdma_alloc(a, ODD_SIZE, 0);
-	size_t size = tdma_allocated_size(buffer);
+	uint64_t before = stats_of(a).bytes_in_use;
 
-	errors += !buffer || size > ODD_SIZE + ODD_SIZE / 4 || tdma_free(buffer);
-	return size > ODD_SIZE;
+	errors += !!tdma_free(tdma_alloc(a, ODD_SIZE, 0));
+	return stats_of(a).peak_bytes_in_use >= before + 8 * MIB;
 }
 
-/* A hook keeps the lock while the other threads queue for it. The caches stop at a trim. */
+/* A hook keeps the lock while the other threads queue for it. The CPU heaps stop at a trim. */
 static void contend(struct tdma_allocator *a)
 {
 	pthread_t threads[THREADS];
 
+	/* They stay off for some thousands of calls after they have stopped. */
 	errors += !!tdma_trim(a);
+	for (int i = 0; i < 5000; i++)
+		errors += !!tdma_free(tdma_alloc(a, ODD_SIZE, 0));
+	errors += tdma_trim(a) || tdma_clear_stats(a);
 	hook_entered = false;
 	hook_may_return = false;
 	waiters = 0;
@@ -54,20 +57,20 @@ static void contend(struct tdma_allocator *a)
 		pthread_join(threads[i], NULL);
 }
 
-static bool turn_on_caches(struct tdma_allocator *a)
+static bool activate(struct tdma_allocator *a)
 {
-	return EVENTUALLY((contend(a), rounds_up(a)));
+	return EVENTUALLY((contend(a), uses_cpu_heap(a)));
 }
 
 FIXTURE_SETUP(contended)
 {
 #ifdef __SANITIZE_ADDRESS__
-	SKIP(return, "there are no CPU caches under ASan");
+	SKIP(return, "there are no CPU heaps under ASan");
 #endif
 	self->a = OPEN_WITH(.backend = TDMA_BACKEND_HOST, .host_size = 256 * MIB,
 			    .hooks = &(struct tdma_hooks){ .grant = block_until_told });
 	ASSERT_NE(NULL, self->a);
-	ASSERT_TRUE(turn_on_caches(self->a));
+	ASSERT_TRUE(activate(self->a));
 }
 
 FIXTURE_TEARDOWN(contended)
@@ -77,66 +80,78 @@ FIXTURE_TEARDOWN(contended)
 		close_empty(_metadata, self->a, 0);
 }
 
-TEST_F(contended, a_cached_buffer_is_not_live)
+TEST_F(contended, bad_frees_are_refused)
 {
-	char *buffer;
+	char *buffer = tdma_alloc(self->a, ODD_SIZE, 0);
 
-	/* The first free on a processor starts its cache. */
-	for (int i = 0; i < 4; i++) {
-		buffer = tdma_alloc(self->a, ODD_SIZE, 0);
-		EXPECT_EQ(-EINVAL, tdma_free(buffer + 64));
-		EXPECT_EQ(0, tdma_free(buffer));
-		buffer = tdma_alloc(self->a, ODD_SIZE, 0);
-		EXPECT_EQ(0, tdma_free(buffer));
-		EXPECT_EQ(-EINVAL, tdma_free(buffer));
-		EXPECT_FALSE(tdma_owns(NULL, buffer + 100));
-		EXPECT_EQ(0, stats_of(self->a).bytes_in_use);
-	}
+	EXPECT_EQ(0, tdma_free(buffer));
+	EXPECT_EQ(0, stats_of(self->a).bytes_in_use);
+	EXPECT_EQ(-EINVAL, tdma_free(buffer));
+
+	ASSERT_TRUE(activate(self->a));
+	buffer = tdma_alloc(self->a, ODD_SIZE, 0);
+	EXPECT_EQ(-EINVAL, tdma_free(buffer + 64));
+	EXPECT_EQ(0, tdma_free(buffer));
 }
 
-TEST_F(contended, a_reused_buffer_has_its_own_size_id_and_fences)
+TEST_F(contended, buffers_outlive_their_heap)
 {
 	static atomic_bool done;
-	uint64_t last_id = 0;
+	char *buffers[200];
+	size_t in_use = 0;
 
-	for (size_t size = ODD_SIZE; size < ODD_SIZE + 10; size++) {
-		void *buffer;
-
-		EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, ODD_SIZE, 0)));
-		buffer = tdma_alloc(self->a, size, 4 * KIB);
-		EXPECT_EQ(0, (uintptr_t)buffer % (4 * KIB));
-		EXPECT_EQ(size, tdma_requested_size(buffer));
-		EXPECT_LT(last_id, tdma_buffer_id(buffer));
-		last_id = tdma_buffer_id(buffer);
-		EXPECT_EQ(0, tdma_add_fence(buffer, flag_is_set, &done));
-		EXPECT_EQ(0, tdma_free(buffer));
+	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++) {
+		buffers[i] = tdma_alloc(self->a, ODD_SIZE + i, 4 * KIB);
+		ASSERT_EQ(0, buffers[i] ? (uintptr_t)buffers[i] % (4 * KIB) : 1);
 	}
-	EXPECT_LE(10 * ODD_SIZE, stats_of(self->a).bytes_fenced);
+	for (size_t i = 1; i < ARRAY_SIZE(buffers); i += 3) {
+		EXPECT_EQ(0, tdma_free(buffers[i]));
+		buffers[i] = NULL;
+	}
+	in_use = stats_of(self->a).bytes_in_use;
+	EXPECT_EQ(0, tdma_add_fence(buffers[0] + 50 * KIB, flag_is_set, &done));
+	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++) {
+		EXPECT_EQ(buffers[i] ? ODD_SIZE + i : 0, tdma_requested_size(buffers[i]));
+		in_use -= tdma_allocated_size(buffers[i]);
+	}
+	EXPECT_EQ(0, in_use);
+	EXPECT_EQ(0, tdma_check(self->a));
+	EXPECT_EQ(0, free_all((void **)buffers, ARRAY_SIZE(buffers)));
+	EXPECT_EQ(ODD_SIZE, stats_of(self->a).bytes_fenced);
 	done = true;
 }
 
-TEST_F(contended, caches_stop_for_a_limit_a_filling_pool_and_calm)
+TEST_F(contended, they_stay_off_under_a_limit_and_in_a_half_full_pool)
 {
 	void *half;
 
 	EXPECT_EQ(0, tdma_set_limit(self->a, 200 * MIB));
 	contend(self->a);
-	EXPECT_FALSE(rounds_up(self->a));
+	EXPECT_FALSE(uses_cpu_heap(self->a));
 	EXPECT_EQ(0, tdma_set_limit(self->a, 0));
 
-	ASSERT_TRUE(turn_on_caches(self->a));
 	half = tdma_alloc(self->a, 128 * MIB, 0);
-	EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, 65 * MIB, 0)));
-	EXPECT_FALSE(rounds_up(self->a));
+	contend(self->a);
+	EXPECT_FALSE(uses_cpu_heap(self->a));
 	EXPECT_EQ(0, tdma_free(half));
-
-	ASSERT_TRUE(turn_on_caches(self->a));
-	for (int i = 0; i < 5000; i++)
-		rounds_up(self->a);
-	EXPECT_FALSE(rounds_up(self->a));
 }
 
-TEST_F(contended, cached_buffers_fail_no_allocation)
+TEST_F(contended, a_child_inherits_their_buffers)
+{
+	void *buffer = alloc_filled(self->a, ODD_SIZE, 7);
+	pid_t child;
+
+	IN_CHILD(child) {
+		EXPECT_TRUE(all_bytes(buffer, ODD_SIZE, 7));
+		EXPECT_EQ(0, tdma_free(buffer));
+		EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, ODD_SIZE, 0)));
+		EXPECT_EQ(0, tdma_check(self->a));
+	}
+	EXPECT_EQ(0, wait_for(child));
+	EXPECT_EQ(0, tdma_free(buffer));
+}
+
+TEST_F(contended, their_free_space_fails_no_allocation)
 {
 	void *buffers[100];
 
@@ -172,16 +187,17 @@ static void *swap_buffers(void *a)
 	return NULL;
 }
 
-TEST_F(contended, threads_swap_buffers_while_another_looks_and_stops_the_caches)
+TEST_F(contended, threads_swap_buffers_while_another_looks_and_dissolves_the_heaps)
 {
+	uint64_t before = stats_of(self->a).allocations;
 	pthread_t threads[4];
 
-	EXPECT_EQ(0, tdma_clear_stats(self->a));
 	running = ARRAY_SIZE(threads);
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		ASSERT_EQ(0, pthread_create(&threads[i], NULL, swap_buffers, self->a));
 	for (int round = 1; running; round++) {
-		tdma_owns(self->a, shared[round % ARRAY_SIZE(shared)]);
+		if (round % 50 == 25)
+			tdma_owns(self->a, shared[round % ARRAY_SIZE(shared)]);
 		EXPECT_GE(256 * MIB, stats_of(self->a).bytes_in_use);
 		if (round % 50 == 0)
 			EXPECT_EQ(0, tdma_check(self->a) ?: tdma_trim(self->a));
@@ -191,7 +207,7 @@ TEST_F(contended, threads_swap_buffers_while_another_looks_and_stops_the_caches)
 		pthread_join(threads[i], NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
 		EXPECT_EQ(0, tdma_free(shared[i]));
-	EXPECT_EQ(ARRAY_SIZE(threads) * STEPS, stats_of(self->a).allocations);
+	EXPECT_EQ(ARRAY_SIZE(threads) * STEPS, stats_of(self->a).allocations - before);
 }
 
 TEST_HARNESS_MAIN

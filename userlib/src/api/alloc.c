@@ -65,23 +65,16 @@ static inline __hot_inline struct tdma_extent *take_large(struct tdma_allocator 
 	return e;
 }
 
-/* The path for a large buffer while the CPU caches are active. */
-static __out_of_line void *alloc_cacheable(struct tdma_allocator *a, size_t size)
+static __out_of_line void *alloc_in_cpu_heap(struct tdma_allocator *a, size_t size, size_t align)
 {
-	void *ptr = tdma_cpu_cache_pop(&a->caches.cpu, size);
-	struct tdma_extent *e;
+	void *ptr = tdma_cpu_heap_alloc(&a->caches.cpu, size, align);
 
 	if (ptr)
 		return ptr;
-	tdma_count_large_lock(a, tdma_lock(&a->ledger.lock));
-	e = take_large(a, tdma_cpu_cache_span(size), TDMA_MAP_PAGE);
-	if (e) {
-		store_relaxed(&e->requested, size);
-		store_release(&e->use, TDMA_USE_CACHEABLE);
-		ptr = (void *)e->offset;
-	}
+	tdma_allocator_lock(a);
+	ptr = tdma_cpu_heap_grow_and_alloc(&a->caches.cpu, size, align, a->state.total_bytes);
 	tdma_allocator_unlock(a);
-	return ptr ?: alloc_any(a, size, TDMA_MAP_PAGE, 0);
+	return ptr ?: alloc_any(a, size, align, 0);
 }
 
 /* The fast path for a large buffer that is aligned to at most a page. */
@@ -92,8 +85,8 @@ static __out_of_line void *alloc_large(struct tdma_allocator *a, size_t size, si
 
 	if (unlikely(!a || size > TDMA_SIZE_MAX))
 		return alloc_any(a, size, align, 0);
-	if (unlikely(tdma_cpu_caches_active(&a->caches.cpu)) && size <= TDMA_CPU_CACHE_MAX)
-		return alloc_cacheable(a, size);
+	if (unlikely(tdma_cpu_heaps_active(&a->caches.cpu)) && size <= TDMA_CPU_HEAP_MAX)
+		return alloc_in_cpu_heap(a, size, align);
 	tdma_count_large_lock(a, tdma_lock(&a->ledger.lock));
 	e = take_large(a, size, align);
 	ptr = likely(e) ? (void *)e->offset : NULL;

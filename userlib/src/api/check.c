@@ -6,9 +6,9 @@
 #include "core/buffer.h"
 #include "heap/check.h"
 
-static bool large_is_valid(struct tdma_extent *e)
+static bool large_is_valid(const struct tdma_extent *e)
 {
-	return tdma_make_uncacheable(e) && e->checksum == tdma_large_checksum(e) &&
+	return e->checksum == tdma_large_checksum(e) &&
 	       tdma_map_large(tdma_map_leaf_of(e->offset), e->offset) == e;
 }
 

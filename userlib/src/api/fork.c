@@ -133,7 +133,7 @@ static void inherit(struct tdma_allocator *a)
 	/* Threads that exist only in the parent may have held these. */
 	a->poll_lock = (struct tdma_lock){};
 	a->report_lock = (struct tdma_lock){};
-	tdma_cpu_caches_reset_locks(&a->caches.cpu);
+	tdma_cpu_heaps_reset_locks(&a->caches.cpu);
 	if (!a->in_use)
 		return;
 

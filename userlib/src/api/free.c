@@ -81,14 +81,21 @@ static __out_of_line int free_small(void *ptr, struct tdma_map_leaf *leaf, struc
 	return result == TDMA_PUSHED ? 0 : report_freed_anchor(addr);
 }
 
-static inline bool is_plain_buffer(struct tdma_extent *e, uintptr_t addr)
+static __out_of_line int free_in_cpu_heap(struct tdma_allocator *a, void *ptr,
+					  struct tdma_map_leaf *leaf)
 {
-	if (!e || e->offset != addr)
-		return false;
-	if (unlikely(load_relaxed(&e->use) == TDMA_USE_CACHEABLE))
-		tdma_make_uncacheable(e);
-	return load_relaxed(&e->use) == TDMA_USE_BUFFER && !e->data &&
-	       e->checksum == tdma_large_checksum(e);
+	bool now_sparse;
+
+	if (!tdma_cpu_heaps_active(&a->caches.cpu) ||
+	    !tdma_cpu_heap_free(&a->caches.cpu, leaf, (uintptr_t)ptr, &now_sparse))
+		return free_any(ptr);
+	if (now_sparse) {
+		tdma_allocator_lock(a);
+		tdma_cpu_heaps_dissolve_sparse(&a->caches.cpu);
+		tdma_caches_flush_excess(&a->caches);
+		tdma_allocator_unlock(a);
+	}
+	return 0;
 }
 
 static __out_of_line int free_large(void *ptr, struct tdma_map_leaf *leaf)
@@ -100,23 +107,20 @@ static __out_of_line int free_large(void *ptr, struct tdma_map_leaf *leaf)
 
 	if (unlikely(!a))
 		return refuse(ptr);
-	if (unlikely(tdma_cpu_caches_active(&a->caches.cpu)) &&
-	    tdma_cpu_cache_push(&a->caches.cpu, leaf, addr))
-		return 0;
+	if (unlikely(tdma_is_borrowed(leaf, addr)))
+		return free_in_cpu_heap(a, ptr, leaf);
 	tdma_count_large_lock(a, tdma_lock(&a->ledger.lock));
 	arena = tdma_map_arena(leaf, addr);
 	if (likely(arena && tdma_store_of(arena) == a->state.store && !a->state.instrumented &&
-		   !a->state.closed))
+		   !a->state.closed && !tdma_is_borrowed(leaf, addr)))
 		e = tdma_map_large(leaf, addr);
-	if (unlikely(!is_plain_buffer(e, addr))) {
+	if (unlikely(!tdma_is_plain_buffer(e, addr))) {
 		tdma_allocator_unlock(a);
 		return free_any(ptr);
 	}
 	tdma_map_remove_large(addr);
 	tdma_ledger_uncharge(&a->ledger, e->size);
 	tdma_arena_put(arena, e, false);
-	if (unlikely(a->caches.cpu.arena))
-		tdma_cpu_cache_make_room(&a->caches.cpu);
 	tdma_caches_flush_excess(&a->caches);
 	tdma_allocator_unlock(a);
 	return 0;

@@ -105,10 +105,10 @@ void tdma_update_fast_paths(struct tdma_allocator *a);
 /* After the lock was taken for a large buffer; @contended is what tdma_lock() returned. */
 static inline void tdma_count_large_lock(struct tdma_allocator *a, bool contended)
 {
-	if (unlikely(contended || a->caches.cpu.contention) && a->caches.slabs &&
-	    a->caches.enabled && !a->state.instrumented)
-		tdma_cpu_caches_count_lock(&a->caches.cpu, a->caches.slabs->arena, contended,
-					   a->state.total_bytes);
+	if (unlikely(contended | a->caches.cpu.contention | a->caches.cpu.cooldown) &&
+	    a->caches.slabs && a->caches.enabled && !a->state.instrumented)
+		tdma_cpu_heaps_count_lock(&a->caches.cpu, a->caches.slabs->arena, contended,
+					  a->state.total_bytes);
 }
 
 /* Destroys the inherited stores that have no buffer left. */

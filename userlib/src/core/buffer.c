@@ -72,10 +72,15 @@ bool tdma_buffer_find(uintptr_t addr, struct tdma_buffer *buffer)
 		/* A slab that was shrunk may end in a part of a block. */
 		return index < slab->nr_blocks && view_block(store, slab, index, buffer);
 	}
-	e = tdma_map_large(leaf, addr);
+	e = tdma_is_borrowed(leaf, addr) ? NULL : tdma_map_large(leaf, addr);
+	if (!e || e->offset > addr) {
+		/* The search may enter any granule. */
+		tdma_cpu_heaps_stop(&tdma_allocator_of(arena->ledger)->caches.cpu);
+		e = tdma_map_large(leaf, addr);
+	}
 	if (!e || e->offset > addr)
 		e = tdma_map_large_before(arena, addr);
-	if (!e || !tdma_make_uncacheable(e))
+	if (!e)
 		return false;
 	if (e->checksum != tdma_large_checksum(e))
 		return note_bad_checksum(arena, addr);
@@ -113,7 +118,7 @@ static void visit_extent(struct tdma_store *store, struct tdma_extent *e,
 	struct tdma_slab *slab = tdma_is_slab(e) ? e->data : NULL;
 	struct tdma_buffer buffer;
 
-	if (!slab && tdma_make_uncacheable(e)) {
+	if (!slab) {
 		buffer = tdma_large_view(store, e);
 		visit(&buffer, context);
 	}
@@ -126,6 +131,7 @@ void tdma_buffers_visit(struct tdma_allocator *a,
 			void (*visit)(struct tdma_buffer *buffer, void *context), void *context)
 {
 	tdma_assert_locked(a);
+	tdma_cpu_heaps_stop(&a->caches.cpu);
 	tdma_for_each_store(store, a)
 		tdma_for_each_extent(e, &store->arena.heap)
 			if (e->kind == TDMA_EXTENT_USED)

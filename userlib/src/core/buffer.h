@@ -66,26 +66,14 @@ static inline size_t tdma_large_span(size_t size, bool exclusive)
 	return align_up(max_size(size, TDMA_MAP_CELL), exclusive ? GRANULE : TDMA_HEAP_UNIT);
 }
 
-static inline uint32_t tdma_large_checksum(const struct tdma_extent *e)
-{
-	return tdma_extent_checksum(e, load_relaxed(&e->requested));
-}
-
-/* Makes the used extent @e a large buffer. */
-static inline void tdma_large_init(struct tdma_extent *e, size_t requested, bool exclusive)
-{
-	store_relaxed(&e->requested, requested);
-	e->data = NULL;
-	store_relaxed(&e->use, exclusive ? TDMA_USE_EXCLUSIVE : TDMA_USE_BUFFER);
-	e->checksum = tdma_large_checksum(e);
-	tdma_map_add_large(e->offset, e);
-}
-
 struct tdma_buffer tdma_large_view(struct tdma_store *store, struct tdma_extent *e);
 /* The block must be in use. */
 struct tdma_buffer tdma_small_view(struct tdma_store *store, struct tdma_slab *slab, size_t index);
 
-/* Finds the buffer, live or fenced, whose span holds @addr. The allocator must own @addr. */
+/*
+ * Finds the buffer, live or fenced, whose span holds @addr. The allocator must own @addr. Like all
+ * the lookups here, it dissolves the CPU heaps if it has to look into one.
+ */
 bool tdma_buffer_find(uintptr_t addr, struct tdma_buffer *buffer);
 
 /*

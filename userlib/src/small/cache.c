@@ -159,7 +159,7 @@ void tdma_caches_stop(struct tdma_caches *set)
 {
 	tdma_assert_held(&set->ledger->lock);
 	stop_thread_caches(set);
-	tdma_cpu_caches_stop(&set->cpu);
+	tdma_cpu_heaps_stop(&set->cpu);
 }
 
 /*
@@ -365,7 +365,7 @@ void tdma_cache_flush_if_full(struct tdma_cache *cache, size_t class)
 void tdma_caches_add_stats(struct tdma_caches *set, struct tdma_stats *stats)
 {
 	tdma_assert_held(&set->ledger->lock);
-	tdma_cpu_caches_add_stats(&set->cpu, stats);
+	tdma_cpu_heaps_add_stats(&set->cpu, stats);
 	for (const struct tdma_cache *cache = set->running; cache; cache = cache->next) {
 		stats->bookkeeping_bytes += sizeof(*cache);
 		for (size_t class = 0; class < TDMA_CLASSES; class++) {

@@ -12,7 +12,7 @@
 #define TDMA_SMALL_CACHE_H
 
 #include "base/sanitizer.h"
-#include "small/cpu_cache.h"
+#include "small/cpu_heap.h"
 #include "small/slab.h"
 
 struct tdma_cached_block {
@@ -60,7 +60,7 @@ struct tdma_caches {
 	bool enabled;			/* by the layer above */
 	unsigned int lane_users[TDMA_LANES];
 
-	struct tdma_cpu_caches cpu;
+	struct tdma_cpu_heaps cpu;
 };
 
 struct tdma_thread {
@@ -215,8 +215,6 @@ void tdma_caches_unpin(struct tdma_caches *set);
 /* After memory has been freed: flushes caches that may keep too much in proportion to the rest. */
 static inline void tdma_caches_flush_excess(struct tdma_caches *set)
 {
-	if (unlikely(tdma_cpu_caches_exceed_budget(&set->cpu, set->ledger)))
-		tdma_cpu_caches_stop(&set->cpu);
 	if (set->running &&
 	    unlikely(set->slabs->anchors.nr_unanchored > tdma_caches_pin_allowance(set)))
 		tdma_caches_unpin(set);

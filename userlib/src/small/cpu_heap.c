@@ -1,247 +1,351 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 
+#include "arena/grow.h"
 #include "base/cancel.h"
-#include "small/class.h"
-#include "small/cpu_cache.h"
+#include "heap/check.h"
+#include "small/cpu_heap.h"
+#include "small/use.h"
 
-#define CLASSES		44	/* from 32 KiB to TDMA_CPU_CACHE_MAX */
-#define DEPTH		16
-#define MOST_CACHES	64	/* further processors share them */
-#define ALWAYS_CACHED	2
+#define MOST_HEAPS	128	/* further processors share them */
+#define LEAST_CHUNK	(4 * GRANULE)
 
 /* Each wait for the lock adds to the score, and each use without one takes one off. */
 #define CONTENTION_PER_WAIT	64
 #define CONTENTION_TO_START	256
-#define CONTENTION_MAX		4096
+/* A workload that keeps dissolving the heaps pays for that only once in so many calls. */
+#define COOLDOWN		4096
+/* A heap that is dissolved sooner has cost more than it saved. */
+#define WORTHWHILE_ALLOCATIONS	64
+/* If one heap alone borrows this many chunks in a row, the other threads have probably gone. */
+#define LONGEST_STREAK		16
 
-struct tdma_cpu_cache {
+/*
+ * Invariants, while arena is not NULL:
+ *
+ *   heap.owned_bytes == the sum of the chunks
+ *   nr_stashed >= 2 * nr_buffers, so that dissolving needs no malloc()
+ */
+struct tdma_cpu_heap {
 	struct tdma_lock lock;
-	struct tdma_arena *arena;	/* NULL while it is stopped */
-	size_t bytes, budget, count;
+	struct tdma_arena *arena;
+	size_t nr_buffers;
 	uint64_t allocations;
 	size_t largest_allocation;
-	size_t next_victim;
-	uint8_t depths[CLASSES];
-	struct tdma_extent *bins[CLASSES][DEPTH];
+	struct tdma_descriptors stash;	/* spare descriptors of the arena's heap */
+	size_t nr_stashed;
+	struct tdma_heap heap;
 } __cache_aligned;
 
-static size_t class_of(size_t size)
-{
-	unsigned int shift = highest_bit(size - 1) - 2;
+#define for_each_heap(cpu, set) \
+	for (struct tdma_cpu_heap *(cpu) = (set)->heaps; \
+	     (cpu) && (cpu) < (set)->heaps + (set)->nr_heaps; (cpu)++)
 
-	return 4 * (shift - (highest_bit(TDMA_SMALL_MAX) - 2)) + ((size - 1) >> shift) - 4;
+static struct tdma_cpu_heap *lock_local(struct tdma_cpu_heaps *set)
+{
+	struct tdma_cpu_heap *cpu = &set->heaps[sched_getcpu() & (set->nr_heaps - 1)];
+
+	tdma_lock(&cpu->lock);
+	return cpu;
 }
 
-static struct tdma_cpu_cache *lock_local(struct tdma_cpu_caches *set)
+static void *place(struct tdma_cpu_heap *cpu, size_t size, size_t align)
 {
-	struct tdma_cpu_cache *cache = &set->caches[sched_getcpu() & (set->nr_caches - 1)];
+	size_t span = align_up(size, TDMA_HEAP_UNIT);
+	struct tdma_extent *e;
 
-	tdma_lock(&cache->lock);
-	return cache;
+	tdma_assert_held(&cpu->lock);
+	if (cpu->nr_stashed < 2 * (cpu->nr_buffers + 1) || tdma_heap_preload(&cpu->heap))
+		return NULL;
+	e = tdma_heap_fit(&cpu->heap, span, align);
+	if (!e)
+		return NULL;
+	e = tdma_heap_take(&cpu->heap, e, align_up(e->offset, align), span);
+	tdma_large_init(e, size, false);
+	cpu->nr_buffers++;
+	cpu->allocations++;
+	cpu->largest_allocation = max_size(cpu->largest_allocation, span);
+	return (void *)e->offset;
 }
 
-static struct tdma_extent *remove_top(struct tdma_cpu_cache *cache, size_t class)
+void *tdma_cpu_heap_alloc(struct tdma_cpu_heaps *set, size_t size, size_t align)
 {
-	struct tdma_extent *e = cache->bins[class][--cache->depths[class]];
+	struct tdma_cpu_heap *cpu = lock_local(set);
+	void *ptr = place(cpu, size, align);
 
-	cache->bytes -= e->size;
-	cache->count--;
-	return e;
-}
-
-void *tdma_cpu_cache_pop(struct tdma_cpu_caches *set, size_t size)
-{
-	struct tdma_cpu_cache *cache = lock_local(set);
-	size_t class = class_of(size);
-	void *ptr = NULL;
-
-	if (cache->depths[class]) {
-		struct tdma_extent *e = remove_top(cache, class);
-
-		cache->allocations++;
-		cache->largest_allocation = max_size(cache->largest_allocation, e->size);
-		ptr = (void *)e->offset;
-		store_relaxed(&e->requested, size);
-		store_release(&e->use, TDMA_USE_CACHEABLE);
-	}
-	tdma_unlock(&cache->lock);
+	tdma_unlock(&cpu->lock);
 	return ptr;
 }
 
-static bool has_room(const struct tdma_cpu_cache *cache, size_t size)
+static bool is_sparse(const struct tdma_cpu_heap *cpu)
 {
-	if (class_of(size) >= CLASSES || cache->depths[class_of(size)] == DEPTH)
-		return false;
-	return cache->bytes + size <= cache->budget ||
-	       (cache->count < ALWAYS_CACHED && size <= GRANULE);
+	return cpu->heap.owned_bytes > 2 * cpu->heap.used_bytes + LEAST_CHUNK;
 }
 
-static bool try_push(struct tdma_cpu_cache *cache, struct tdma_extent *e, uintptr_t addr)
+bool tdma_cpu_heap_free(struct tdma_cpu_heaps *set, struct tdma_map_leaf *leaf, uintptr_t addr,
+			bool *now_sparse)
 {
-	uint8_t cacheable = TDMA_USE_CACHEABLE;
-	size_t class;
+	_Atomic uint8_t *borrower = &tdma_map_granule(leaf, addr)->borrower;
+	size_t number = load_acquire(borrower);
+	struct tdma_extent *e = NULL;
+	struct tdma_cpu_heap *cpu;
+	bool freed;
 
-	if (!e || load_acquire(&e->use) != TDMA_USE_CACHEABLE || e->offset != addr ||
-	    e->kind != TDMA_EXTENT_USED || !has_room(cache, e->size) ||
-	    !atomic_compare_exchange_strong(&e->use, &cacheable, TDMA_USE_CACHED))
+	if (!number)
 		return false;
-	/* Only now, as tdma_make_uncacheable() changes it. The locked path reports the damage. */
-	if (e->checksum != tdma_extent_checksum(e, e->size)) {
-		store_release(&e->use, TDMA_USE_CACHEABLE);
-		return false;
+	cpu = &set->heaps[number - 1];
+	tdma_lock(&cpu->lock);
+	if (load_relaxed(borrower) == number && cpu->arena == tdma_map_arena(leaf, addr))
+		e = tdma_map_large(leaf, addr);
+	freed = tdma_is_plain_buffer(e, addr);
+	if (freed) {
+		tdma_map_remove_large(addr);
+		tdma_heap_put(&cpu->heap, e, false);
+		cpu->nr_buffers--;
+		*now_sparse = is_sparse(cpu);
 	}
-	class = class_of(e->size);
-	cache->bins[class][cache->depths[class]++] = e;
-	cache->bytes += e->size;
-	cache->count++;
-	return true;
+	tdma_unlock(&cpu->lock);
+	return freed;
 }
 
-/* Descriptors are freed only while the caches are stopped, so even a bad @addr is safe. */
-bool tdma_cpu_cache_push(struct tdma_cpu_caches *set, struct tdma_map_leaf *leaf, uintptr_t addr)
+static void set_borrower(const struct tdma_extent *chunk, size_t number)
 {
-	struct tdma_cpu_cache *cache = lock_local(set);
-	bool pushed = cache->arena && cache->arena == tdma_map_arena(leaf, addr) &&
-		      try_push(cache, tdma_map_large(leaf, addr), addr);
-
-	tdma_unlock(&cache->lock);
-	return pushed;
+	for (uintptr_t addr = chunk->offset; addr < tdma_extent_end(chunk); addr += GRANULE)
+		store_release(&tdma_map_granule_of(addr)->borrower, number);
 }
 
-bool tdma_make_uncacheable(struct tdma_extent *e)
+/* Makes @e, of the arena's heap, what @inner is in the CPU heap. Damage is kept as it is. */
+static void take_over(struct tdma_arena *arena, struct tdma_extent *e,
+		      const struct tdma_extent *inner)
 {
-	uint8_t use = load_acquire(&e->use);
-
-	if (use != TDMA_USE_CACHEABLE ||
-	    !atomic_compare_exchange_strong(&e->use, &use, TDMA_USE_BUFFER))
-		return use != TDMA_USE_CACHED;
-	/* A damaged checksum stays wrong. */
-	e->checksum ^= tdma_extent_checksum(e, e->size) ^
-		       tdma_extent_checksum(e, load_relaxed(&e->requested));
-	return true;
-}
-
-static void evict(struct tdma_cpu_cache *cache, size_t class)
-{
-	struct tdma_extent *e = remove_top(cache, class);
-
+	if (inner->kind == TDMA_EXTENT_FREE) {
+		tdma_ledger_uncharge(arena->ledger, e->size);
+		tdma_arena_put(arena, e, false);
+		return;
+	}
 	tdma_map_remove_large(e->offset);
-	tdma_ledger_uncharge(cache->arena->ledger, e->size);
-	tdma_arena_put(cache->arena, e, false);
+	tdma_large_init(e, load_relaxed(&inner->requested), false);
+	e->checksum = inner->checksum;
 }
 
-/* It goes round the classes, so that one that is no longer used empties in time. */
-static void evict_down_to(struct tdma_cpu_cache *cache, size_t bytes)
+/* Cuts @chunk as the CPU heap has cut it, from @inner on. Returns the extent after its last. */
+static const struct tdma_extent *dissolve_chunk(struct tdma_arena *arena, struct tdma_extent *chunk,
+						const struct tdma_extent *inner)
 {
-	while (cache->bytes > bytes) {
-		cache->next_victim = (cache->next_victim + CLASSES - 1) % CLASSES;
-		if (cache->depths[cache->next_victim])
-			evict(cache, cache->next_victim);
+	set_borrower(chunk, 0);
+	while (inner->size < chunk->size) {
+		struct tdma_extent *rest = tdma_heap_split(&arena->heap, chunk, inner->size);
+
+		take_over(arena, chunk, inner);
+		chunk = rest;
+		inner = inner->next;
 	}
+	take_over(arena, chunk, inner);
+	return inner->next;
 }
 
-static void set_budget(struct tdma_cpu_caches *set, struct tdma_cpu_cache *cache, size_t budget)
+static void dissolve(struct tdma_cpu_heap *cpu)
 {
-	set->budget_bytes += budget - cache->budget;
-	cache->budget = budget;
+	struct tdma_arena *arena = cpu->arena;
+
+	tdma_assert_arena_locked(arena);
+	tdma_assert_held(&cpu->lock);
+	tdma_assert(!tdma_heap_check(&cpu->heap) && cpu->nr_stashed >= 2 * cpu->nr_buffers);
+	for (; cpu->nr_stashed; cpu->nr_stashed--)
+		tdma_descriptor_put(&arena->heap.descriptors, tdma_descriptor_get(&cpu->stash));
+	for (const struct tdma_extent *e = cpu->heap.head.next; e->kind != TDMA_EXTENT_END;) {
+		struct tdma_granule *first;
+		struct tdma_extent *chunk;
+
+		if (e->kind == TDMA_EXTENT_HOLE) {
+			e = e->next;
+			continue;
+		}
+		first = tdma_map_granule_of(e->offset);
+		chunk = first->data;
+		first->data = NULL;
+		e = dissolve_chunk(arena, chunk, e);
+	}
+	tdma_heap_destroy(&cpu->heap);
+	tdma_ledger_count(arena->ledger, cpu->allocations, cpu->largest_allocation);
+	cpu->arena = NULL;
+	cpu->nr_buffers = 0;
+	cpu->allocations = 0;
+	cpu->largest_allocation = 0;
 }
 
-/* Budgets add up to a fifth of what is allocated, so that they outlast small changes in that. */
-void tdma_cpu_cache_make_room(struct tdma_cpu_caches *set)
+void tdma_cpu_heaps_stop(struct tdma_cpu_heaps *set)
 {
-	struct tdma_cpu_cache *cache = lock_local(set);
-	size_t total = set->arena->ledger->allocated_bytes / 5;
-	size_t others = set->budget_bytes - cache->budget;
-
-	tdma_assert_arena_locked(set->arena);
-	set->nr_running += !cache->arena;
-	cache->arena = set->arena;
-	set_budget(set, cache, min_size(total / set->nr_running, total - min_size(total, others)));
-	evict_down_to(cache, cache->budget / 8 * 7);
-	tdma_unlock(&cache->lock);
-}
-
-void tdma_cpu_caches_stop(struct tdma_cpu_caches *set)
-{
-	set->contention = 0;
 	if (!set->arena)
 		return;
-	tdma_assert_arena_locked(set->arena);
 	store_relaxed(&set->active, false);
-	for (struct tdma_cpu_cache *cache = set->caches; set->nr_running; cache++) {
-		if (!cache->arena)
+	for_each_heap(cpu, set) {
+		if (!cpu->arena)
 			continue;
-		tdma_lock(&cache->lock);
-		evict_down_to(cache, 0);
-		set_budget(set, cache, 0);
-		tdma_ledger_count(set->arena->ledger, cache->allocations,
-				  cache->largest_allocation);
-		cache->allocations = 0;
-		cache->largest_allocation = 0;
-		cache->arena = NULL;
-		tdma_unlock(&cache->lock);
-		set->nr_running--;
+		tdma_lock(&cpu->lock);
+		dissolve(cpu);
+		tdma_unlock(&cpu->lock);
 	}
 	set->arena = NULL;
+	set->last_borrower = NULL;
+	set->contention = 0;
+	set->cooldown = COOLDOWN;
 }
 
-void tdma_cpu_caches_reset_locks(struct tdma_cpu_caches *set)
+void tdma_cpu_heaps_dissolve_sparse(struct tdma_cpu_heaps *set)
 {
-	for (size_t i = 0; set->caches && i < set->nr_caches; i++)
-		set->caches[i].lock = (struct tdma_lock){};
+	bool premature = false;
+
+	for_each_heap(cpu, set) {
+		if (!cpu->arena)
+			continue;
+		tdma_lock(&cpu->lock);
+		if (is_sparse(cpu)) {
+			premature |= cpu->allocations < WORTHWHILE_ALLOCATIONS;
+			dissolve(cpu);
+		}
+		tdma_unlock(&cpu->lock);
+	}
+	if (premature)
+		tdma_cpu_heaps_stop(set);
 }
 
-static __cold_path void activate(struct tdma_cpu_caches *set, struct tdma_arena *arena)
+static int start(struct tdma_cpu_heap *cpu, struct tdma_arena *arena)
 {
-	if (!set->caches) {
+	size_t length = arena->backend->length;
+
+	if (tdma_heap_init(&cpu->heap, arena->base, length, length))
+		return -ENOMEM;
+	cpu->arena = arena;
+	return 0;
+}
+
+/* Enough for twice as many buffers, so that it is seldom needed again. */
+static int fill_stash(struct tdma_cpu_heap *cpu)
+{
+	struct tdma_heap *from = &cpu->arena->heap;
+
+	for (; cpu->nr_stashed < 4 * (cpu->nr_buffers + 4); cpu->nr_stashed++) {
+		if (tdma_heap_preload(from))
+			return -ENOMEM;
+		tdma_descriptor_put(&cpu->stash, tdma_descriptor_get(&from->descriptors));
+	}
+	return 0;
+}
+
+static bool is_roomy(const struct tdma_ledger *ledger, size_t more, size_t total_bytes)
+{
+	return ledger->limit == SIZE_MAX && ledger->allocated_bytes + more < total_bytes / 2;
+}
+
+static int borrow_chunk(struct tdma_cpu_heaps *set, struct tdma_cpu_heap *cpu, size_t least,
+			size_t total_bytes)
+{
+	size_t size = align_up(max_size(least, cpu->heap.used_bytes / 8), GRANULE), dirty;
+	struct tdma_arena *arena = cpu->arena;
+	struct tdma_extent *chunk, *e;
+
+	set->streak = set->last_borrower == cpu ? set->streak + 1 : 0;
+	set->last_borrower = cpu;
+	if (set->streak == LONGEST_STREAK)
+		return TDMA_NO_ROOM;
+	size = max_size(size, LEAST_CHUNK);
+	if (!is_roomy(arena->ledger, size, total_bytes) || tdma_heap_preload(&cpu->heap))
+		return TDMA_NO_ROOM;
+	chunk = tdma_arena_take(arena, size, GRANULE, &dirty);
+	if (!chunk && !tdma_arena_grow(arena, size, GRANULE, TDMA_GRANT_FREE_ONLY))
+		chunk = tdma_arena_take(arena, size, GRANULE, &dirty);
+	if (!chunk)
+		return TDMA_NO_ROOM;
+	store_relaxed(&chunk->use, TDMA_USE_CHUNK);
+	tdma_map_granule_of(chunk->offset)->data = chunk;
+	tdma_ledger_charge(arena->ledger, size);
+	set_borrower(chunk, cpu - set->heaps + 1);
+
+	e = tdma_heap_next_hole(&cpu->heap, chunk->offset);
+	e = tdma_heap_adopt(&cpu->heap, e, chunk->offset, size);
+	e->starts_range = true;
+	tdma_heap_put(&cpu->heap, e, false);
+	return 0;
+}
+
+void *tdma_cpu_heap_grow_and_alloc(struct tdma_cpu_heaps *set, size_t size, size_t align,
+				   size_t total_bytes)
+{
+	struct tdma_cpu_heap *cpu;
+	void *ptr = NULL;
+
+	if (!set->arena)
+		return NULL;
+	tdma_assert_arena_locked(set->arena);
+	cpu = lock_local(set);
+	if ((cpu->arena || !start(cpu, set->arena)) && !fill_stash(cpu)) {
+		ptr = place(cpu, size, align);
+		if (!ptr && !borrow_chunk(set, cpu, size, total_bytes))
+			ptr = place(cpu, size, align);
+	}
+	tdma_unlock(&cpu->lock);
+	if (!ptr)
+		tdma_cpu_heaps_stop(set);
+	return ptr;
+}
+
+static __cold_path void activate(struct tdma_cpu_heaps *set, struct tdma_arena *arena)
+{
+	if (!set->heaps) {
 		TDMA_DEFER_CANCEL;
-		size_t processors = min_size(get_nprocs_conf(), MOST_CACHES);
+		size_t processors = min_size(get_nprocs_conf(), MOST_HEAPS);
+		size_t count = (size_t)1 << highest_bit(2 * processors - 1);
 
-		set->nr_caches = (size_t)1 << highest_bit(2 * processors - 1);
-		set->caches = aligned_alloc(CACHE_LINE, set->nr_caches * sizeof(*set->caches));
-		if (!set->caches)
+		set->heaps = aligned_alloc(CACHE_LINE, count * sizeof(*set->heaps));
+		if (!set->heaps)
 			return;
-		memset(set->caches, 0, set->nr_caches * sizeof(*set->caches));
+		memset(set->heaps, 0, count * sizeof(*set->heaps));
+		set->nr_heaps = count;
 	}
 	set->arena = arena;
 	store_release(&set->active, true);
 }
 
-void tdma_cpu_caches_count_lock(struct tdma_cpu_caches *set, struct tdma_arena *arena,
-				bool contended, size_t total_bytes)
+void tdma_cpu_heaps_count_lock(struct tdma_cpu_heaps *set, struct tdma_arena *arena,
+			       bool contended, size_t total_bytes)
 {
-	const struct tdma_ledger *ledger = arena->ledger;
-
 	tdma_assert_arena_locked(arena);
-	if (contended)
-		set->contention = min_size(set->contention + CONTENTION_PER_WAIT, CONTENTION_MAX);
-	else if (set->contention)
+	if (set->arena)
+		return;
+	if (set->cooldown)
+		set->cooldown--;
+	else if (contended)
+		set->contention = min_size(set->contention + CONTENTION_PER_WAIT,
+					   CONTENTION_TO_START);
+	else
 		set->contention--;
-	if (!set->contention || ledger->limit != SIZE_MAX ||
-	    ledger->allocated_bytes >= total_bytes / 2)
-		tdma_cpu_caches_stop(set);
-	else if (!set->arena && set->contention >= CONTENTION_TO_START)
+	if (set->contention == CONTENTION_TO_START && is_roomy(arena->ledger, 0, total_bytes))
 		activate(set, arena);
 }
 
-void tdma_cpu_caches_add_stats(struct tdma_cpu_caches *set, struct tdma_stats *stats)
+void tdma_cpu_heaps_reset_locks(struct tdma_cpu_heaps *set)
 {
-	for (size_t i = 0; set->caches && i < set->nr_caches; i++) {
-		struct tdma_cpu_cache *cache = &set->caches[i];
+	for_each_heap(cpu, set)
+		cpu->lock = (struct tdma_lock){};
+}
 
-		stats->bookkeeping_bytes += sizeof(*cache);
-		if (!cache->arena)
+void tdma_cpu_heaps_add_stats(struct tdma_cpu_heaps *set, struct tdma_stats *stats)
+{
+	for_each_heap(cpu, set) {
+		stats->bookkeeping_bytes += sizeof(*cpu);
+		if (!cpu->arena)
 			continue;
-		tdma_lock(&cache->lock);
-		stats->allocations += cache->allocations;
-		if (cache->largest_allocation > stats->largest_allocation)
-			stats->largest_allocation = cache->largest_allocation;
-		/* An extent on its way from one processor to another may count twice. */
-		stats->bytes_in_use -= min_size(stats->bytes_in_use, cache->bytes);
-		tdma_unlock(&cache->lock);
+		tdma_lock(&cpu->lock);
+		stats->allocations += cpu->allocations;
+		if (cpu->largest_allocation > stats->largest_allocation)
+			stats->largest_allocation = cpu->largest_allocation;
+		stats->bytes_in_use -= cpu->heap.owned_bytes - cpu->heap.used_bytes;
+		stats->bookkeeping_bytes += tdma_heap_bookkeeping(&cpu->heap);
+		tdma_unlock(&cpu->lock);
 	}
 }

@@ -1,81 +1,71 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Caches of large buffers, one for each processor, so that threads need not queue for the ledger's
- * lock. They cost tightness: a size is rounded up to a class, four for each power of two, and a
- * cached extent cannot merge. So they are active only while the lock is contended, the allocator
- * has no limit, and less than half of its pool is in use.
+ * Heaps of large buffers, one for each processor, so that threads need not queue for the ledger's
+ * lock. A CPU heap has a lock of its own, which is taken after the ledger's. It borrows chunks of
+ * whole granules from the arena, which stay charged in full, and places buffers in them by best
+ * fit. That costs tightness. So CPU heaps are active only while the ledger's lock is contended, the
+ * allocator has no limit, and less than half of its pool is in use.
  *
- * Each cache has a lock of its own, which is taken after the ledger's. A buffer moves between
- * TDMA_USE_CACHEABLE and TDMA_USE_CACHED under that alone. Whoever looks it up under the ledger's
- * lock first makes it an ordinary buffer, with tdma_make_uncacheable(). A cached extent stays
- * charged, and its checksum covers its size in place of the requested size.
+ * They serve only plain allocations and frees. For anything else they are dissolved: their buffers
+ * become ordinary extents of the arena, where they are, and the rest of each chunk is freed.
  */
-#ifndef TDMA_SMALL_CPU_CACHE_H
-#define TDMA_SMALL_CPU_CACHE_H
+#ifndef TDMA_SMALL_CPU_HEAP_H
+#define TDMA_SMALL_CPU_HEAP_H
 
 #include <tdma/tdma.h>
 
 #include "arena/arena.h"
-#include "small/use.h"
 
-#define TDMA_CPU_CACHE_MAX ((size_t)64 << 20)
+#define TDMA_CPU_HEAP_MAX ((size_t)64 << 20)
 
-/*
- * Invariant: budget_bytes == the sum of the caches' budgets <= allocated_bytes / 4. A cache holds
- * no more than its budget, or else at most two extents of up to a granule each.
- */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it avoids false sharing */
-struct tdma_cpu_caches {
+struct tdma_cpu_heaps {
 	/* Read without the ledger's lock, and so apart from what changes under it. */
 	atomic_bool active;
-	struct tdma_cpu_cache *caches;	/* never freed, as they have locks */
-	size_t nr_caches;
+	struct tdma_cpu_heap *heaps;	/* never freed, as they have locks */
+	size_t nr_heaps;
 
 	struct tdma_arena *arena __cache_aligned;	/* while active */
-	size_t budget_bytes;
-	size_t nr_running;
+	const struct tdma_cpu_heap *last_borrower;
+	unsigned int streak;
 	unsigned int contention;
+	unsigned int cooldown;		/* uses of the lock before they may be active again */
 };
 
-/* Rounds a large size up to its class. */
-static inline size_t tdma_cpu_cache_span(size_t size)
-{
-	return align_up(size, (size_t)1 << (highest_bit(size - 1) - 2));
-}
-
-static inline bool tdma_cpu_caches_active(const struct tdma_cpu_caches *set)
+static inline bool tdma_cpu_heaps_active(const struct tdma_cpu_heaps *set)
 {
 	return load_acquire(&set->active);
 }
 
-/* These two are for active caches, and must be called without the ledger's lock. */
+/* Whether a CPU heap has borrowed the granule at @addr. It changes only under the ledger's lock. */
+static inline bool tdma_is_borrowed(struct tdma_map_leaf *leaf, uintptr_t addr)
+{
+	return load_acquire(&tdma_map_granule(leaf, addr)->borrower);
+}
 
-/* Returns a buffer of @size bytes, or NULL. */
-void *tdma_cpu_cache_pop(struct tdma_cpu_caches *set, size_t size);
-/* Frees @addr, if it is a cacheable buffer and there is room for it. */
-bool tdma_cpu_cache_push(struct tdma_cpu_caches *set, struct tdma_map_leaf *leaf, uintptr_t addr);
+/* These two must be called without the ledger's lock, and only once the heaps have been active. */
+
+/* Returns a buffer, aligned to at most a page, or NULL if this processor's heap has to grow. */
+void *tdma_cpu_heap_alloc(struct tdma_cpu_heaps *set, size_t size, size_t align);
+/* Returns whether @addr was a buffer of a CPU heap. @now_sparse asks for the next function. */
+bool tdma_cpu_heap_free(struct tdma_cpu_heaps *set, struct tdma_map_leaf *leaf, uintptr_t addr,
+			bool *now_sparse);
 
 /* The rest need it. */
 
-/* Counts one use of the ledger's lock for a large buffer, and activates or stops the caches. */
-void tdma_cpu_caches_count_lock(struct tdma_cpu_caches *set, struct tdma_arena *arena,
-				bool contended, size_t total_bytes);
-/* After a push has failed: renews this processor's budget, and frees some of what it holds. */
-void tdma_cpu_cache_make_room(struct tdma_cpu_caches *set);
-/* Gives all that they hold back to the arena, and deactivates them. */
-void tdma_cpu_caches_stop(struct tdma_cpu_caches *set);
+/* Dissolves each heap that has more than 8 MiB plus its buffers' bytes free. */
+void tdma_cpu_heaps_dissolve_sparse(struct tdma_cpu_heaps *set);
+/* Counts one use of the ledger's lock for a large buffer, and may activate the heaps. */
+void tdma_cpu_heaps_count_lock(struct tdma_cpu_heaps *set, struct tdma_arena *arena,
+			       bool contended, size_t total_bytes);
+/* Grows this processor's heap, and allocates from it. If it cannot, it stops them all. */
+void *tdma_cpu_heap_grow_and_alloc(struct tdma_cpu_heaps *set, size_t size, size_t align,
+				   size_t total_bytes);
+/* Dissolves and deactivates them all. */
+void tdma_cpu_heaps_stop(struct tdma_cpu_heaps *set);
 /* In a forked child, where they are stopped: the parent's other threads may have held the locks. */
-void tdma_cpu_caches_reset_locks(struct tdma_cpu_caches *set);
-/* Corrects the counters in @stats for what is in the caches. */
-void tdma_cpu_caches_add_stats(struct tdma_cpu_caches *set, struct tdma_stats *stats);
+void tdma_cpu_heaps_reset_locks(struct tdma_cpu_heaps *set);
+/* Corrects the counters in @stats for what is free in the heaps. */
+void tdma_cpu_heaps_add_stats(struct tdma_cpu_heaps *set, struct tdma_stats *stats);
 
-static inline bool tdma_cpu_caches_exceed_budget(const struct tdma_cpu_caches *set,
-						 const struct tdma_ledger *ledger)
-{
-	return set->budget_bytes > ledger->allocated_bytes / 4;
-}
-
-/* For a large extent in the page map. Returns false if it is in a cache, and so is no buffer. */
-bool tdma_make_uncacheable(struct tdma_extent *e);
-
-#endif /* TDMA_SMALL_CPU_CACHE_H */
+#endif /* TDMA_SMALL_CPU_HEAP_H */

@@ -9,8 +9,8 @@
  * So a block is in one of three places: free in its slab, in a thread cache, or in use as a buffer.
  * Nothing is stored in a block, where a device could overwrite it.
  *
- * The layer also has the caches of large buffers for an allocator whose lock is contended
- * (cpu_cache.h), since they start and stop together with the thread caches.
+ * The layer also has the per-processor heaps of large buffers, for an allocator whose lock is
+ * contended (cpu_heap.h), since they stop together with the thread caches.
  */
 #ifndef TDMA_SMALL_SLAB_H
 #define TDMA_SMALL_SLAB_H

@@ -3,15 +3,14 @@
 #ifndef TDMA_SMALL_USE_H
 #define TDMA_SMALL_USE_H
 
-#include "heap/extent.h"
+#include "arena/map.h"
 
 /* The values of an extent's field use. */
 enum tdma_extent_use {
 	TDMA_USE_BUFFER,	/* a large buffer; data is its struct tdma_buffer_extra, or NULL */
 	TDMA_USE_EXCLUSIVE,	/* the same, in whole granules of its own */
 	TDMA_USE_SLAB,		/* data is the slab */
-	TDMA_USE_CACHEABLE,	/* a large buffer that may be freed into a CPU cache */
-	TDMA_USE_CACHED,	/* and one that has been */
+	TDMA_USE_CHUNK,		/* lent to a CPU heap; its first granule's data points here */
 };
 
 static inline bool tdma_is_slab(const struct tdma_extent *e)
@@ -19,9 +18,26 @@ static inline bool tdma_is_slab(const struct tdma_extent *e)
 	return e->kind == TDMA_EXTENT_USED && load_relaxed(&e->use) == TDMA_USE_SLAB;
 }
 
-static inline uint32_t tdma_extent_checksum(const struct tdma_extent *e, size_t requested)
+static inline uint32_t tdma_large_checksum(const struct tdma_extent *e)
 {
-	return checksum_of(e->offset + requested, e->size);
+	return checksum_of(e->offset + load_relaxed(&e->requested), e->size);
+}
+
+/* Makes the used extent @e a large buffer. */
+static inline void tdma_large_init(struct tdma_extent *e, size_t requested, bool exclusive)
+{
+	store_relaxed(&e->requested, requested);
+	e->data = NULL;
+	store_relaxed(&e->use, exclusive ? TDMA_USE_EXCLUSIVE : TDMA_USE_BUFFER);
+	e->checksum = tdma_large_checksum(e);
+	tdma_map_add_large(e->offset, e);
+}
+
+/* Whether @e is an intact large buffer at @addr that needs nothing done when it is freed. */
+static inline bool tdma_is_plain_buffer(const struct tdma_extent *e, uintptr_t addr)
+{
+	return e && e->offset == addr && load_relaxed(&e->use) == TDMA_USE_BUFFER && !e->data &&
+	       e->checksum == tdma_large_checksum(e);
 }
 
 #endif /* TDMA_SMALL_USE_H */
