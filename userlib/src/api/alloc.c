@@ -51,7 +51,7 @@ void *tdma_alloc_wait(struct tdma_allocator *a, size_t size, size_t align, unsig
 static inline __hot_inline struct tdma_extent *take_large(struct tdma_allocator *a, size_t size,
 							  size_t align)
 {
-	size_t span = align_up(size, TDMA_HEAP_UNIT), dirty;
+	size_t span = align_up(size, align), dirty;
 	struct tdma_extent *e;
 
 	if (unlikely(!a->state.store || a->state.instrumented ||

@@ -60,6 +60,8 @@ static inline int tdma_request_init(struct tdma_request *request, const struct t
 		request->span = tdma_class_sizes[request->class];
 	} else {
 		request->class = TDMA_LARGE;
+		/* Or the next buffer of its kind would leave a gap too small for anything. */
+		needed = align_up(needed, min_size(request->align, TDMA_MAP_PAGE));
 		request->span = tdma_large_span(needed, exclusive);
 	}
 	request->charge = a->state.config.debug ? size : request->span;
