@@ -15,6 +15,9 @@
 #define USUAL_BIN_BYTES	((size_t)60 << 10)
 #define FEWEST_CACHED	16
 #define MOST_CACHED	256
+/* A bin that its thread has never allocated from holds only a batch of frees. */
+#define BATCH_BYTES	((size_t)40 << 10)
+#define FEWEST_BATCHED	2
 
 #define DRAIN_MS	10
 
@@ -260,14 +263,22 @@ static __cold_path struct tdma_cache *create(struct tdma_caches *set)
 	return cache;
 }
 
+static size_t full_capacity(const struct tdma_bin *bin, size_t class)
+{
+	bool allocates = bin->batch || allocations_from(bin);
+	size_t fits = (allocates ? USUAL_BIN_BYTES : BATCH_BYTES) / tdma_class_sizes[class];
+
+	return min_size(max_size(fits, allocates ? FEWEST_CACHED : FEWEST_BATCHED), MOST_CACHED);
+}
+
 /* A bin starts small, and doubles when it proves too small. */
 static bool try_grow_bin(struct tdma_bin *bin, size_t class)
 {
-	size_t most = min_size(USUAL_BIN_BYTES / tdma_class_sizes[class], MOST_CACHED);
-	size_t capacity = max_size(min_size(2 * capacity_of(bin), most), FEWEST_CACHED);
+	size_t capacity = min_size(max_size(2 * capacity_of(bin), FEWEST_CACHED),
+				   full_capacity(bin, class));
 	void *blocks;
 
-	if (capacity == capacity_of(bin))
+	if (capacity <= capacity_of(bin))
 		return false;
 	blocks = reallocarray(bin->blocks, capacity, TDMA_ONE_BLOCK);
 	if (!blocks)
