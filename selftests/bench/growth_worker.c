@@ -102,9 +102,10 @@ static bool has_completed(void *number)
 static void free_behind_fence(uintptr_t number, bool in_stream)
 {
 	void *buffer = get(API_TDMA, FENCED_SIZE), *context = (void *)number;
+	int error = in_stream ? tdma_add_stream_fence(buffer, 1, has_completed, context) :
+				tdma_add_fence(buffer, has_completed, context);
 
-	if (in_stream ? tdma_add_stream_fence(buffer, 1, has_completed, context) :
-			tdma_add_fence(buffer, has_completed, context))
+	if (error)
 		errx(1, "%s", tdma_last_error());
 	put(API_TDMA, buffer);
 }

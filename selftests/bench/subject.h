@@ -17,8 +17,10 @@
 enum api { API_TDMA, API_MEMALIGN, API_MALLOC };
 
 /* Call @function with API_TDMA as its first argument, or with @peer_api in a peer's worker. */
-#define WITH_API(peer_api, function, ...) \
-	(subject ? function(API_TDMA, __VA_ARGS__) : function(peer_api, __VA_ARGS__))
+#define WITH_API(peer_api, function, ...) ({						\
+	__auto_type call_ = (function);							\
+	subject ? call_(API_TDMA, __VA_ARGS__) : call_(peer_api, __VA_ARGS__);		\
+})
 
 /* Free the buffer in @slot, and put one of @size bytes there. */
 struct step {

@@ -40,11 +40,6 @@ static inline const char *why_not_counting(void)
 			     "valgrind is not installed";
 }
 
-#define SKIP_UNLESS_COUNTING() do {				\
-	if (why_not_counting())					\
-		SKIP(return, "%s", why_not_counting());		\
-} while (0)
-
 static inline void start_counting(void)
 {
 	CALLGRIND_ZERO_STATS;
@@ -95,7 +90,7 @@ static inline struct work stop_counting(void)
 static inline void exec_under_callgrind(int argc, char **argv, const char *folder)
 {
 	char output[PATH_MAX + 32], program[PATH_MAX];
-	char *options[] = {
+	const char *const options[] = {
 		"valgrind", "-q", "--tool=callgrind", "--max-threads=600", "--collect-bus=yes",
 		"--collect-systime=yes", "--compress-strings=no", "--compress-pos=no", output,
 		realpath("/proc/self/exe", program),

@@ -54,8 +54,9 @@ static inline uint64_t mark_of(struct buffer buffer)
 
 static inline void check_marks(struct buffer buffer)
 {
-	must(buffer.words[0] == mark_of(buffer) &&
-	     buffer.words[buffer.size / 8 - 1] == mark_of(buffer), "a check of a buffer's contents");
+	uint64_t first = buffer.words[0], last = buffer.words[buffer.size / 8 - 1];
+
+	must(first == mark_of(buffer) && last == first, "a check of a buffer's contents");
 }
 
 static inline void keep(struct player *player, size_t size, size_t align)
@@ -287,22 +288,27 @@ static inline void end_player(struct player *player)
 	free(player);
 }
 
-static inline int count_grant(void *grants, struct tdma_grant *grant)
+struct hook_calls {
+	atomic_size_t grants, releases;
+};
+
+static inline int count_grant(void *calls, struct tdma_grant *grant)
 {
-	++*(atomic_size_t *)grants;
+	((struct hook_calls *)calls)->grants++;
 	return 0;
 }
 
-static inline void ignore_release(void *grants, const struct tdma_grant *grant)
+static inline void count_release(void *calls, const struct tdma_grant *grant)
 {
+	((struct hook_calls *)calls)->releases++;
 }
 
-/* With hooks that count in @grants, unless that is NULL. */
-static inline struct tdma_allocator *open_for_phases(atomic_size_t *grants)
+/* With hooks that count in @calls, unless that is NULL. */
+static inline struct tdma_allocator *open_for_phases(struct hook_calls *calls)
 {
-	struct tdma_hooks hooks = { count_grant, ignore_release, grants };
+	struct tdma_hooks hooks = { count_grant, count_release, calls };
 
-	return OPEN_WITH(.hooks = grants ? &hooks : NULL);
+	return OPEN_WITH(.hooks = calls ? &hooks : NULL);
 }
 
 /* $TDMA_SEED is a number, or "random". */

@@ -34,7 +34,8 @@ FIXTURE_VARIANT_ADD(spike, mixed_sizes) { 64, 64, 32 * KIB };
 
 FIXTURE_SETUP(spike)
 {
-	SKIP_UNLESS_COUNTING();
+	if (why_not_counting())
+		SKIP(return, "%s", why_not_counting());
 }
 
 FIXTURE_TEARDOWN(spike)
@@ -92,7 +93,8 @@ static double cost_with_threads(size_t count, size_t steps)
 
 TEST(a_pair_costs_the_same_on_512_threads)
 {
-	SKIP_UNLESS_COUNTING();
+	if (why_not_counting())
+		SKIP(return, "%s", why_not_counting());
 	expect_level(_metadata, cost_with_threads(2, 300), cost_with_threads(512, 300));
 }
 
@@ -125,7 +127,8 @@ static double cost_with_allocators(size_t count)
 
 TEST(a_pair_costs_the_same_on_2048_allocators_in_turn)
 {
-	SKIP_UNLESS_COUNTING();
+	if (why_not_counting())
+		SKIP(return, "%s", why_not_counting());
 	expect_level(_metadata, cost_with_allocators(2), cost_with_allocators(2048));
 }
 
@@ -143,7 +146,8 @@ FIXTURE_VARIANT_ADD(handover, mixed_sizes) { 64, 4 * KIB, false };
 
 FIXTURE_SETUP(handover)
 {
-	SKIP_UNLESS_COUNTING();
+	if (why_not_counting())
+		SKIP(return, "%s", why_not_counting());
 }
 
 FIXTURE_TEARDOWN(handover)

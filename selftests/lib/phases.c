@@ -10,38 +10,42 @@
 
 /* A live buffer may keep a slab of this size from being used for other sizes. */
 #define SLAB_ALLOWANCE	(128 * KIB)
+/* Releasing a grant is work that an earlier phase left, and a fresh allocator has none. */
+#define SYSCALLS_A_RELEASE 2
 
 struct cost {
 	struct work work;
-	uint64_t polls, grants, reserved;
+	uint64_t polls, grants, releases, reserved;
 };
 
 static struct cost measure(struct player *player, const struct phase *phase, uint64_t seed,
-			   atomic_size_t *grants)
+			   struct hook_calls *calls)
 {
 	struct cost cost;
 
-	*grants = 0;
+	calls->grants = 0;
+	calls->releases = 0;
 	start_counting();
 	play(player, phase, seed);
 	cost.work = stop_counting();
 	cost.polls = player->polls;
-	cost.grants = *grants;
+	cost.grants = calls->grants;
+	cost.releases = calls->releases;
 	cost.reserved = stats_of(player->a).bytes_reserved;
 	return cost;
 }
 
-static struct cost measure_fresh(const struct player *aged, const struct phase *phase, uint64_t seed,
-				 bool hooks)
+static struct cost measure_fresh(const struct player *aged, const struct phase *phase,
+				 uint64_t seed, bool hooks)
 {
-	atomic_size_t grants = 0;
-	struct tdma_allocator *a = open_for_phases(hooks ? &grants : NULL);
+	struct hook_calls calls = { 0 };
+	struct tdma_allocator *a = open_for_phases(hooks ? &calls : NULL);
 	struct player *fresh = new_player(a, aged->shrink);
 	struct cost cost;
 
 	for (size_t i = 0; i < aged->live.count; i++)
 		keep(fresh, aged->live.at[i].size, 0);
-	cost = measure(fresh, phase, seed, &grants);
+	cost = measure(fresh, phase, seed, &calls);
 	end_player(fresh);
 	tdma_close(a);
 	return cost;
@@ -66,7 +70,7 @@ static uint64_t unusable_bytes(const struct player *player, const struct phase *
 	memcpy(all + live, player->fenced.at, player->fenced.count * sizeof(*all));
 	qsort(all, count, sizeof(*all), compare_addresses);
 	for (size_t i = 1; i < count; i++) {
-		size_t gap = (uintptr_t)all[i].words - (uintptr_t)all[i - 1].words - all[i - 1].size;
+		size_t gap = (char *)all[i].words - (char *)all[i - 1].words - all[i - 1].size;
 
 		bytes += gap < most ? gap : most;
 	}
@@ -77,8 +81,8 @@ static uint64_t unusable_bytes(const struct player *player, const struct phase *
 static bool within(const char *what, uint64_t aged, uint64_t fresh, uint64_t bound)
 {
 	if (aged > bound)
-		printf("#   too many %s: %ju, with a bound of %ju; a fresh allocator has %ju\n", what,
-		       (uintmax_t)aged, (uintmax_t)bound, (uintmax_t)fresh);
+		printf("#   too many %s: %ju, with a bound of %ju; a fresh allocator has %ju\n",
+		       what, (uintmax_t)aged, (uintmax_t)bound, (uintmax_t)fresh);
 	return aged <= bound;
 }
 
@@ -90,13 +94,13 @@ static bool work_within(const char *what, uint64_t aged, uint64_t fresh, uint64_
 
 /* Returns how many bounds it broke. */
 static int judge_phase(struct player *player, const struct phase *phase, uint64_t seed,
-		       atomic_size_t *grants, bool hooks)
+		       struct hook_calls *calls, bool hooks)
 {
 	uint64_t before = stats_of(player->a).bytes_reserved, room = unusable_bytes(player, phase);
 	/* The polls are amortised, so any phase may pay for one sweep of the pending fences. */
 	size_t pending = player->fenced.count;
 	struct cost fresh = measure_fresh(player, phase, seed, hooks);
-	struct cost aged = measure(player, phase, seed, grants);
+	struct cost aged = measure(player, phase, seed, calls);
 	size_t operations = player->operations;
 
 	room += fresh.reserved + fresh.reserved / 4 + 16 * MIB;
@@ -106,7 +110,8 @@ static int judge_phase(struct player *player, const struct phase *phase, uint64_
 	       (uintmax_t)fresh.reserved / MIB);
 	return !work_within("instructions", aged.work.instructions, fresh.work.instructions,
 			    25 * operations + 100 * pending) +
-	       !work_within("system calls", aged.work.syscalls, fresh.work.syscalls, 64) +
+	       !work_within("system calls", aged.work.syscalls, fresh.work.syscalls,
+			    64 + SYSCALLS_A_RELEASE * aged.releases) +
 	       !work_within("polls", aged.polls, fresh.polls, operations + pending) +
 	       !work_within("registrations", aged.grants, fresh.grants, 8) +
 	       !within("bytes", aged.reserved, fresh.reserved, room > before ? room : before);
@@ -114,8 +119,8 @@ static int judge_phase(struct player *player, const struct phase *phase, uint64_
 
 TEST_F(phases, each_costs_about_what_it_costs_a_fresh_allocator)
 {
-	atomic_size_t grants = 0;
-	struct tdma_allocator *a = open_for_phases(variant->hooks ? &grants : NULL);
+	struct hook_calls calls = { 0 };
+	struct tdma_allocator *a = open_for_phases(variant->hooks ? &calls : NULL);
 	struct player *player = new_player(a, on_device() || sanitized() ? 8 : 1);
 	const struct phase *plan[MOST_PHASES];
 	uint64_t seed = chosen_seed();
@@ -123,7 +128,7 @@ TEST_F(phases, each_costs_about_what_it_costs_a_fresh_allocator)
 	int broken_bounds = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		broken_bounds += judge_phase(player, plan[i], next_random(&seed), &grants,
+		broken_bounds += judge_phase(player, plan[i], next_random(&seed), &calls,
 					     variant->hooks);
 		between_phases(player, &seed);
 	}

@@ -27,8 +27,8 @@ static void play_part(void *argument)
 
 TEST_F(phases, overlap_without_harming_a_buffer)
 {
-	atomic_size_t grants = 0;
-	struct tdma_allocator *a = open_for_phases(variant->hooks ? &grants : NULL);
+	struct hook_calls calls = { 0 };
+	struct tdma_allocator *a = open_for_phases(variant->hooks ? &calls : NULL);
 	struct member *crew = crew_start(PLAYERS);
 	uint64_t seed = chosen_seed();
 	struct part parts[PLAYERS];

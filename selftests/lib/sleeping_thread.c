@@ -172,9 +172,9 @@ TEST_F(lib, contention_for_large_buffers_keeps_little_more)
 }
 
 /* The bytes reserved after 64 batches, which @consumers threads free in turn; or else this one. */
-static uint64_t heap_after_batches(size_t consumers, size_t count, size_t smallest, size_t largest)
+static uint64_t heap_after_batches(size_t consumers, size_t smallest, size_t largest)
 {
-	struct batch batch = new_batch(tdma_open(NULL), count, smallest, largest);
+	struct batch batch = new_batch(tdma_open(NULL), 1024, smallest, largest);
 	struct member *crew = crew_start(consumers);
 	uint64_t reserved;
 
@@ -197,10 +197,10 @@ TEST(consumers_that_never_allocate_do_not_inflate_the_heap)
 	static const size_t bands[][2] = { { 256, 256 }, { 16 * KIB, 16 * KIB }, { 64, 32 * KIB } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(bands); i++) {
-		uint64_t alone = heap_after_batches(0, 1024, bands[i][0], bands[i][1]);
+		uint64_t alone = heap_after_batches(0, bands[i][0], bands[i][1]);
 
 		for (size_t consumers = 1; consumers <= 32; consumers *= 32) {
-			uint64_t heap = heap_after_batches(consumers, 1024, bands[i][0], bands[i][1]);
+			uint64_t heap = heap_after_batches(consumers, bands[i][0], bands[i][1]);
 
 			/* Each may hold back one unfinished batch of frees. */
 			EXPECT_LE(heap, alone + GRANULE + consumers * 256 * KIB)

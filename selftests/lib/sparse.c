@@ -23,7 +23,8 @@ FIXTURE_VARIANT_ADD(sparse, mixed_then_33K) { 2 * KIB, 32 * KIB, 33 * KIB };
 /* Allocate until that fails. */
 static struct batch fill_pool(struct tdma_allocator *a, size_t smallest, size_t largest)
 {
-	struct batch batch = new_batch(a, stats_of(a).bytes_total / smallest + 1, smallest, largest);
+	size_t room = stats_of(a).bytes_total / smallest + 1;
+	struct batch batch = new_batch(a, room, smallest, largest);
 
 	for (batch.count = 0; (batch.buffers[batch.count] = next_buffer(&batch));)
 		batch.count++;
@@ -70,25 +71,27 @@ static double size_before(const char *message, const char *words)
 	return unit > start && prefix ? size * (double)(1 << 10 * (prefix - prefixes)) : -1;
 }
 
-/* A figure may be rounded to two digits. */
-static bool is_about(double figure, uint64_t bytes)
+/* A figure may be rounded. */
+static bool is_between(double figure, double least, double most)
 {
-	return figure >= 0.95 * (double)bytes && figure <= 1.05 * (double)bytes;
+	return figure >= 0 && figure >= 0.99 * least && figure <= 1.01 * most;
 }
 
 /* The pool is now full, and what is free lies in pieces that are too small. */
 TEST_F(sparse, the_message_has_true_figures)
 {
-	uint64_t in_use = stats_of(self->a).bytes_in_use;
+	double in_use = (double)stats_of(self->a).bytes_in_use;
+	double unused = (double)self->total - in_use, said_free;
 	const char *message;
 
 	ASSERT_EQ(NULL, tdma_alloc(self->a, variant->then, 0));
 	message = tdma_last_error();
-	TH_LOG("with %ju of %zu bytes in use: %s", (uintmax_t)in_use, self->total, message);
-	EXPECT_TRUE(is_about(size_before(message, strstr(message, " of ") ? " of " : " free"),
-			     self->total - in_use));
+	TH_LOG("with %.0f of %zu bytes in use: %s", in_use, self->total, message);
+	said_free = size_before(message, strstr(message, " of ") ? " of " : " free");
+	/* The padding at the ends of slabs is neither free nor in use. */
+	EXPECT_TRUE(is_between(said_free, unused - (double)self->total / 50, unused));
 	if (strstr(message, " in use"))
-		EXPECT_TRUE(is_about(size_before(message, " in use"), in_use));
+		EXPECT_TRUE(is_between(size_before(message, " in use"), in_use, in_use));
 }
 
 int main(int argc, char **argv)
