@@ -16,11 +16,10 @@
 /* Each loop is compiled once for each of these that it uses, so that all make plain calls. */
 enum api { API_TDMA, API_MEMALIGN, API_MALLOC };
 
-/* Call @function with API_TDMA as its first argument, or with @peer_api in a peer's worker. */
-#define WITH_API(peer_api, function, ...) ({						\
-	__auto_type call_ = (function);							\
-	subject ? call_(API_TDMA, __VA_ARGS__) : call_(peer_api, __VA_ARGS__);		\
-})
+#define CALL_WITH(api, function, ...) function(api, __VA_ARGS__)
+/* Call a function with API_TDMA as its first argument, or with @peer_api in a peer's worker. */
+#define WITH_API(peer_api, ...) \
+	(subject ? CALL_WITH(API_TDMA, __VA_ARGS__) : CALL_WITH(peer_api, __VA_ARGS__))
 
 /* Free the buffer in @slot, and put one of @size bytes there. */
 struct step {

@@ -15,13 +15,13 @@ struct batch {
 	uint64_t seed;
 };
 
-static inline void must(bool succeeded, const char *what)
+static inline _Noreturn void give_up(const char *what)
 {
-	if (succeeded)
-		return;
 	fprintf(stderr, "# %s failed: %s\n", what, tdma_last_error());
 	_exit(KSFT_FAIL);
 }
+
+#define must(succeed, what) ((succeed) ? (void)0 : give_up(what))
 
 /* Every doubling between the two is about as likely as any other. */
 static inline size_t size_between(uint64_t *seed, size_t smallest, size_t largest)
