@@ -119,8 +119,11 @@ struct tdma_grant {
 /**
  * struct tdma_hooks - Callbacks that register each grant with a driver.
  * @grant: called before a new grant is used, and may set its cookie. It returns
- *	0, or a negative errno with which the allocation then fails.
- * @release: called before a grant is returned to the backend
+ *	0, or a negative errno with which the allocation then fails. If it refuses
+ *	more than the allocation needs with -ENOMEM, -ENOSPC, -EDQUOT or -EAGAIN,
+ *	it is asked again for less.
+ * @release: called before a grant is returned to the backend or merged with its
+ *	neighbours, which any call that allocates or frees may do
  * @context: passed to both callbacks
  *
  * With hooks, a buffer never spans two grants, a grant is only released whole,
@@ -424,7 +427,8 @@ TDMA_API void *tdma_calloc(struct tdma_allocator *a, size_t count, size_t size);
  * @size: the new size in bytes. Unlike realloc(), 0 does not free the buffer.
  * @align: a power of two, or 0 for TDMA_DEFAULT_ALIGN
  *
- * The contents are kept, up to the smaller of the two sizes.
+ * The contents are kept, up to the smaller of the two sizes. A large buffer that
+ * has no fence may slide down into free memory before it, and then keeps its id.
  *
  * Return: the resized buffer, or NULL with errno set and @ptr unchanged.
  *
