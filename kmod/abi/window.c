@@ -49,21 +49,35 @@ static vm_fault_t tdma_window_fault(struct vm_fault *vmf)
 }
 
 /*
+ * Whether @new, which is not yet in the process's tree, is being cut from a VMA that is.
+ * The destination of a move is always empty.
+ */
+static bool tdma_window_is_split(struct vm_area_struct *new)
+{
+	struct vm_area_struct *old = vma_lookup(new->vm_mm, new->vm_start);
+
+	return old && old != new;
+}
+
+/*
  * mremap() moves huge page table entries without the rmap lock, so a concurrent
  * free could miss one, or corrupt the page tables. ->open() is the last callback
  * before the move, and nothing can fault until the move is over. So unmap the range
- * here, and there is nothing to move. Splitting a VMA also calls this, which only
- * costs a few faults. A fork calls it for another mm, and copies no entries.
+ * here, and there is nothing to move.
+ *
+ * A split calls this too. It moves no entry, and changes both VMAs under the rmap
+ * lock, so a free finds each entry in one or the other. A fork calls it for another
+ * mm, and copies no entries.
  */
-static void tdma_window_unmap_on_open(struct vm_area_struct *vma)
+static void tdma_window_unmap_on_move(struct vm_area_struct *vma)
 {
-	if (vma->vm_mm == current->mm)
+	if (vma->vm_mm == current->mm && !tdma_window_is_split(vma))
 		unmap_mapping_range(vma->vm_file->f_mapping, (loff_t)vma->vm_pgoff << PAGE_SHIFT,
 				    vma->vm_end - vma->vm_start, true);
 }
 
 static const struct vm_operations_struct tdma_window_ops = {
-	.open = tdma_window_unmap_on_open,
+	.open = tdma_window_unmap_on_move,
 	.fault = tdma_window_fault,
 };
 

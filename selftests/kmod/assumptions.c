@@ -151,6 +151,29 @@ TEST_F(pool, mremap_tells_the_driver_before_it_moves_anything)
 	EXPECT_EQ(MAP_FAILED, mremap(second, 0, GRANULE, flags, away));
 }
 
+TEST_F(pool, a_split_unmaps_only_the_granule_that_it_cuts)
+{
+	char *window = self->c.window, *away = window + 12 * GRANULE;
+
+	for (size_t i = 0; i < 10; i++)
+		grant_filled(&self->c, i * GRANULE, 3);
+	EXPECT_EQ(0, mprotect(window + GRANULE + PAGE, PAGE, PROT_READ));
+	EXPECT_EQ(0, madvise(window + 3 * GRANULE + PAGE, PAGE, MADV_DONTFORK));
+	EXPECT_EQ(0, munmap(window + 5 * GRANULE + PAGE, PAGE));
+	/* A move out of the middle splits what it leaves, and must still unmap what it takes. */
+	EXPECT_EQ(away, mremap(window + 7 * GRANULE, GRANULE, GRANULE,
+			       MREMAP_MAYMOVE | MREMAP_FIXED, away));
+	EXPECT_FALSE(is_mapped(away));
+	for (size_t i = 0; i < 10; i += 2)
+		EXPECT_TRUE(is_mapped(window + i * GRANULE));
+
+	EXPECT_TRUE(all_bytes(window, 5 * GRANULE, 3) && all_bytes(away, GRANULE, 3));
+	EXPECT_EQ(0, give_back(&self->c, 0, 10 * GRANULE));
+	EXPECT_TRUE(EVENTUALLY(!sysfs_counter("quarantined_bytes")));
+	for (size_t at = 0; at < 13 * GRANULE; at += GRANULE)
+		EXPECT_FALSE(is_mapped(window + at) || is_mapped(window + at + PAGE));
+}
+
 TEST_F(pool, a_fork_leaves_the_parents_entries_and_copies_none)
 {
 	char *granule = grant_filled(&self->c, 0, 4);

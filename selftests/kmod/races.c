@@ -42,6 +42,26 @@ static void *keep_moving(void *argument)
 	return NULL;
 }
 
+/* Cut the mapping behind the granule and then inside it, with its entries in place. */
+static void *keep_splitting(void *argument)
+{
+	struct race *race = argument;
+	char *window = race->client->window;
+
+	while (!race->stop) {
+		race->reads += peek(window) >= 0;
+		if (mprotect(window + GRANULE, GRANULE, PROT_READ) ||
+		    madvise(window + PAGE, PAGE, MADV_DONTFORK))
+			abort();
+		race->reads += peek(window) >= 0 && peek(window + 2 * PAGE) >= 0;
+		if (mprotect(window + 2 * PAGE, PAGE, PROT_READ) ||
+		    mmap(window, 2 * GRANULE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+			 race->client->fd, 0) == MAP_FAILED)
+			abort();
+	}
+	return NULL;
+}
+
 /* Like is_mapped(), but quicker, so that it sees an entry before the other thread removes it. */
 static bool is_resident(const char *address)
 {
@@ -88,6 +108,14 @@ TEST_F_TIMEOUT(pool, no_moving_mapping_escapes_a_free, 600)
 	struct race race = { .client = &self->c, .places = { window, window + 2 * GRANULE } };
 
 	run_race(_metadata, &race, keep_moving);
+}
+
+TEST_F_TIMEOUT(pool, no_split_mapping_escapes_a_free, 600)
+{
+	char *window = self->c.window;
+	struct race race = { .client = &self->c, .places = { window, window + 2 * PAGE } };
+
+	run_race(_metadata, &race, keep_splitting);
 }
 
 TEST_F(pool, of_two_racing_frees_one_wins)
