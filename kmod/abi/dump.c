@@ -157,6 +157,8 @@ static void tdma_write_clients(struct tdma_writer *out, struct tdma_pool *pool)
 		tdma_put_u64(out, TDMA_A_IDLE_BYTES, stats.idle_bytes);
 		tdma_put_u64(out, TDMA_A_EXPORTED_BYTES, stats.exported_bytes);
 		tdma_put_u64(out, TDMA_A_QUARANTINED_BYTES, stats.quarantined_bytes);
+		if (tdma_holder_creator_gone(holder))
+			out->full = out->full || nla_put_flag(out->skb, TDMA_A_OPENER_GONE);
 		if (!tdma_end_message(out))
 			return;
 	}

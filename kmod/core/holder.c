@@ -5,6 +5,7 @@
  */
 #include <linux/cred.h>
 #include <linux/pagemap.h>
+#include <linux/sched/signal.h>
 
 #include "core/holder.h"
 
@@ -28,6 +29,19 @@ void tdma_holder_destroy(struct tdma_holder *holder)
 
 	put_pid(holder->pid);
 	tdma_pool_put(holder->pool);
+}
+
+/* Whether every thread of its creator has exited, even if it is still a zombie. */
+bool tdma_holder_creator_gone(const struct tdma_holder *holder)
+{
+	struct task_struct *task;
+	bool gone;
+
+	rcu_read_lock();
+	task = pid_task(holder->pid, PIDTYPE_TGID);
+	gone = !task || !atomic_read(&task->signal->live);
+	rcu_read_unlock();
+	return gone;
 }
 
 /* Give the holder an id, and the account of the current user. */

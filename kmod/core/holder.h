@@ -42,6 +42,7 @@ struct tdma_holder {
 void tdma_holder_init(struct tdma_holder *holder, struct tdma_pool *pool,
 		      struct address_space *mapping, unsigned long *idle_bitmap);
 void tdma_holder_destroy(struct tdma_holder *holder);
+bool tdma_holder_creator_gone(const struct tdma_holder *holder);
 
 /* These need pool->lock. */
 int tdma_holder_register(struct tdma_holder *holder);

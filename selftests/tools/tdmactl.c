@@ -30,6 +30,34 @@ TEST_F(fresh, people_get_a_bar_a_table_and_a_picture)
 	EXPECT_FALSE(strstr(output, "train"));
 }
 
+TEST_F(fresh, a_client_that_outlives_its_opener_is_marked)
+{
+	pid_t opener;
+	siginfo_t how;
+	int hold[2];
+	char byte;
+
+	ASSERT_EQ(0, pipe2(hold, O_CLOEXEC));
+	IN_CHILD(opener) {
+		struct client c = client_open();
+
+		close(hold[1]);
+		if (!fork())
+			_exit((int)read(hold[0], &byte, 1));
+		EXPECT_LE(0, grant(&c, 4 * MIB));
+		EXPECT_HAS(tdmactl("-j clients"), "\"opener_gone\":false}");
+		EXPECT_FALSE(strstr(tdmactl("clients"), "gone"));
+	}
+	/* First as a zombie, and then when it has been reaped. */
+	ASSERT_EQ(0, waitid(P_PID, opener, &how, WEXITED | WNOWAIT));
+	EXPECT_HAS(tdmactl("-j clients"), "\"opener_gone\":true}");
+	EXPECT_EQ(0, wait_for(opener));
+	EXPECT_HAS(tdmactl("clients"), " (gone)\n(gone): the opener has exited");
+	EXPECT_EQ(4 * MIB, sysfs_counter("used_bytes"));
+	close(hold[1]);
+	EXPECT_TRUE(EVENTUALLY(!sysfs_counter("used_bytes")));
+}
+
 TEST_F(fresh, why_names_the_cause_and_a_fix_that_works)
 {
 	struct sample_pool sample = make_sample_pool();

@@ -22,7 +22,8 @@
  *   CLIENTS, QUOTA_BYTES (the default for each user)
  *
  * TDMA_CMD_GET_CLIENTS, a dump
- *   POOL, UID, <client>, USED_BYTES, IDLE_BYTES, EXPORTED_BYTES, QUARANTINED_BYTES
+ *   POOL, UID, <client>, USED_BYTES, IDLE_BYTES, EXPORTED_BYTES, QUARANTINED_BYTES,
+ *   [OPENER_GONE]
  *
  * TDMA_CMD_GET_MAP, a dump of extents that cover each pool in order
  *   POOL, OFFSET, LENGTH, STATE, [UID, [<client>]]
@@ -104,6 +105,8 @@ enum tdma_attr {
 	TDMA_A_LOST,			/* u64: events of any user dropped before this one */
 	TDMA_A_ERROR,			/* u32: ENOMEM, ENOSPC, EDQUOT or EBUSY, as in ioctl.h */
 	TDMA_A_WAITED_MS,		/* u64: present if the request had a timeout */
+
+	TDMA_A_OPENER_GONE,		/* flag: it has exited; another process has the client */
 
 	__TDMA_A_COUNT,
 	TDMA_A_MAX = __TDMA_A_COUNT - 1

@@ -41,13 +41,14 @@ void sort_by_held_bytes(struct records *clients)
 
 static void show_client(const struct record *client)
 {
-	printf(ROW "\n", strfmt("tdma%" PRIu64, get(client, POOL)).text,
+	printf(ROW "%s\n", strfmt("tdma%" PRIu64, get(client, POOL)).text,
 	       has(client, PID) ? strfmt("%" PRIu64, get(client, PID)).text : "-",
 	       printable(user_name(get(client, UID))).text,
 	       human_size(get(client, USED_BYTES)).text, human_size(get(client, IDLE_BYTES)).text,
 	       human_size(get(client, EXPORTED_BYTES)).text,
 	       human_size(get(client, QUARANTINED_BYTES)).text,
-	       has(client, NAME) ? printable(client->name).text : "-");
+	       has(client, NAME) ? printable(client->name).text : "-",
+	       has(client, OPENER_GONE) ? " (gone)" : "");
 }
 
 void show_clients(const struct records *clients, uint64_t max_rows)
@@ -89,6 +90,17 @@ void show_unlisted(const struct records *clients)
 	free(pools.at);
 }
 
+static void explain_gone(const struct records *clients)
+{
+	for_each_record(client, clients) {
+		if (!has(client, OPENER_GONE))
+			continue;
+		printf("(gone): the opener has exited, and another process holds its memory.\n"
+		       "'grep -l /dev/tdma /proc/*/maps' lists those that map a pool.\n");
+		return;
+	}
+}
+
 int run_clients(char **args)
 {
 	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
@@ -97,6 +109,7 @@ int run_clients(char **args)
 	if (options.format == FORMAT_HUMAN) {
 		show_clients(&clients, clients.count);
 		show_unlisted(&clients);
+		explain_gone(&clients);
 	} else {
 		serialize_document(&clients, client_fields);
 	}

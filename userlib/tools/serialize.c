@@ -21,7 +21,7 @@ const enum tdma_attr pool_fields[] = {
 
 const enum tdma_attr client_fields[] = {
 	TDMA_A_POOL, TDMA_A_CLIENT, TDMA_A_PID, TDMA_A_NAME, TDMA_A_UID, TDMA_A_USED_BYTES,
-	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, 0
+	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, TDMA_A_OPENER_GONE, 0
 };
 
 const enum tdma_attr extent_fields[] = {
@@ -75,6 +75,7 @@ static const char * const keys[TDMA_A_MAX + 1] = {
 	[TDMA_A_LOST] = "lost",
 	[TDMA_A_ERROR] = "reason",
 	[TDMA_A_WAITED_MS] = "waited_ms",
+	[TDMA_A_OPENER_GONE] = "opener_gone",
 };
 
 static const struct {
@@ -128,7 +129,7 @@ static void serialize_value(const struct record *record, enum tdma_attr attr)
 {
 	uint64_t value = record->value[attr];
 
-	if (attr == TDMA_A_OWN_QUOTA)
+	if (attr == TDMA_A_OWN_QUOTA || attr == TDMA_A_OPENER_GONE)
 		fputs(record->present[attr] ? "true" : "false", stdout);
 	else if (!record->present[attr] || (attr == TDMA_A_QUOTA_BYTES && value == TDMA_NO_QUOTA))
 		serialize_text(NULL);
