@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Both fork policies. */
+#include <spawn.h>
+
 #include "lib_hooks.h"
 
 FIXTURE(forking) {
@@ -258,6 +260,46 @@ TEST(the_child_calls_none_of_the_parents_hooks_or_fences)
 		_exit(failed || calls || registry.grants != 1 || registry.releases);
 	}
 	EXPECT_EQ(0, wait_for(child));
+}
+
+/* Counts the programs that ran. fork() is forbidden here, and this is what to use instead. */
+static bool spawn_true(void *count)
+{
+	pid_t child;
+
+	if (!posix_spawnp(&child, "true", NULL, NULL, (char *[]){ "true", NULL }, environ))
+		*(int *)count += !wait_for(child);
+	return true;
+}
+
+static int spawn_on_grant(void *count, struct tdma_grant *grant)
+{
+	return !spawn_true(count);
+}
+
+static void spawn_on_release(void *count, const struct tdma_grant *grant)
+{
+	spawn_true(count);
+}
+
+static void spawn_on_event(void *count, const struct tdma_event *event)
+{
+	spawn_true(count);
+}
+
+TEST(a_callback_may_spawn_a_program)
+{
+	int hooks = 0, events = 0, fences = 0;
+	struct tdma_allocator *a =
+		OPEN_WITH(.hooks = &(struct tdma_hooks){ spawn_on_grant, spawn_on_release, &hooks });
+	void *buffer;
+
+	ASSERT_EQ(0, tdma_set_reporter(a, spawn_on_event, &events));
+	buffer = tdma_alloc(a, MIB, 0);
+	EXPECT_EQ(0, tdma_add_fence(buffer, spawn_true, &fences));
+	EXPECT_EQ(0, tdma_free(buffer));
+	close_empty(_metadata, a, 0);
+	EXPECT_TRUE(hooks == 2 && events == 2 && fences == 1);
 }
 
 TEST_HARNESS_MAIN

@@ -5,12 +5,11 @@
  */
 #include <errno.h>
 #include <pthread.h>
-#include <sys/mman.h>
 
 #include "api/fork.h"
-#include "backend/window.h"
 #include "core/fence.h"
 #include "core/record.h"
+#include "core/snapshot.h"
 
 #define LOCK_WAIT_MS 20
 
@@ -42,86 +41,20 @@ static bool try_lock_all(void)
 	return true;
 }
 
-/* A provider's memory is inherited however the caller mapped it. */
-static bool needs_snapshot(const struct tdma_state *state)
-{
-	const struct tdma_arena *arena = state->store ? &state->store->arena : NULL;
-
-	return state->config.fork_copy && arena && arena->heap.used_bytes &&
-	       arena->backend->has_window && !arena->backend->copied_on_fork;
-}
-
-/* From the first granule that is in use to the last. */
-static struct tdma_grant used_range(const struct tdma_arena *arena)
-{
-	const struct tdma_extent *first = arena->heap.head.next, *last = arena->heap.tail.prev;
-	uintptr_t start;
-
-	while (first->kind != TDMA_EXTENT_USED)
-		first = first->next;
-	while (last->kind != TDMA_EXTENT_USED)
-		last = last->prev;
-	start = align_down(first->offset, GRANULE);
-	return (struct tdma_grant){
-		.base = (void *)start,
-		.length = align_up(tdma_extent_end(last), GRANULE) - start,
-	};
-}
-
-static void *take_snapshot(const struct tdma_arena *arena)
-{
-	struct tdma_grant range = used_range(arena);
-	char *copy = tdma_window_reserve(range.length, GRANULE, 0);
-
-	if (!copy)
-		return NULL;
-	if (mprotect(copy, range.length, PROT_READ | PROT_WRITE)) {
-		munmap(copy, range.length);
-		return NULL;
-	}
-	madvise(copy, range.length, MADV_HUGEPAGE);
-	tdma_for_each_extent(e, &arena->heap)
-		if (e->kind == TDMA_EXTENT_USED)
-			tdma_copy_unchecked(copy + (e->offset - (uintptr_t)range.base),
-					    (void *)e->offset, e->size);
-	return copy;
-}
-
-/* If there was no memory for a snapshot, the buffers fault: they must not be shared. */
-static void install_snapshot(struct tdma_store *store)
-{
-	const struct tdma_arena *arena = &store->arena;
-	struct tdma_grant range = used_range(arena);
-	void *window = (void *)arena->base;
-
-	if (mmap(window, arena->backend->length, PROT_NONE,
-		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == MAP_FAILED &&
-	    mprotect(window, arena->backend->length, PROT_NONE))
-		munmap(window, arena->backend->length);
-	if (store->snapshot)
-		mremap(store->snapshot, range.length, range.length, MREMAP_MAYMOVE | MREMAP_FIXED,
-		       range.base);
-}
-
 static void before_fork(void)
 {
 	while (!try_lock_all())
 		continue;
-	tdma_for_each_allocator(a) {
+	tdma_for_each_allocator(a)
 		tdma_caches_stop(&a->caches);
-		if (needs_snapshot(&a->state))
-			a->state.store->snapshot = take_snapshot(&a->state.store->arena);
-	}
+	tdma_snapshots_prepare();
 }
 
 static void in_parent(void)
 {
 	int saved = errno;
 
-	tdma_for_each_allocator(a)
-		if (needs_snapshot(&a->state) && a->state.store->snapshot)
-			munmap(a->state.store->snapshot,
-			       used_range(&a->state.store->arena).length);
+	tdma_snapshots_wait();
 	unlock_all(NULL);
 	errno = saved;
 }
@@ -137,8 +70,6 @@ static void inherit(struct tdma_allocator *a)
 	if (!a->in_use)
 		return;
 
-	if (needs_snapshot(&a->state))
-		install_snapshot(a->state.store);
 	if (a->state.store)
 		tdma_allocator_inherit_store(a);
 	/* A driver's registrations do not work in a child, and a reserve exists for them. */
@@ -153,6 +84,7 @@ static void inherit(struct tdma_allocator *a)
 
 static void in_child(void)
 {
+	tdma_snapshots_take();
 	tdma_for_each_allocator(a)
 		inherit(a);
 	unlock_all(NULL);

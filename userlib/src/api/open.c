@@ -12,6 +12,7 @@
 #include "core/explain.h"
 #include "core/fence.h"
 #include "core/record.h"
+#include "core/remap.h"
 
 static struct tdma_allocator *default_allocator;
 static int init_error;
@@ -117,6 +118,8 @@ int tdma_trim(struct tdma_allocator *a)
 	tdma_poll_and_destroy_if_unused(a);
 	tdma_allocator_lock(a);
 	err = trim(a);
+	if (a->state.store)
+		tdma_remap_unused(&a->state.store->arena);
 	tdma_allocator_unlock(a);
 	return err ? tdma_fail(-err, "cannot give memory back: %s", strerror(-err)) : 0;
 }

@@ -54,6 +54,8 @@ struct tdma_backend_ops {
 	/* Returns a dma-buf's descriptor. */
 	int (*export)(struct tdma_backend_handle *backend, size_t offset, size_t length,
 		      bool read_only);
+	/* Maps whole pages of the window afresh, as one mapping. Their contents stay. */
+	int (*remap)(struct tdma_backend_handle *backend, size_t offset, size_t length);
 	/* In a forked child: drops all but the window. Only destroy() follows. */
 	void (*close_inherited)(struct tdma_backend_handle *backend);
 };

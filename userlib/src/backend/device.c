@@ -105,6 +105,21 @@ static int device_export(struct tdma_backend_handle *backend, size_t offset, siz
 	return do_ioctl(backend, TDMA_IOC_EXPORT, &arg);
 }
 
+static int map_window(struct tdma_backend_handle *backend, size_t offset, size_t length)
+{
+	return mmap64((void *)(backend->base + offset), length, PROT_READ | PROT_WRITE,
+		      MAP_SHARED | MAP_FIXED, to_device(backend)->fd, (off64_t)offset) == MAP_FAILED ?
+	       -errno : 0;
+}
+
+static int device_remap(struct tdma_backend_handle *backend, size_t offset, size_t length)
+{
+	struct tdma_ioc_info info = { .size = sizeof(info) };
+
+	/* The program may have closed the descriptor, and opened a file that got its number. */
+	return do_ioctl(backend, TDMA_IOC_INFO, &info) ?: map_window(backend, offset, length);
+}
+
 /* A child does not inherit the bitmap's mapping, so it must not unmap that address later. */
 static void device_close_inherited(struct tdma_backend_handle *backend)
 {
@@ -136,6 +151,7 @@ static const struct tdma_backend_ops device_ops = {
 	.get_usage = device_get_usage,
 	.phys = device_phys,
 	.export = device_export,
+	.remap = device_remap,
 	.close_inherited = device_close_inherited,
 };
 
@@ -176,6 +192,7 @@ static int map_pool(struct device *device, const struct tdma_ioc_info *info)
 	struct tdma_backend_handle *backend = &device->backend;
 	uint64_t most = SIZE_MAX / 2 + 1;
 	void *idle;
+	int err;
 
 	if (info->out_length > most)
 		return -ENOMEM;
@@ -183,9 +200,9 @@ static int map_pool(struct device *device, const struct tdma_ioc_info *info)
 	backend->max_align = info->out_max_align < most ? info->out_max_align : most;
 	if (tdma_window_init(backend, info->out_align_offset))
 		return -ENOMEM;
-	if (mmap((void *)backend->base, backend->length, PROT_READ | PROT_WRITE,
-		 MAP_SHARED | MAP_FIXED, device->fd, 0) == MAP_FAILED)
-		return -errno;
+	err = map_window(backend, 0, backend->length);
+	if (err)
+		return err;
 
 	device->idle_length = info->out_idle_length;
 	idle = mmap64(NULL, device->idle_length, PROT_READ | PROT_WRITE, MAP_SHARED, device->fd,

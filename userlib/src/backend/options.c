@@ -59,13 +59,12 @@ static int check_options(const struct tdma_options *opts)
 	return 0;
 }
 
-static int read_debug(bool *debug)
+/* Sets *@on if @value, that of the variable @name, is 1. */
+static int read_switch(const char *name, const char *value, bool *on)
 {
-	const char *value = tdma_getenv("TDMA_DEBUG") ?: "0";
-
-	if (strcmp(value, "0") != 0 && strcmp(value, "1") != 0)
-		return tdma_fail(EINVAL, "TDMA_DEBUG is '%.40s'; use 0 or 1", value);
-	*debug |= *value == '1';
+	if (value && strcmp(value, "0") != 0 && strcmp(value, "1") != 0)
+		return tdma_fail(EINVAL, "%s is '%.40s'; use 0 or 1", name, value);
+	*on |= value && *value == '1';
 	return 0;
 }
 
@@ -123,7 +122,9 @@ static int configure_backend(struct tdma_config *config, const struct tdma_optio
 	if (err)
 		return err;
 	if (config->backend == TDMA_BACKEND_HOST)
-		return choose_host_size(config, opts);
+		return choose_host_size(config, opts) ?:
+		       read_switch("TDMA_HOST_SHARED", tdma_getenv("TDMA_HOST_SHARED"),
+				   &config->host_shared);
 	if (config->backend == TDMA_BACKEND_DEVICE)
 		return choose_device(config, opts);
 	return 0;
@@ -148,7 +149,8 @@ int tdma_config_init(struct tdma_config *config, const struct tdma_options *opts
 		.fork_copy = known.flags & TDMA_OPEN_FORK_COPY,
 		.limit_fenced = known.flags & TDMA_OPEN_LIMIT_FENCED,
 	};
-	err = config->name ? read_debug(&config->debug) : tdma_fail_bookkeeping();
+	err = config->name ? read_switch("TDMA_DEBUG", tdma_getenv("TDMA_DEBUG"), &config->debug) :
+			     tdma_fail_bookkeeping();
 	if (!err && with_backend)
 		err = configure_backend(config, &known);
 	if (err)
@@ -168,7 +170,8 @@ int tdma_config_open_backend(const struct tdma_config *config, struct tdma_backe
 	case TDMA_BACKEND_DEVICE:
 		return tdma_device_open(config->device, backend);
 	case TDMA_BACKEND_HOST:
-		return tdma_host_open(config->host_size, config->fork_copy, backend);
+		return tdma_host_open(config->host_size, config->fork_copy && !config->host_shared,
+				      backend);
 	case TDMA_BACKEND_PROVIDER:
 		return tdma_provider_open(&config->provider, backend);
 	default:

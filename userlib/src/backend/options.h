@@ -16,6 +16,7 @@ struct tdma_config {
 	struct tdma_provider provider;
 	bool has_hooks;
 	bool debug;
+	bool host_shared;	/* the host backend forks as a pool does, even with fork_copy */
 	bool fork_copy;
 	bool limit_fenced;
 };

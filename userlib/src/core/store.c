@@ -19,7 +19,6 @@ int tdma_store_create(struct tdma_ledger *ledger, const struct tdma_config *conf
 		goto free_store;
 	tdma_slabs_init(&store->slabs, &store->arena, tdma_store_total(config, backend));
 	store->next = NULL;
-	store->snapshot = NULL;
 	*created = store;
 	return 0;
 

@@ -13,7 +13,6 @@ struct tdma_store {
 	struct tdma_arena arena;
 	struct tdma_slabs slabs;
 	struct tdma_store *next;	/* among the inherited */
-	void *snapshot;			/* a copy of its buffers, during a fork */
 };
 
 static inline struct tdma_store *tdma_store_of(struct tdma_arena *arena)
