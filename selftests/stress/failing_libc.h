@@ -65,6 +65,8 @@ FALLIBLE(malloc, void *, NULL, ENOMEM, (size_t size), counted(__real_malloc(size
 FALLIBLE(calloc, void *, NULL, ENOMEM, (size_t n, size_t size), counted(__real_calloc(n, size)))
 FALLIBLE(aligned_alloc, void *, NULL, ENOMEM, (size_t align, size_t size),
 	 counted(__real_aligned_alloc(align, size)))
+FALLIBLE(reallocarray, void *, NULL, ENOMEM, (void *block, size_t n, size_t size),
+	 block ? __real_reallocarray(block, n, size) : counted(__real_reallocarray(NULL, n, size)))
 FALLIBLE(strdup, char *, NULL, ENOMEM, (const char *text), counted(__real_strdup(text)))
 FALLIBLE(open_memstream, FILE *, NULL, ENOMEM, (char **text, size_t *size),
 	 counted(__real_open_memstream(text, size)))
