@@ -5,7 +5,7 @@ BENCH_SHARED := $(addprefix build/bench/bin/,pairs pairs_worker replay scaling g
 		  fresh copy)
 # These run the library on a copy of the module's buddy allocator, so they link its internals.
 BENCH_MODEL := $(addprefix build/bench/bin/,tightness scaling_worker)
-BENCH_COMMON := child crowd csv larson measure pinned player reference sources subject syscalls \
+BENCH_COMMON := child crowd csv larson measure methods pinned player reference subject syscalls \
 		table trace
 BENCH_FLAGS := -Iuserlib/src -Ikmod
 BENCH_SHIM_USERS := model_pool scaling_worker tightness

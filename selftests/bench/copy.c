@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "sources.h"
+#include "methods.h"
 #include "table.h"
 
 #define ROUNDS 21
@@ -38,7 +38,7 @@ static void *from_malloc(void)
 
 int main(void)
 {
-	struct buffer buffer = tdma_source.get();
+	struct buffer buffer = tdma_method.get();
 	struct copies copies = { { buffer.base, from_malloc() }, from_malloc() };
 	struct summary results[2];
 	struct table table = {};
@@ -61,6 +61,6 @@ int main(void)
 
 	free(copies.to);
 	free(copies.from[1]);
-	tdma_source.put(buffer);
+	tdma_method.put(buffer);
 	return 0;
 }

@@ -3,7 +3,7 @@
  * Allocate, map and touch 64 MiB that comes fresh from the kernel. It needs the
  * module, 64 MiB of hugetlb pages, the system dma-buf heap and udmabuf.
  */
-#include "sources.h"
+#include "methods.h"
 #include "table.h"
 
 #define PAGE			4096
@@ -12,11 +12,11 @@
 #define SUSTAINED_ROUNDS	5
 #define SUSTAINED_CYCLES	4
 
-static const struct source *const sources[] = {
-	&tdma_source, &hugetlb_source, &thp_source, &dma_heap_source, &udmabuf_source,
+static const struct method *const methods[] = {
+	&tdma_method, &hugetlb_method, &thp_method, &dma_heap_method, &udmabuf_method,
 };
 
-#define SOURCES ARRAY_SIZE(sources)
+#define METHODS ARRAY_SIZE(methods)
 
 static struct buffer touch(struct buffer buffer, size_t stride)
 {
@@ -26,28 +26,28 @@ static struct buffer touch(struct buffer buffer, size_t stride)
 }
 
 /* Wait before the other methods too, so that tdma's zeroing never runs while they are timed. */
-static double time_fresh(const struct source *source, size_t stride)
+static double time_fresh(const struct method *method, size_t stride)
 {
 	struct buffer buffer;
 	double start, elapsed;
 
 	wait_for_clean_pool();
 	start = now_ns();
-	buffer = touch(source->get(), stride);
+	buffer = touch(method->get(), stride);
 	elapsed = now_ns() - start;
-	source->put(buffer);
+	method->put(buffer);
 	return elapsed / 1e6;
 }
 
 static double each_page(void *context, size_t which)
 {
-	return time_fresh(sources[which], PAGE);
+	return time_fresh(methods[which], PAGE);
 }
 
 /* This maps all of tdma's buffer, but only a part for methods that fault 4 KiB at a time. */
 static double each_huge_page(void *context, size_t which)
 {
-	return time_fresh(sources[which], HUGE_PAGE);
+	return time_fresh(methods[which], HUGE_PAGE);
 }
 
 /* tdma and hugetlb take no more faults here, but an emulator fills its TLB 4 KiB at a time. */
@@ -57,11 +57,11 @@ static double remaining_pages(void *context, size_t which)
 	double start, elapsed;
 
 	wait_for_clean_pool();
-	buffer = touch(sources[which]->get(), HUGE_PAGE);
+	buffer = touch(methods[which]->get(), HUGE_PAGE);
 	start = now_ns();
 	touch(buffer, PAGE);
 	elapsed = now_ns() - start;
-	sources[which]->put(buffer);
+	methods[which]->put(buffer);
 	return elapsed / 1e6;
 }
 
@@ -73,8 +73,8 @@ static double sustained(void *context, size_t which)
 	wait_for_clean_pool();
 	start = now_ns();
 	for (int cycle = 0; cycle < SUSTAINED_CYCLES; cycle++)
-		sources[which]->put(touch(sources[which]->get(), PAGE));
-	if (sources[which] == &tdma_source)
+		methods[which]->put(touch(methods[which]->get(), PAGE));
+	if (methods[which] == &tdma_method)
 		wait_for_clean_pool();
 	return (now_ns() - start) / SUSTAINED_CYCLES / 1e6;
 }
@@ -83,10 +83,10 @@ static double sustained(void *context, size_t which)
 static double add_row(struct table *table, const char *name,
 		      double (*sample)(void *context, size_t which), size_t rounds)
 {
-	struct summary results[SOURCES];
+	struct summary results[METHODS];
 
-	interleave(sample, NULL, SOURCES, rounds, results);
-	return 1 / table_race(table, name, results, SOURCES);
+	interleave(sample, NULL, METHODS, rounds, results);
+	return 1 / table_race(table, name, results, METHODS);
 }
 
 int main(void)
@@ -96,8 +96,8 @@ int main(void)
 
 	pin_thread(0);
 	table_cells(&table, "64 MiB");
-	for (size_t i = 0; i < SOURCES; i++) {
-		table_cells(&table, sources[i]->name);
+	for (size_t i = 0; i < METHODS; i++) {
+		table_cells(&table, methods[i]->name);
 		each_page(NULL, i);
 	}
 	table_end_race_heading(&table);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "rdma.h"
-#include "sources.h"
+#include "methods.h"
 #include "table.h"
 #include "vfio.h"
 
@@ -14,9 +14,9 @@
 #define RESERVE_CYCLES	100
 #define IOVA		(1ULL << 30)
 
-static const struct source *const sources[] = { &tdma_source, &hugetlb_source, &pages_source };
+static const struct method *const methods[] = { &tdma_method, &hugetlb_method, &pages_method };
 
-#define SOURCES ARRAY_SIZE(sources)
+#define METHODS ARRAY_SIZE(methods)
 
 struct device {
 	const char *name;
@@ -56,7 +56,7 @@ static void detach(void *context, const struct tdma_grant *grant)
 }
 
 /* Registration faults the pages in. With @warm, time a second one, which has only to pin them. */
-static double time_registration(struct device *device, const struct source *source, bool warm)
+static double time_registration(struct device *device, const struct method *method, bool warm)
 {
 	struct tdma_grant grant = { .length = BUFFER_SIZE };
 	struct buffer buffer;
@@ -64,7 +64,7 @@ static double time_registration(struct device *device, const struct source *sour
 
 	wait_for_clean_pool();
 	start = now_ns();
-	buffer = source->get();
+	buffer = method->get();
 	grant.base = buffer.base;
 	check(attach(device, &grant), device->name);
 	if (warm) {
@@ -74,30 +74,30 @@ static double time_registration(struct device *device, const struct source *sour
 	}
 	elapsed = now_ns() - start;
 	detach(device, &grant);
-	source->put(buffer);
+	method->put(buffer);
 	return elapsed / 1e6;
 }
 
 static double from_clean_pool(void *device, size_t which)
 {
-	return time_registration(device, sources[which], false);
+	return time_registration(device, methods[which], false);
 }
 
 static double registration_alone(void *device, size_t which)
 {
-	return time_registration(device, sources[which], true);
+	return time_registration(device, methods[which], true);
 }
 
 /* Return: how many times faster tdma is than the faster peer. */
 static double add_row(struct table *table, struct device *device, const char *work,
 		      double (*sample)(void *device, size_t which))
 {
-	struct summary results[SOURCES];
+	struct summary results[METHODS];
 	char name[64];
 
 	snprintf(name, sizeof(name), "%s, %s", device->name, work);
-	interleave(sample, device, SOURCES, ROUNDS, results);
-	return 1 / table_race(table, name, results, SOURCES);
+	interleave(sample, device, METHODS, ROUNDS, results);
+	return 1 / table_race(table, name, results, METHODS);
 }
 
 /* Allocate and find the registration, as a program does for each buffer. */
@@ -130,7 +130,7 @@ static void measure(struct table *table, struct device *device)
 	char work[64];
 	double lead;
 
-	for (size_t i = 0; i < SOURCES; i++)
+	for (size_t i = 0; i < METHODS; i++)
 		from_clean_pool(device, i);
 	lead = add_row(table, device, "from a clean pool", from_clean_pool);
 	add_row(table, device, "registration alone", registration_alone);
@@ -153,8 +153,8 @@ int main(void)
 	check(edu_find(edu) ?: vfio_open(&vfio, basename(edu)), "the edu device on vfio-pci");
 
 	table_cells(&table, "64 MiB");
-	for (size_t i = 0; i < SOURCES; i++)
-		table_cells(&table, sources[i]->name);
+	for (size_t i = 0; i < METHODS; i++)
+		table_cells(&table, methods[i]->name);
 	table_end_race_heading(&table);
 	measure(&table, &(struct device){ "RDMA", { rdma_register, rdma_deregister, rdma.pd }, 0 });
 	measure(&table, &(struct device){ "VFIO", { map_for_vfio, unmap_for_vfio, &vfio }, 0 });

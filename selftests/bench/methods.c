@@ -10,7 +10,7 @@
 #include <tdma/tdma.h>
 
 #include "measure.h"
-#include "sources.h"
+#include "methods.h"
 
 #define HUGE_PAGE	(2 * MIB)
 #define PATIENCE_NS	60e9
@@ -129,12 +129,12 @@ static struct buffer get_udmabuf(void)
 	return map_dma_buf(fd);
 }
 
-const struct source tdma_source = { "tdma", get_tdma, put_tdma };
-const struct source pages_source = { "4 KiB pages", get_pages, unmap };
-const struct source hugetlb_source = { "hugetlb", get_hugetlb, unmap };
-const struct source thp_source = { "THP, mlock", get_thp, unmap };
-const struct source dma_heap_source = { "dma-buf heap", get_dma_heap, unmap };
-const struct source udmabuf_source = { "udmabuf", get_udmabuf, unmap };
+const struct method tdma_method = { "tdma", get_tdma, put_tdma };
+const struct method pages_method = { "4 KiB pages", get_pages, unmap };
+const struct method hugetlb_method = { "hugetlb", get_hugetlb, unmap };
+const struct method thp_method = { "THP, mlock", get_thp, unmap };
+const struct method dma_heap_method = { "dma-buf heap", get_dma_heap, unmap };
+const struct method udmabuf_method = { "udmabuf", get_udmabuf, unmap };
 
 uint64_t pool_counter(const char *name)
 {
