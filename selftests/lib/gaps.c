@@ -31,7 +31,8 @@ static void expect_level(struct __test_metadata *_metadata, scenario_t *scenario
 {
 	uint64_t few, many;
 
-	SKIP_UNLESS_COUNTING();
+	if (why_not_counting())
+		SKIP(return, "%s", why_not_counting());
 	if (sizeof(size_t) < sizeof(uint64_t))
 		SKIP(return, "this needs 16 GiB of addresses");
 	few = cost_of(_metadata, scenario, FEW);
