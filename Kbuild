@@ -3,8 +3,8 @@
 obj-m := tdma.o
 tdma-y := kmod/main.o
 tdma-y += $(addprefix kmod/abi/, device.o dmabuf.o dump.o ioctl.o netlink.o sysfs.o window.o)
-tdma-y += $(addprefix kmod/core/, account.o alloc.o buddy.o client.o events.o granule.o holder.o \
-	low_memory.o pool.o pool_list.o quarantine.o reclaim.o request.o trace.o zeroing.o)
+tdma-y += $(addprefix kmod/core/, account.o alloc.o buddy.o client.o events.o file.o granule.o \
+	holder.o low_memory.o pool.o pool_list.o quarantine.o reclaim.o request.o trace.o zeroing.o)
 tdma-y += $(addprefix kmod/mem/, gather.o params.o region.o reserve.o)
 tdma-$(and $(CONFIG_X86),$(CONFIG_ZONE_DEVICE)) += kmod/mem/carveout.o kmod/mem/firmware.o
 

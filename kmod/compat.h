@@ -6,6 +6,7 @@
 #ifndef TDMA_COMPAT_H
 #define TDMA_COMPAT_H
 
+#include <linux/fs.h>
 #include <linux/gfp.h>
 #include <linux/mm.h>
 #include <linux/workqueue.h>
@@ -70,6 +71,10 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 {
 	return -EOPNOTSUPP;
 }
+#endif
+
+#ifndef TDMA_HAVE_FOR_EACH_ALIAS
+#define for_each_alias(dentry, inode) hlist_for_each_entry(dentry, &(inode)->i_dentry, d_u.d_alias)
 #endif
 
 #endif /* TDMA_COMPAT_H */

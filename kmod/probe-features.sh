@@ -43,5 +43,6 @@ CONST_DEVNODE|linux/device.h|struct class c; char *(*f)(const struct device *, u
 SYSTEM_DFL_WQ|linux/workqueue.h|(void)system_dfl_wq
 ACR_FLAGS|linux/gfp.h|(void)ACR_FLAGS_NONE
 ALLOC_CONTIG_FROZEN|linux/gfp.h|(void)alloc_contig_frozen_range_noprof
+FOR_EACH_ALIAS|linux/fs.h|struct inode *i = 0; struct dentry *d; for_each_alias(d, i) {}
 FOLIO_ALLOC_GIGANTIC|linux/gfp.h|(void)folio_alloc_gigantic_noprof
 END

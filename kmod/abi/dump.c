@@ -147,7 +147,8 @@ static void tdma_write_clients(struct tdma_writer *out, struct tdma_pool *pool)
 
 	xa_for_each_start(&pool->holders, out->dump->cursor, holder, out->dump->cursor) {
 		cond_resched();
-		if (!tdma_may_see(out->dump, holder->account->uid))
+		if (holder->kind != TDMA_HOLDER_CLIENT ||
+		    !tdma_may_see(out->dump, holder->account->uid))
 			continue;
 		tdma_client_read_stats(tdma_client_of(holder), &stats);
 		tdma_begin_message(out, pool->id);
@@ -180,7 +181,7 @@ static void tdma_write_users(struct tdma_writer *out, struct tdma_pool *pool)
 			continue;
 		tdma_begin_message(out, pool->id);
 		tdma_put_uid(out, account->uid);
-		tdma_put_u32(out, TDMA_A_CLIENTS, account->nr_holders);
+		tdma_put_u32(out, TDMA_A_CLIENTS, account->nr_holders - account->nr_files);
 		tdma_put_u64(out, TDMA_A_CHARGED_BYTES, tdma_bytes(account->charged));
 		tdma_put_u64(out, TDMA_A_QUOTA_BYTES, tdma_account_quota(account));
 		if (account->has_own_quota)

@@ -118,6 +118,7 @@ void tdma_account_assert_valid(const struct tdma_account *account)
 		charged += pool->granules[slot].account == account;
 	WARN_ON_ONCE(xa_load(&pool->accounts, __kuid_val(account->uid)) != account);
 	WARN_ON_ONCE(account->charged != charged);
+	WARN_ON_ONCE(account->nr_files > account->nr_holders);
 	WARN_ON_ONCE(account->nr_holders > pool->nr_holders);
 	WARN_ON_ONCE(!tdma_account_active(account) && !account->has_own_quota);
 }

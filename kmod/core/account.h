@@ -12,6 +12,7 @@
  * @pool: the pool
  * @uid: the user
  * @nr_holders: the number of holders that charge it
+ * @nr_files: how many of those are files. The rest are clients.
  * @charged: the number of granules charged to it, exported and quarantined ones included
  * @has_own_quota: @quota applies, instead of the pool's default
  * @quota: in bytes
@@ -22,13 +23,14 @@
  * Invariants:
  *   pool->accounts[uid] == this account
  *   charged == the number of granules whose account is this one
- *   nr_holders <= pool->nr_holders
+ *   nr_files <= nr_holders <= pool->nr_holders
  *   nr_holders > 0 || charged > 0 || has_own_quota
  */
 struct tdma_account {
 	struct tdma_pool *pool;
 	kuid_t uid;
 	u32 nr_holders;
+	u32 nr_files;
 	u32 charged;
 	bool has_own_quota;
 	u64 quota;

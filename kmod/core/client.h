@@ -26,9 +26,10 @@ struct tdma_client_stats {
 	u64 quarantined_bytes;
 };
 
-/* Clients are the only kind of holder. */
 static inline struct tdma_client *tdma_client_of(struct tdma_holder *holder)
 {
+	VM_WARN_ON_ONCE(holder->kind != TDMA_HOLDER_CLIENT);
+
 	return container_of(holder, struct tdma_client, holder);
 }
 

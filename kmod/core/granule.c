@@ -18,6 +18,12 @@
 #include "core/trace.h"
 #include "core/zeroing.h"
 
+static bool tdma_granule_in_file(const struct tdma_granule *granule)
+{
+	return (granule->state == TDMA_GRANULE_PENDING || granule->state == TDMA_GRANULE_OWNED) &&
+	       granule->holder->kind == TDMA_HOLDER_FILE;
+}
+
 /* The only place where a granule's state or holder changes, and so the counts of each. */
 static void tdma_granule_set(struct tdma_pool *pool, u32 slot, enum tdma_granule_state state,
 			     struct tdma_holder *holder)
@@ -27,6 +33,7 @@ static void tdma_granule_set(struct tdma_pool *pool, u32 slot, enum tdma_granule
 	lockdep_assert_held(&pool->lock);
 
 	pool->count[granule->state]--;
+	pool->file_granules -= tdma_granule_in_file(granule);
 	if (granule->holder)
 		granule->holder->count[granule->state]--;
 
@@ -35,6 +42,7 @@ static void tdma_granule_set(struct tdma_pool *pool, u32 slot, enum tdma_granule
 	granule->idle_bitmap = state == TDMA_GRANULE_OWNED ? holder->idle_bitmap : NULL;
 
 	pool->count[state]++;
+	pool->file_granules += tdma_granule_in_file(granule);
 	if (holder)
 		holder->count[state]++;
 	pool->peak_used = max(pool->peak_used, tdma_pool_used(pool));

@@ -3,17 +3,18 @@
  * What all kinds of holder have in common. A holder is initialised, registered with
  * its pool, granted granules, unregistered once it has none, and then destroyed.
  */
-#include <linux/cred.h>
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
 
 #include "core/holder.h"
 
 /* The current process is the holder's creator. @mapping and @idle_bitmap stay the caller's. */
-void tdma_holder_init(struct tdma_holder *holder, struct tdma_pool *pool,
-		      struct address_space *mapping, unsigned long *idle_bitmap)
+void tdma_holder_init(struct tdma_holder *holder, enum tdma_holder_kind kind,
+		      struct tdma_pool *pool, struct address_space *mapping,
+		      unsigned long *idle_bitmap)
 {
 	*holder = (struct tdma_holder){
+		.kind = kind,
 		.pool = tdma_pool_get(pool),
 		.mapping = mapping,
 		.idle_bitmap = idle_bitmap,
@@ -44,14 +45,14 @@ bool tdma_holder_creator_gone(const struct tdma_holder *holder)
 	return gone;
 }
 
-/* Give the holder an id, and the account of the current user. */
-int tdma_holder_register(struct tdma_holder *holder)
+/* Give the holder an id, and the account of @payer. */
+int tdma_holder_register(struct tdma_holder *holder, kuid_t payer)
 {
 	struct tdma_pool *pool = holder->pool;
 
 	lockdep_assert_held(&pool->lock);
 
-	holder->account = tdma_account_get(pool, current_euid());
+	holder->account = tdma_account_get(pool, payer);
 	if (IS_ERR(holder->account))
 		return PTR_ERR(holder->account);
 	if (xa_alloc_cyclic(&pool->holders, &holder->id, holder, xa_limit_31b,
@@ -60,6 +61,10 @@ int tdma_holder_register(struct tdma_holder *holder)
 		return -ENOMEM;
 	}
 	pool->nr_holders++;
+	if (holder->kind == TDMA_HOLDER_FILE) {
+		pool->nr_files++;
+		holder->account->nr_files++;
+	}
 	return 0;
 }
 
@@ -73,6 +78,10 @@ void tdma_holder_unregister(struct tdma_holder *holder)
 
 	xa_erase(&pool->holders, holder->id);
 	pool->nr_holders--;
+	if (holder->kind == TDMA_HOLDER_FILE) {
+		pool->nr_files--;
+		holder->account->nr_files--;
+	}
 	tdma_account_put(holder->account);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A holder: what granules are granted to. Each kind of holder, such as a client, embeds one. */
+/* A holder: what granules are granted to. A client embeds one, and so does a file. */
 #ifndef TDMA_HOLDER_H
 #define TDMA_HOLDER_H
 
@@ -9,8 +9,14 @@
 #include "core/account.h"
 #include "core/pool.h"
 
+enum tdma_holder_kind {
+	TDMA_HOLDER_CLIENT,
+	TDMA_HOLDER_FILE,
+};
+
 /**
  * struct tdma_holder - An owner of granules. Only @count changes while it is registered.
+ * @kind: what it is embedded in
  * @pool: its pool, with a reference
  * @id: its index in pool->holders
  * @account: its creator's, which is charged for what it allocates
@@ -29,6 +35,7 @@
  *   g is not OWNED  =>  its folio has no mapping
  */
 struct tdma_holder {
+	enum tdma_holder_kind kind;
 	struct tdma_pool *pool;
 	u32 id;
 	struct tdma_account *account;
@@ -39,13 +46,14 @@ struct tdma_holder {
 	u32 count[TDMA_GRANULE_STATES];
 };
 
-void tdma_holder_init(struct tdma_holder *holder, struct tdma_pool *pool,
-		      struct address_space *mapping, unsigned long *idle_bitmap);
+void tdma_holder_init(struct tdma_holder *holder, enum tdma_holder_kind kind,
+		      struct tdma_pool *pool, struct address_space *mapping,
+		      unsigned long *idle_bitmap);
 void tdma_holder_destroy(struct tdma_holder *holder);
 bool tdma_holder_creator_gone(const struct tdma_holder *holder);
 
 /* These need pool->lock. */
-int tdma_holder_register(struct tdma_holder *holder);
+int tdma_holder_register(struct tdma_holder *holder, kuid_t payer);
 void tdma_holder_unregister(struct tdma_holder *holder);
 void tdma_holder_unmap(struct tdma_holder *holder, struct tdma_run run);
 void tdma_holder_assert_valid(const struct tdma_holder *holder);

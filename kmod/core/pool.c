@@ -84,6 +84,7 @@ void tdma_pool_read_stats(const struct tdma_pool *pool, struct tdma_pool_stats *
 		.dirty_bytes = tdma_bytes(dirty),
 		.used_bytes = tdma_bytes(tdma_pool_used(pool)),
 		.idle_bytes = tdma_bytes(idle),
+		.file_bytes = tdma_bytes(pool->file_granules),
 		.exported_bytes = tdma_bytes(pool->count[TDMA_GRANULE_EXPORTED]),
 		.quarantined_bytes = tdma_bytes(pool->count[TDMA_GRANULE_QUARANTINED]),
 		.retired_bytes = tdma_bytes(pool->count[TDMA_GRANULE_RETIRED]),
@@ -91,7 +92,8 @@ void tdma_pool_read_stats(const struct tdma_pool *pool, struct tdma_pool_stats *
 		.peak_used_bytes = tdma_bytes(pool->peak_used),
 		.allocations = pool->allocations,
 		.failures = pool->failures,
-		.clients = pool->nr_holders,
+		.clients = pool->nr_holders - pool->nr_files,
+		.files = pool->nr_files,
 	};
 }
 
@@ -150,5 +152,6 @@ void tdma_pool_assert_valid(const struct tdma_pool *pool)
 	}
 	WARN_ON_ONCE(total != pool->capacity || pool->capacity > pool->nr_slots);
 	WARN_ON_ONCE(tdma_pool_used(pool) > pool->peak_used || pool->peak_used > pool->nr_slots);
+	WARN_ON_ONCE(pool->file_granules > tdma_pool_used(pool));
 	tdma_buddy_assert_valid(pool);
 }

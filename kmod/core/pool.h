@@ -9,6 +9,7 @@
  *   run         granules in consecutive slots
  *   holder      what granules are granted to. It has an address space, which maps them.
  *   client      the holder that one open() of /dev/tdmaN creates
+ *   file        the holder behind a regular file of tdmafs, or an anonymous one
  *   window      a client's mapping of the whole pool, in which only its own granules work
  *   account     one user's usage and quota in one pool
  *   idle        owned, but marked by its holder as one that the kernel may take back
@@ -131,6 +132,8 @@ struct tdma_run {
  * @holders: indexed by id
  * @next_holder_id: ids are not reused until they wrap
  * @nr_holders: the number of entries in @holders
+ * @nr_files: how many of those are files. The rest are clients.
+ * @file_granules: how many of the pending and owned granules are files'
  * @accounts: indexed by uid
  * @default_quota: in bytes, for each user that has no quota of its own
  * @unprivileged_phys: any client may ask for physical addresses
@@ -146,7 +149,7 @@ struct tdma_run {
  *   count[s] == the number of entries in @granules whose state is s
  *   the sum of count[] == capacity <= nr_slots
  *   a slot is free in @buddy  <=>  its state is FREE
- *   count[PENDING] + count[OWNED] <= peak_used <= nr_slots
+ *   file_granules <= count[PENDING] + count[OWNED] <= peak_used <= nr_slots
  */
 struct tdma_pool {
 	unsigned int id;
@@ -169,6 +172,8 @@ struct tdma_pool {
 	struct xarray holders;
 	u32 next_holder_id;
 	u32 nr_holders;
+	u32 nr_files;
+	u32 file_granules;
 	struct xarray accounts;
 	u64 default_quota;
 	bool unprivileged_phys;
@@ -184,6 +189,7 @@ struct tdma_pool_stats {
 	u64 dirty_bytes;
 	u64 used_bytes;
 	u64 idle_bytes;
+	u64 file_bytes;
 	u64 exported_bytes;
 	u64 quarantined_bytes;
 	u64 retired_bytes;
@@ -192,6 +198,7 @@ struct tdma_pool_stats {
 	u64 allocations;
 	u64 failures;
 	u64 clients;
+	u64 files;
 };
 
 static inline u32 tdma_run_end(struct tdma_run run)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The interface of /dev/tdmaN.
+ * The interface of /dev/tdmaN, and of the files that hold a pool's memory.
  *
  * A pool is one physically contiguous region, divided into granules of 2 MiB.
  * A run is consecutive granules. Each open() creates a client, which owns granules
@@ -21,13 +21,14 @@
  *   EOVERFLOW   offset plus length wraps
  *   EFAULT      the struct cannot be read or written
  *   EBADF       the device was not opened for writing
+ *   EACCES      the file was not opened for the access that an export would give
  *   ENOMEM      out of memory: fewer bytes are free than were asked for
  *   ENOSPC      fragmented: enough is free, but no run has that size and alignment
  *   EDQUOT      the opener's quota would be exceeded
  *   EBUSY       the range asked for by offset is not wholly free
  *   ETIMEDOUT   the wait for memory ran out
  *   EINTR       a signal ended the wait
- *   ENOENT      the client does not own the whole range
+ *   ENOENT      the client or file does not own the whole range
  *   EPERM       the caller may not see physical addresses
  *
  * The window: mmap(MAP_SHARED) at a pool offset maps that part of the pool.
@@ -44,6 +45,10 @@
  * not own. It clears the bit of each granule that it grants. A grant may include
  * granules that were reclaimed from the same client, even during the same call. A
  * forked child does not inherit this mapping.
+ *
+ * Files: a regular file on tdmafs, or an anonymous one from TDMA_IOC_CREATE_FILE, owns
+ * one run. Its descriptor takes TDMA_IOC_FILE_INFO, TDMA_IOC_PHYS and TDMA_IOC_EXPORT,
+ * with offsets into the file. For those, a file ends where its last granule does.
  */
 #ifndef _UAPI_TDMA_IOCTL_H
 #define _UAPI_TDMA_IOCTL_H
@@ -58,6 +63,9 @@
 /* Beyond the largest pool, and within reach of a 32-bit process's mmap2(). */
 #define TDMA_IDLE_OFFSET	_BITULL(42)
 
+/* The f_type that fstatfs() gives for tdmafs and for anonymous files: "tdmf". */
+#define TDMAFS_MAGIC		0x74646d66
+
 #define TDMA_IOC_TYPE		0xD7
 
 enum {
@@ -66,6 +74,8 @@ enum {
 	TDMA_NR_FREE,
 	TDMA_NR_PHYS,
 	TDMA_NR_EXPORT,
+	TDMA_NR_CREATE_FILE,
+	TDMA_NR_FILE_INFO,
 };
 
 #define TDMA_NO_QUOTA		(~0ULL)
@@ -171,11 +181,12 @@ struct tdma_ioc_free {
  * struct tdma_ioc_phys - Ask for a physical address.
  * @size: sizeof(struct tdma_ioc_phys)
  * @flags: 0
- * @offset: any byte of a granule that the client owns
+ * @offset: any byte of a granule that the client or file owns
  * @out_phys: its physical address, which a device behind an IOMMU cannot use
  *
  * Needs CAP_SYS_RAWIO in the initial user namespace, unless the pool's
- * unprivileged_phys file in sysfs says 1.
+ * unprivileged_phys file in sysfs says 1. A file's address holds only while the
+ * file is mapped or exported, because otherwise growing may move it.
  */
 struct tdma_ioc_phys {
 	__u32 size;
@@ -195,14 +206,16 @@ enum tdma_ioc_export_flags {
 };
 
 /**
- * struct tdma_ioc_export - Make a dma-buf of granules that the client owns.
+ * struct tdma_ioc_export - Make a dma-buf of granules that the client or file owns.
  * @size: sizeof(struct tdma_ioc_export)
  * @flags: enum tdma_ioc_export_flags
  * @offset: the first granule
  * @length: the dma-buf's size
  *
  * The ioctl returns the dma-buf's descriptor, with close-on-exec set. The
- * dma-buf keeps the granules even after the client frees them or is closed.
+ * dma-buf keeps the granules even after the client frees them or is closed, or
+ * the file is gone. A file must be open for reading, and also for writing unless
+ * the export is read-only.
  */
 struct tdma_ioc_export {
 	__u32 size;
@@ -212,5 +225,44 @@ struct tdma_ioc_export {
 };
 
 #define TDMA_IOC_EXPORT		_IO(TDMA_IOC_TYPE, TDMA_NR_EXPORT)
+
+/**
+ * struct tdma_ioc_create_file - Make an anonymous file of zeroed granules.
+ * @size: sizeof(struct tdma_ioc_create_file)
+ * @flags: TDMA_IOC_ALLOC_TRY, TDMA_IOC_ALLOC_QUIET or 0
+ * @length: the file's size, which never changes: any number of bytes but 0. It
+ *	costs whole granules, and only whole ones are mapped as huge pages.
+ * @timeout_ms: as in struct tdma_ioc_alloc
+ * @pad: 0
+ *
+ * The ioctl is the device's, and fails as TDMA_IOC_ALLOC does. It returns the
+ * file's descriptor, open for reading and writing, with close-on-exec set. The file
+ * has mode 0600, is charged to the same user as the client, and outlives the client.
+ */
+struct tdma_ioc_create_file {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 length;
+	__u32 timeout_ms;
+	__u32 pad;
+};
+
+#define TDMA_IOC_CREATE_FILE	_IO(TDMA_IOC_TYPE, TDMA_NR_CREATE_FILE)
+
+/**
+ * struct tdma_ioc_file_info - Describe a file. fstat() gives its size.
+ * @size: sizeof(struct tdma_ioc_file_info)
+ * @flags: 0
+ * @out_pool: the N of the /dev/tdmaN whose memory it has
+ * @out_id: its number in that pool, as netlink and the tracepoints give it
+ */
+struct tdma_ioc_file_info {
+	__u32 size;
+	__u32 flags;
+	__u32 out_pool;
+	__u32 out_id;
+};
+
+#define TDMA_IOC_FILE_INFO	_IO(TDMA_IOC_TYPE, TDMA_NR_FILE_INFO)
 
 #endif /* _UAPI_TDMA_IOCTL_H */
