@@ -2,9 +2,11 @@
 
 obj-m := tdma.o
 tdma-y := kmod/main.o
-tdma-y += $(addprefix kmod/abi/, device.o dmabuf.o dump.o ioctl.o netlink.o sysfs.o window.o)
+tdma-y += $(addprefix kmod/abi/, anon.o call.o device.o dir.o dmabuf.o dump.o fault.o file_ioctl.o \
+	file_map.o file_ops.o ioctl.o mount.o netlink.o sysfs.o window.o)
 tdma-y += $(addprefix kmod/core/, account.o alloc.o buddy.o client.o events.o file.o granule.o \
-	holder.o low_memory.o pool.o pool_list.o quarantine.o reclaim.o request.o trace.o zeroing.o)
+	holder.o low_memory.o move.o pool.o pool_list.o quarantine.o reclaim.o request.o resize.o \
+	trace.o zeroing.o)
 tdma-y += $(addprefix kmod/mem/, gather.o params.o region.o reserve.o)
 tdma-$(and $(CONFIG_X86),$(CONFIG_ZONE_DEVICE)) += kmod/mem/carveout.o kmod/mem/firmware.o
 

@@ -77,4 +77,66 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 #define for_each_alias(dentry, inode) hlist_for_each_entry(dentry, &(inode)->i_dentry, d_u.d_alias)
 #endif
 
+#ifndef TDMA_HAVE_MNT_IDMAP
+#define mnt_idmap user_namespace
+#define nop_mnt_idmap init_user_ns
+#endif
+
+/* The last parameter of ->create(), if it has one. */
+#ifdef TDMA_HAVE_CREATE_EXCL
+#define TDMA_CREATE_EXCL , bool excl
+#else
+#define TDMA_CREATE_EXCL
+#endif
+
+/* What ->mkdir() returns, and how it makes that of 0 or a negative errno. */
+#ifdef TDMA_HAVE_MKDIR_DENTRY
+#define TDMA_MKDIR_TYPE struct dentry *
+#define tdma_mkdir_result(err) ERR_PTR(err)
+#else
+#define TDMA_MKDIR_TYPE int
+#define tdma_mkdir_result(err) (err)
+#endif
+
+/* Before dentries could be marked persistent, each had a reference that an unmount dropped. */
+#ifdef TDMA_HAVE_D_MAKE_PERSISTENT
+#define tdma_kill_persistent_super kill_anon_super
+#else
+#define tdma_kill_persistent_super kill_litter_super
+
+static inline struct dentry *d_make_persistent(struct dentry *dentry, struct inode *inode)
+{
+	d_instantiate(dentry, inode);
+	return dget(dentry);
+}
+#endif
+
+#ifndef TDMA_HAVE_INODE_SET_CTIME
+static inline struct timespec64 inode_set_ctime_current(struct inode *inode)
+{
+	inode->i_ctime = current_time(inode);
+	return inode->i_ctime;
+}
+#endif
+
+#ifndef TDMA_HAVE_INODE_SET_MTIME
+static inline void inode_set_mtime_to_ts(struct inode *inode, struct timespec64 time)
+{
+	inode->i_mtime = time;
+}
+#endif
+
+#ifndef TDMA_HAVE_SIMPLE_INODE_INIT_TS
+static inline void simple_inode_init_ts(struct inode *inode)
+{
+	inode->i_atime = inode_set_ctime_current(inode);
+	inode->i_mtime = inode->i_atime;
+}
+#endif
+
+/* The old function copies too, if ->read_iter() uses copy_to_iter(). */
+#ifndef TDMA_HAVE_COPY_SPLICE_READ
+#define copy_splice_read generic_file_splice_read
+#endif
+
 #endif /* TDMA_COMPAT_H */

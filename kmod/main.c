@@ -9,6 +9,7 @@
 #include <linux/module.h>
 
 #include "abi/device.h"
+#include "abi/mount.h"
 #include "abi/netlink.h"
 #include "core/client.h"
 #include "core/events.h"
@@ -30,8 +31,14 @@ static int __init tdma_init(void)
 	err = tdma_devices_register();
 	if (err)
 		goto unregister_netlink;
+	/* This comes after the devices because it fails only if its name is taken. */
+	err = tdma_fs_register();
+	if (err)
+		goto unregister_devices;
 	return 0;
 
+unregister_devices:
+	tdma_devices_unregister();
 unregister_netlink:
 	tdma_netlink_unregister();
 unmount:
@@ -45,6 +52,7 @@ module_init(tdma_init);
 
 static void __exit tdma_exit(void)
 {
+	tdma_fs_unregister();
 	tdma_devices_unregister();
 	tdma_netlink_unregister();
 	tdma_client_fs_unmount();

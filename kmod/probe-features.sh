@@ -44,5 +44,13 @@ SYSTEM_DFL_WQ|linux/workqueue.h|(void)system_dfl_wq
 ACR_FLAGS|linux/gfp.h|(void)ACR_FLAGS_NONE
 ALLOC_CONTIG_FROZEN|linux/gfp.h|(void)alloc_contig_frozen_range_noprof
 FOR_EACH_ALIAS|linux/fs.h|struct inode *i = 0; struct dentry *d; for_each_alias(d, i) {}
+MNT_IDMAP|linux/fs.h|struct inode_operations o; int (*f)(struct mnt_idmap *, struct dentry *, struct iattr *) = 0; o.setattr = f
+CREATE_EXCL|linux/fs.h|struct inode_operations o; o.create(0, 0, 0, 0, true)
+MKDIR_DENTRY|linux/fs.h|struct inode_operations o; (void)o.mkdir(0, 0, 0, 0)->d_inode
+D_MAKE_PERSISTENT|linux/fs.h|(void)d_make_persistent
+INODE_SET_CTIME|linux/fs.h|(void)inode_set_ctime_current
+INODE_SET_MTIME|linux/fs.h|(void)inode_set_mtime_to_ts
+SIMPLE_INODE_INIT_TS|linux/fs.h|(void)simple_inode_init_ts
+COPY_SPLICE_READ|linux/fs.h|(void)copy_splice_read
 FOLIO_ALLOC_GIGANTIC|linux/gfp.h|(void)folio_alloc_gigantic_noprof
 END

@@ -6,8 +6,10 @@
  * abi/ is all that userspace sees. It checks input and privilege, converts between
  * bytes and granules, and leaves the decisions to core/. Opening a device creates a
  * client. Through that file, a process allocates granules (ioctl.c), maps them into
- * its window (window.c) and exports them to drivers (dmabuf.c). Monitoring needs no
- * client: sysfs.c shows a pool's counters, and netlink.c its holders and events.
+ * its window (window.c) and exports them to drivers (dmabuf.c). Files are the other
+ * way to hold memory: mount.c is the top of tdmafs, and anon.c makes anonymous ones.
+ * Monitoring needs neither: sysfs.c shows a pool's counters, and netlink.c its holders
+ * and events.
  */
 #include <linux/cdev.h>
 #include <linux/device.h>

@@ -1,51 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * A client's mappings: its window onto the pool, and its idle bitmap.
- *
- * In the window, the file offset selects a slot. A fault returns a page of that
- * granule's folio, and the kernel maps the whole folio with one PMD if it can.
- * The VMA must have neither VM_PFNMAP nor VM_IO, which forbid pinning, nor
- * VM_MIXEDMAP, with which unmapping a PMD leaks the folio's reference.
+ * In the window, the file offset selects a slot.
  */
 #include <linux/pagemap.h>
 #include <linux/vmalloc.h>
 
+#include "abi/fault.h"
 #include "abi/window.h"
 #include "compat.h"
 
 static vm_fault_t tdma_window_fault(struct vm_fault *vmf)
 {
-	struct file *file = vmf->vma->vm_file;
-	struct tdma_client *client = file->private_data;
-	const struct tdma_pool *pool = client->holder.pool;
-	pgoff_t slot = vmf->pgoff >> TDMA_GRANULE_ORDER;
-	struct folio *folio;
-	struct page *page;
-	vm_fault_t ret;
+	struct tdma_client *client = vmf->vma->vm_file->private_data;
 
-	if (slot >= pool->nr_slots)
-		return VM_FAULT_SIGBUS;
-	page = pfn_to_page(tdma_region_pfn(&pool->region, slot, vmf->pgoff % TDMA_GRANULE_PAGES));
-	folio = page_folio(page);
-
-	/* Check before taking a reference, which could quarantine another holder's granule. */
-	if (READ_ONCE(folio->mapping) != file->f_mapping)
-		return VM_FAULT_SIGBUS;
-
-	folio_get(folio);
-	folio_lock(folio);
-	if (folio->mapping != file->f_mapping) {
-		ret = VM_FAULT_SIGBUS;
-	} else if (PageHWPoison(page)) {
-		/* Otherwise the kernel would try to evict the folio from a page cache. */
-		ret = VM_FAULT_HWPOISON;
-	} else {
-		vmf->page = page;
-		return VM_FAULT_LOCKED;
-	}
-	folio_unlock(folio);
-	folio_put(folio);
-	return ret;
+	return tdma_fault_in_slot(vmf, &client->holder, vmf->pgoff >> TDMA_GRANULE_ORDER);
 }
 
 /*

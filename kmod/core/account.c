@@ -105,6 +105,12 @@ u64 tdma_account_quota(const struct tdma_account *account)
 	return account->has_own_quota ? account->quota : account->pool->default_quota;
 }
 
+/* Whether it stays within its quota if it gains @count granules, and loses @credit. */
+bool tdma_account_has_room(const struct tdma_account *account, u64 count, u32 credit)
+{
+	return tdma_bytes(account->charged - credit + count) <= tdma_account_quota(account);
+}
+
 void tdma_account_assert_valid(const struct tdma_account *account)
 {
 	struct tdma_pool *pool = account->pool;

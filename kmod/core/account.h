@@ -43,6 +43,7 @@ void tdma_account_get_charge(struct tdma_account *account);
 void tdma_account_put_charge(struct tdma_account *account);
 
 u64 tdma_account_quota(const struct tdma_account *account);
+bool tdma_account_has_room(const struct tdma_account *account, u64 count, u32 credit);
 void tdma_account_assert_valid(const struct tdma_account *account);
 int tdma_accounts_set_user_quota(struct tdma_pool *pool, kuid_t uid, const u64 *quota);
 void tdma_accounts_set_default_quota(struct tdma_pool *pool, u64 quota);

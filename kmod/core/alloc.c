@@ -26,20 +26,20 @@
 static int tdma_find_free(const struct tdma_holder *holder, const struct tdma_request *request,
 			  u32 *first)
 {
-	const struct tdma_account *account = holder->account;
 	const struct tdma_pool *pool = holder->pool;
 
 	lockdep_assert_held(&pool->lock);
 
 	if (request->count > pool->capacity)
 		return -ENOMEM;
-	if (tdma_bytes(account->charged + request->count) > tdma_account_quota(account))
+	if (!tdma_account_has_room(holder->account, request->count, request->credit))
 		return -EDQUOT;
 	if (request->fixed) {
 		*first = request->first;
 		return tdma_buddy_is_free(&pool->buddy, *first, request->count) ? 0 : -EBUSY;
 	}
-	if (tdma_buddy_find(&pool->buddy, request->count, request->align, first))
+	if (tdma_buddy_find(&pool->preferred, request->count, request->align, first) ||
+	    tdma_buddy_find(&pool->buddy, request->count, request->align, first))
 		return 0;
 	return request->count > pool->count[TDMA_GRANULE_FREE] ? -ENOMEM : -ENOSPC;
 }
@@ -123,8 +123,9 @@ static int tdma_find_reclaim_or_wait(struct tdma_holder *holder,
 	}
 }
 
-static void tdma_report_failure(struct tdma_holder *holder, const struct tdma_request *request,
-				int err, ktime_t start)
+/* Count and log a failure. This is for a caller whose requests were quiet, too. */
+void tdma_alloc_report_failure(struct tdma_holder *holder, const struct tdma_request *request,
+			       int err, ktime_t start)
 {
 	lockdep_assert_held(&holder->pool->lock);
 
@@ -149,7 +150,7 @@ static int tdma_take_or_report(struct tdma_holder *holder, const struct tdma_req
 		tdma_low_memory_update(pool, run->count);
 	} else if (err != -EINTR) {
 		if (!request->quiet)
-			tdma_report_failure(holder, request, err, start);
+			tdma_alloc_report_failure(holder, request, err, start);
 		if (request->timeout_ms && tdma_could_ever_fit(holder, request))
 			err = -ETIMEDOUT;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Allocating and freeing runs for a holder. Each call takes pool->lock itself. */
+/* Allocating and freeing runs for a holder. Each call but the last takes pool->lock itself. */
 #ifndef TDMA_ALLOC_H
 #define TDMA_ALLOC_H
 
@@ -11,5 +11,7 @@ int tdma_alloc_prepare(struct tdma_holder *holder, const struct tdma_request *re
 void tdma_alloc_commit(struct tdma_holder *holder, struct tdma_run run, u32 index);
 void tdma_alloc_abort(struct tdma_holder *holder, struct tdma_run run);
 int tdma_free_run(struct tdma_holder *holder, struct tdma_run run);
+void tdma_alloc_report_failure(struct tdma_holder *holder, const struct tdma_request *request,
+			       int err, ktime_t start);
 
 #endif /* TDMA_ALLOC_H */

@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Creating, describing and destroying files. */
+/*
+ * Creating, describing and destroying files. A file is one run, in no page cache. resize.c
+ * changes its size, and move.c moves it when it cannot grow where it is.
+ *
+ * A file that is mapped or exported neither moves nor shrinks, so no mapping is ever
+ * revoked. The file counts its own mappings, because mapping_mapped() turns true only
+ * after ->mmap() has returned, and under no lock that a move could hold.
+ */
 #include <linux/slab.h>
 
 #include "compat.h"
@@ -40,6 +47,7 @@ void tdma_file_destroy(struct tdma_file *file)
 	WARN_ON_ONCE(atomic_read(&file->mappings));
 
 	mutex_lock(&holder->pool->lock);
+	tdma_file_set_headroom(file, 0);
 	if (file->run.count)
 		tdma_run_revoke(holder, file->run);
 	tdma_granules_revoke_all(holder);
@@ -50,6 +58,70 @@ void tdma_file_destroy(struct tdma_file *file)
 	tdma_holder_destroy(holder);
 	mutex_destroy(&file->map_lock);
 	kfree(file);
+}
+
+/* This waits for a move or a shrink to end. */
+int tdma_file_add_mapping(struct tdma_file *file)
+{
+	if (mutex_lock_killable(&file->map_lock))
+		return -EINTR;
+	atomic_inc(&file->mappings);
+	mutex_unlock(&file->map_lock);
+	return 0;
+}
+
+void tdma_file_dup_mapping(struct tdma_file *file)
+{
+	atomic_inc(&file->mappings);
+}
+
+void tdma_file_drop_mapping(struct tdma_file *file)
+{
+	/* Whoever sees no mapping must see what was written through it. See tdma_file_held(). */
+	smp_mb__before_atomic();
+	atomic_dec(&file->mappings);
+}
+
+/*
+ * Find the bytes at @pos, which lies in the file's run. Returns how many of @length are in
+ * one granule and come before any poisoned page, which it could be fatal to touch.
+ */
+size_t tdma_file_span(const struct tdma_file *file, loff_t pos, size_t length, void **address)
+{
+	u32 slot = file->run.first + (pos >> TDMA_GRANULE_SHIFT);
+	struct folio *folio = tdma_region_folio(&file->holder.pool->region, slot);
+	size_t start = pos % TDMA_GRANULE_SIZE, at = start;
+	size_t end = start + min_t(size_t, length, TDMA_GRANULE_SIZE - start);
+
+	lockdep_assert_held(&file->inode->i_rwsem);
+	VM_WARN_ON_ONCE(slot >= tdma_run_end(file->run));
+
+	while (at < end && !PageHWPoison(folio_page(folio, at >> PAGE_SHIFT)))
+		at = PAGE_ALIGN(at + 1);
+	*address = folio_address(folio) + start;
+	return min(at, end) - start;
+}
+
+/*
+ * Make the @count slots behind the file its headroom, instead of what was. Headroom stays
+ * free and uncharged, and is only a hint: so it does no harm if two files' overlap.
+ */
+void tdma_file_set_headroom(struct tdma_file *file, u32 count)
+{
+	struct tdma_pool *pool = file->holder.pool;
+	struct tdma_run *headroom = &file->headroom;
+	u32 slot;
+
+	lockdep_assert_held(&pool->lock);
+
+	for (slot = headroom->first; slot < tdma_run_end(*headroom); slot++)
+		if (pool->granules[slot].state == TDMA_GRANULE_FREE)
+			tdma_buddy_give(&pool->preferred, slot, 1);
+
+	headroom->first = tdma_run_end(file->run);
+	headroom->count = min(count, pool->nr_slots - headroom->first);
+	if (headroom->count)
+		tdma_buddy_take(&pool->preferred, headroom->first, headroom->count);
 }
 
 void tdma_file_read_stats(const struct tdma_file *file, struct tdma_file_stats *stats)

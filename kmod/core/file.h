@@ -66,7 +66,15 @@ struct tdma_file *tdma_file_create(struct tdma_pool *pool, kuid_t payer, struct 
 				   struct tdma_limit *limit, bool anonymous);
 void tdma_file_destroy(struct tdma_file *file);
 
+/* mmap() holds the file in place with the first. A copy of a VMA that exists uses the second. */
+int tdma_file_add_mapping(struct tdma_file *file);
+void tdma_file_dup_mapping(struct tdma_file *file);
+void tdma_file_drop_mapping(struct tdma_file *file);
+
+size_t tdma_file_span(const struct tdma_file *file, loff_t pos, size_t length, void **address);
+
 /* These need pool->lock, under which a registered file and its inode stay alive. */
+void tdma_file_set_headroom(struct tdma_file *file, u32 count);
 void tdma_file_read_stats(const struct tdma_file *file, struct tdma_file_stats *stats);
 const char *tdma_file_path(const struct tdma_file *file, char *buffer, int size);
 

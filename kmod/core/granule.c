@@ -18,12 +18,6 @@
 #include "core/trace.h"
 #include "core/zeroing.h"
 
-static bool tdma_granule_in_file(const struct tdma_granule *granule)
-{
-	return (granule->state == TDMA_GRANULE_PENDING || granule->state == TDMA_GRANULE_OWNED) &&
-	       granule->holder->kind == TDMA_HOLDER_FILE;
-}
-
 /* The only place where a granule's state or holder changes, and so the counts of each. */
 static void tdma_granule_set(struct tdma_pool *pool, u32 slot, enum tdma_granule_state state,
 			     struct tdma_holder *holder)
@@ -76,6 +70,7 @@ static void tdma_granule_free_or_retire(struct tdma_pool *pool, u32 slot)
 	} else {
 		tdma_granule_set(pool, slot, TDMA_GRANULE_FREE, NULL);
 		tdma_buddy_give(&pool->buddy, slot, 1);
+		tdma_buddy_give(&pool->preferred, slot, 1);
 		tdma_zero_later(pool, slot);
 	}
 	tdma_account_put_charge(granule->account);
@@ -142,6 +137,7 @@ void tdma_run_take(struct tdma_holder *holder, struct tdma_run run)
 	VM_WARN_ON_ONCE(!tdma_run_is(pool, run, TDMA_GRANULE_FREE, NULL));
 
 	tdma_buddy_take(&pool->buddy, run.first, run.count);
+	tdma_buddy_take(&pool->preferred, run.first, run.count);
 	for (slot = run.first; slot < tdma_run_end(run); slot++) {
 		tdma_account_get_charge(holder->account);
 		pool->granules[slot].account = holder->account;
@@ -175,6 +171,19 @@ void tdma_run_grant(struct tdma_holder *holder, struct tdma_run run, u32 index)
 		pool->granules[slot].index = index;
 		tdma_granule_set(pool, slot, TDMA_GRANULE_OWNED, holder);
 		tdma_granule_set_mapping(pool, slot, holder->mapping);
+	}
+}
+
+/* Put an owned run, which nothing maps, at granule offset @index in its holder. */
+void tdma_run_reindex(struct tdma_holder *holder, struct tdma_run run, u32 index)
+{
+	u32 slot;
+
+	VM_WARN_ON_ONCE(!tdma_run_owned(holder, run) || holder->idle_bitmap);
+
+	for (slot = run.first; slot < tdma_run_end(run); slot++, index++) {
+		holder->pool->granules[slot].index = index;
+		tdma_granule_set_mapping(holder->pool, slot, holder->mapping);
 	}
 }
 
@@ -225,17 +234,20 @@ void tdma_run_put_export(struct tdma_pool *pool, struct tdma_run run)
  */
 void tdma_granules_revoke_all(struct tdma_holder *holder)
 {
+	u32 left = holder->count[TDMA_GRANULE_OWNED] + holder->count[TDMA_GRANULE_EXPORTED] +
+		   holder->count[TDMA_GRANULE_QUARANTINED];
 	struct tdma_pool *pool = holder->pool;
 	u32 slot;
 
 	lockdep_assert_held(&pool->lock);
 	VM_WARN_ON_ONCE(holder->count[TDMA_GRANULE_PENDING]);
 
-	for (slot = 0; slot < pool->nr_slots; slot++) {
+	for (slot = 0; slot < pool->nr_slots && left; slot++) {
 		struct tdma_granule *granule = &pool->granules[slot];
 
 		if (granule->holder != holder)
 			continue;
+		left--;
 		if (granule->state == TDMA_GRANULE_OWNED)
 			tdma_run_revoke(holder, (struct tdma_run){ slot, 1 });
 		tdma_granule_set(pool, slot, granule->state, NULL);

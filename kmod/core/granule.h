@@ -5,10 +5,17 @@
 
 #include "core/holder.h"
 
+static inline bool tdma_granule_in_file(const struct tdma_granule *granule)
+{
+	return (granule->state == TDMA_GRANULE_PENDING || granule->state == TDMA_GRANULE_OWNED) &&
+	       granule->holder->kind == TDMA_HOLDER_FILE;
+}
+
 bool tdma_run_owned(const struct tdma_holder *holder, struct tdma_run run);
 void tdma_run_take(struct tdma_holder *holder, struct tdma_run run);
 void tdma_run_give_back(struct tdma_holder *holder, struct tdma_run run);
 void tdma_run_grant(struct tdma_holder *holder, struct tdma_run run, u32 index);
+void tdma_run_reindex(struct tdma_holder *holder, struct tdma_run run, u32 index);
 void tdma_run_revoke(struct tdma_holder *holder, struct tdma_run run);
 void tdma_run_get_export(struct tdma_pool *pool, struct tdma_run run);
 void tdma_run_put_export(struct tdma_pool *pool, struct tdma_run run);

@@ -5,6 +5,17 @@
 
 #include "core/pool.h"
 
+static bool tdma_buddy_alloc(struct tdma_buddy *buddy, const struct tdma_region *region)
+{
+	struct tdma_buddy_node *nodes;
+
+	nodes = kvmalloc_array(tdma_buddy_nodes_needed(region->granules), sizeof(*nodes),
+			       GFP_KERNEL);
+	if (nodes)
+		tdma_buddy_init(buddy, nodes, tdma_region_base_granule(region), region->granules);
+	return nodes;
+}
+
 /* Allocate the state for a pool over @region, with all of it free and one reference. */
 struct tdma_pool *tdma_pool_alloc(unsigned int id, const struct tdma_region *region)
 {
@@ -25,16 +36,13 @@ struct tdma_pool *tdma_pool_alloc(unsigned int id, const struct tdma_region *reg
 	xa_init_flags(&pool->holders, XA_FLAGS_ALLOC1);
 	xa_init(&pool->accounts);
 
-	pool->buddy.nodes = kvmalloc_array(tdma_buddy_nodes_needed(pool->nr_slots),
-					   sizeof(*pool->buddy.nodes), GFP_KERNEL);
 	pool->granules = kvcalloc(pool->nr_slots, sizeof(*pool->granules), GFP_KERNEL);
 	pool->dirty = bitmap_zalloc(pool->nr_slots, GFP_KERNEL);
-	if (!pool->buddy.nodes || !pool->granules || !pool->dirty) {
+	if (!pool->granules || !pool->dirty || !tdma_buddy_alloc(&pool->buddy, region) ||
+	    !tdma_buddy_alloc(&pool->preferred, region)) {
 		tdma_pool_free(pool);
 		return ERR_PTR(-ENOMEM);
 	}
-	tdma_buddy_init(&pool->buddy, pool->buddy.nodes, tdma_region_base_granule(region),
-			pool->nr_slots);
 	return pool;
 }
 
@@ -43,6 +51,7 @@ void tdma_pool_free(struct tdma_pool *pool)
 {
 	bitmap_free(pool->dirty);
 	kvfree(pool->granules);
+	kvfree(pool->preferred.nodes);
 	kvfree(pool->buddy.nodes);
 	xa_destroy(&pool->accounts);
 	xa_destroy(&pool->holders);
@@ -110,6 +119,7 @@ static void tdma_granule_assert_valid(const struct tdma_pool *pool, u32 slot)
 	WARN_ON_ONCE(!owned && granule->idle_bitmap);
 	WARN_ON_ONCE(!owned && (granule->exports > 0) != (state == TDMA_GRANULE_EXPORTED));
 	WARN_ON_ONCE(owned && test_bit(slot, pool->dirty));
+	WARN_ON_ONCE(state != TDMA_GRANULE_FREE && tdma_buddy_is_free(&pool->preferred, slot, 1));
 }
 
 /* The buddy has each free run of the table, and no more granules than those. */

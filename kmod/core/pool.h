@@ -13,22 +13,27 @@
  *   window      a client's mapping of the whole pool, in which only its own granules work
  *   account     one user's usage and quota in one pool
  *   idle        owned, but marked by its holder as one that the kernel may take back
+ *   headroom    free granules behind a file that has moved, which other requests take last
  *   dirty       not zeroed since it was last used
  *   export      a dma-buf made of a run
  *   quarantine  where a freed granule waits until nothing pins it
  *
  * Lifetimes
  *   pool     until its last reference is put. The list of pools has one, and so has
- *            each holder, each export, each active account and each lookup by id.
+ *            each holder, export, mount, active account and lookup by id.
  *   client   from open() until its last descriptor and mapping are gone
- *   export   until its dma-buf is released, which may be after its client has gone
+ *   file     until its inode is evicted: its last name, descriptor and mapping are gone
+ *   export   until its dma-buf is released, which may be after its holder has gone
  *   account  while it is active (it has a holder or a granule) or has its own quota.
  *            An active account also holds a reference to the module.
  *
  * Lock order
- *   mmap_lock or pool->lock, never both
- *     one of: a folio's lock, a holder's i_mmap_rwsem, tdma_event_lock, the event
- *     notifier's lock
+ *   a file's i_rwsem
+ *     mmap_lock
+ *       file->map_lock
+ *         pool->lock
+ *           one of: a folio's lock, a holder's i_mmap_rwsem, a file's i_lock,
+ *           tdma_event_lock, the event notifier's lock
  *
  * pool->lock protects the pool, its table, its holders and its accounts. Nothing
  * touches user memory under it, and a fault never takes it. A granule's folio lock
@@ -120,6 +125,7 @@ struct tdma_run {
  * @capacity: the number of granules that it has, in any state
  * @lock: see "Lock order" above
  * @buddy: finds free runs
+ * @preferred: the same, less files' headroom, and so the first place to search
  * @granules: the table, indexed by slot
  * @count: the number of granules in each state
  * @dirty: a bitmap of the granules that must be zeroed before they are granted
@@ -149,6 +155,7 @@ struct tdma_run {
  *   count[s] == the number of entries in @granules whose state is s
  *   the sum of count[] == capacity <= nr_slots
  *   a slot is free in @buddy  <=>  its state is FREE
+ *   a slot is free in @preferred  =>  its state is FREE
  *   file_granules <= count[PENDING] + count[OWNED] <= peak_used <= nr_slots
  */
 struct tdma_pool {
@@ -160,6 +167,7 @@ struct tdma_pool {
 	u32 capacity;
 	struct mutex lock; /* the order is at the top of this file */
 	struct tdma_buddy buddy;
+	struct tdma_buddy preferred;
 	struct tdma_granule *granules;
 	u32 count[TDMA_GRANULE_STATES];
 	unsigned long *dirty;

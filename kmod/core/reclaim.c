@@ -13,7 +13,7 @@
 #include "core/trace.h"
 
 /* Reclaiming a pinned or exported granule would not make it free. */
-static bool tdma_free_or_reclaimable(const struct tdma_pool *pool, u32 slot)
+bool tdma_free_or_reclaimable(const struct tdma_pool *pool, u32 slot)
 {
 	if (pool->granules[slot].state == TDMA_GRANULE_FREE)
 		return true;

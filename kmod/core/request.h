@@ -10,6 +10,7 @@
  * @count: the number of granules, which may be more than the pool has
  * @align: the run's physical alignment, in granules; a power of two
  * @first: the run's first slot if @fixed, or else 0
+ * @credit: granules that the holder frees if it gets these, and so do not count for its quota
  * @fixed: accept only the run at @first
  * @free_only: use only free granules, and reclaim nothing
  * @quiet: do not count or report a failure
@@ -19,6 +20,7 @@ struct tdma_request {
 	u64 count;
 	u64 align;
 	u32 first;
+	u32 credit;
 	bool fixed;
 	bool free_only;
 	bool quiet;

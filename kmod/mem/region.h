@@ -33,6 +33,12 @@ static inline u64 tdma_bytes(u64 granules)
 	return granules << TDMA_GRANULE_SHIFT;
 }
 
+/* Rounds up. */
+static inline u64 tdma_granules_for(u64 bytes)
+{
+	return (bytes >> TDMA_GRANULE_SHIFT) + !IS_ALIGNED(bytes, TDMA_GRANULE_SIZE);
+}
+
 /* The frame number of page @page of the granule in @slot. */
 static inline unsigned long tdma_region_pfn(const struct tdma_region *region, u32 slot,
 					    unsigned int page)

@@ -230,7 +230,7 @@ struct tdma_ioc_export {
  * struct tdma_ioc_create_file - Make an anonymous file of zeroed granules.
  * @size: sizeof(struct tdma_ioc_create_file)
  * @flags: TDMA_IOC_ALLOC_TRY, TDMA_IOC_ALLOC_QUIET or 0
- * @length: the file's size, which never changes: any number of bytes but 0. It
+ * @length: the file's size, which never changes: from 1 to 2^63 - 1 bytes. It
  *	costs whole granules, and only whole ones are mapped as huge pages.
  * @timeout_ms: as in struct tdma_ioc_alloc
  * @pad: 0
