@@ -3,6 +3,8 @@
 #include <map>
 #include <string>
 
+#include <unistd.h>
+
 #include "cxx_test.hpp"
 
 /* Logs its construction and destruction: "+0+1-1-0" is two objects, made and destroyed. */
@@ -176,6 +178,23 @@ TEST(with_no_argument_the_default_allocator_serves)
 	EXPECT(tdma_owns(a.get(), numbers.data()));
 	EXPECT(tdma_owns(a.get(), std::pmr::vector<int>(100, &resource).data()));
 	EXPECT(context.allocator().get() == a.get());
+}
+
+TEST(a_shared_array_is_imported_as_another_type)
+{
+	int fd = -1;
+	const auto made = a.make_shared_array<uint16_t>(1001, fd);
+	const auto [words, count] = a.import_array<const uint32_t>(fd);
+
+	close(fd);
+	EXPECT(made.count == 1001 && count == 500 && !words[499]);
+	made.data[998] = made.data[999] = 0x0101;
+	EXPECT(words[499] == 0x01010101);
+	EXPECT(thrown_by<std::system_error>([&] { return a.import_array<char>(-1); })->code() ==
+	       std::errc::bad_file_descriptor);
+	EXPECT(thrown_by<tdma::OutOfMemory>([&] { return a.make_shared_array<char>(-1, fd); }));
+	EXPECT(thrown_by<std::bad_array_new_length>(
+		[&] { return a.make_shared_array<int>(-1, fd); }));
 }
 
 int main()

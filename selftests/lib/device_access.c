@@ -204,6 +204,21 @@ TEST_F(user, an_allocators_own_cache_does_not_use_up_the_quota)
 	EXPECT_NE(NULL, tdma_alloc_flags(a, 8 * MIB, 0, TDMA_ALLOC_EXCLUSIVE));
 }
 
+TEST_F(user, a_shared_buffer_counts_against_the_quota_until_its_file_is_closed)
+{
+	struct tdma_allocator *a;
+	int fd;
+
+	ASSERT_TRUE(set_pool_file("quota_bytes", "8M"));
+	become_user_in_group(ALICE, self->group);
+	a = tdma_open(NULL);
+	EXPECT_EQ(0, tdma_free(tdma_alloc(a, 5 * MIB, 0)));
+	ASSERT_EQ(0, tdma_free(tdma_alloc_shared(a, 7 * MIB, &fd)));
+	EXPECT_FAILS(tdma_alloc_shared(a, 1, &fd), EDQUOT, "over the quota of 8 MiB");
+	close(fd);
+	EXPECT_NE(NULL, tdma_alloc_shared(a, 8 * MIB, &fd));
+}
+
 int main(int argc, char **argv)
 {
 	if (geteuid() || !on_device())

@@ -81,6 +81,16 @@ TEST(a_pool_is_chosen_by_option_or_environment)
 	EXPECT_EQ(0, node_then_close(OPEN_WITH(.device = "/dev/tdma0")));
 }
 
+TEST(a_file_of_another_pool_is_not_imported)
+{
+	struct tdma_allocator *first = tdma_open(NULL), *second = OPEN_WITH(.device = "/dev/tdma1");
+	int fd;
+
+	ASSERT_NE(NULL, tdma_alloc_shared(second, MIB, &fd));
+	EXPECT_FAILS(tdma_import(first, fd, 0), EXDEV, "pool 1, but the allocator uses pool 0");
+	EXPECT_NE(NULL, tdma_import(second, fd, 0));
+}
+
 TEST(the_nearest_pool_follows_the_thread)
 {
 	for (int cpu = 0; cpu < 2; cpu++) {

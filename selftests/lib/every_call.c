@@ -329,6 +329,32 @@ static void call_lookups(STATE *self)
 	CALL(FAILS, !tdma_get_pool(0, NULL));
 }
 
+/* Makes a shared buffer and imports its file. Frees both, the second behind a fence. */
+static bool share(STATE *self)
+{
+	int fd;
+	void *made = tdma_alloc_shared(self->a, MIB, &fd);
+	void *imported = made ? tdma_import(self->a, fd, 0) : NULL;
+
+	return imported && !tdma_free(made) && !tdma_add_fence_fd(imported, self->fence_fd) &&
+	       !tdma_free(imported) && finish_fences(self) && !tdma_trim(self->a);
+}
+
+static void call_sharing(STATE *self)
+{
+	int fd;
+
+	CALL(self->options.provider ? FAILS : SUCCEEDS, share(self));
+	CALL(FAILS, tdma_alloc_shared(self->a, LIMIT, &fd));
+	CALL(FAILS, tdma_alloc_shared(self->a, 0, &fd));
+	CALL(FAILS, tdma_alloc_shared(self->a, 1, NULL));
+	CALL(FAILS, tdma_import(self->a, self->null_fd, 0));
+	CALL(FAILS, tdma_import(self->a, -1, 0));
+	CALL(FAILS, tdma_import(NULL, -1, 0));
+	CALL(self->options.hooks ? SUCCEEDS : FAILS, !tdma_set_read_only_hook(self->a, on_grant));
+	CALL(FAILS, !tdma_set_read_only_hook(NULL, on_grant));
+}
+
 static void call_fences(STATE *self)
 {
 	CALL(SUCCEEDS, !tdma_add_fence(self->small, is_done, &self->fence_done));
@@ -392,6 +418,7 @@ static void call_everything(const STATE *fixture)
 	call_allocators(self);
 	call_buffers(self);
 	call_lookups(self);
+	call_sharing(self);
 	call_fences(self);
 	call_debugging(self);
 	call_object_pools(self);

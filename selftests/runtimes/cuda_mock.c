@@ -81,6 +81,25 @@ TEST_F(cuda, a_reserve_is_registered_once)
 	close_empty(_metadata, a, 16 * MIB);
 }
 
+TEST_F(cuda, a_read_only_import_is_registered_for_reading)
+{
+	int fd, reader;
+	char *written = tdma_alloc_shared(self->a, MIB, &fd), *imported;
+
+	ASSERT_NE(NULL, written);
+	memset(written, 3, MIB);
+	reader = open(path_of_fd(fd), O_RDONLY | O_CLOEXEC);
+	imported = tdma_import(self->a, reader, 0);
+	ASSERT_NE(NULL, imported)
+		TH_LOG("%s", tdma_last_error());
+	EXPECT_EQ(0, cuMemcpyHtoDAsync_v2(gpu_memory, imported, MIB, self->stream));
+	cuStreamSynchronize(self->stream);
+	EXPECT_TRUE(all_bytes(gpu_memory, MIB, 3));
+	EXPECT_EQ(0, free_all((void *[]){ written, imported }, 2));
+	close(reader);
+	close(fd);
+}
+
 TEST_F(cuda, a_copy_delivers_what_a_freed_buffer_held)
 {
 	for (size_t size = 128; size <= 8 * MIB; size *= 16) {

@@ -95,6 +95,25 @@ static void use_device_calls(struct tdma_allocator *a, bool exportable)
 	CHECK(!tdma_free(buffer));
 }
 
+static void share(struct tdma_allocator *a)
+{
+	int fd = -1;
+	char *made = CHECKED(tdma_alloc_shared(a, 3 * MIB, &fd));
+	char *imported = made ? CHECKED(tdma_import(a, fd, 0)) : NULL;
+	uint64_t phys;
+
+	close(fd);
+	mark(made, 3 * MIB, 's');
+	CHECK(is_marked(imported, 3 * MIB, 's'));
+	if (imported && on_device()) {
+		fd = -1;
+		MAY_FAIL(tdma_phys_addr(imported, &phys, NULL));
+		MAY_FAIL(tdma_export(imported, 0, &fd));
+		close(fd);
+	}
+	CHECK(!tdma_free(made) && !tdma_free(imported));
+}
+
 static void fence(struct tdma_allocator *a)
 {
 	atomic_bool done = false;
@@ -174,6 +193,7 @@ static void use_library(const struct tdma_options *options)
 	buffers = allocate_each_size(a);
 	resize(a);
 	use_device_calls(a, !options->reserve);
+	share(a);
 	fence(a);
 	use_debugging_calls(a);
 	fork_and_scribble(a, &buffers, options->flags & TDMA_OPEN_FORK_COPY);

@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 static struct injection {
 	long first;		/* which call fails, counting from 1; or 0 for none */
@@ -93,6 +94,12 @@ FALLIBLE(stat64, int, -1, ENOMEM, (const char *path, struct stat64 *status),
 	 __real_stat64(path, status))
 FALLIBLE(fstat64, int, -1, ENOMEM, (int fd, struct stat64 *status), __real_fstat64(fd, status))
 FALLIBLE(ftruncate, int, -1, EIO, (int fd, off_t size), __real_ftruncate(fd, size))
+FALLIBLE(ftruncate64, int, -1, EIO, (int fd, off64_t size), __real_ftruncate64(fd, size))
+FALLIBLE(fstatfs64, int, -1, ENOMEM, (int fd, struct statfs64 *status),
+	 __real_fstatfs64(fd, status))
+FALLIBLE(fchmod, int, -1, ENOMEM, (int fd, mode_t mode), __real_fchmod(fd, mode))
+FALLIBLE(memfd_create, int, -1, EMFILE, (const char *name, unsigned int flags),
+	 __real_memfd_create(name, flags))
 FALLIBLE(fcntl, int, -1, EMFILE, (int fd, int command, long value),
 	 __real_fcntl(fd, command, value))
 FALLIBLE(ioctl, int, -1, ENOMEM, (int fd, unsigned long command, void *argument),

@@ -4,17 +4,20 @@
  * documented rules, and nothing about how the real driver takes tdma's memory. A call after its
  * exit handler has run, or in a forked child, aborts.
  */
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "driver.h"
 
 enum {
+	INVALID_VALUE = 1,
 	NO_MEMORY = 2,
 	INVALID_DEVICE = 101,
 	INVALID_CONTEXT = 201,
@@ -25,6 +28,7 @@ enum {
 
 #define CAPACITY 1024
 #define CONTEXTS 2
+#define REGISTER_READ_ONLY 8
 
 struct work {
 	void *to;
@@ -173,8 +177,18 @@ static int check_registered(const char *base, size_t length)
 	result_;					\
 })
 
+static bool is_read_only(void *address)
+{
+	/* The kernel adds 0 to the word, which faults only if it is not writable. */
+	return syscall(SYS_futex, address, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
+		       FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) < 0;
+}
+
 int cuMemHostRegister_v2(void *base, size_t length, unsigned int flags)
 {
+	/* The driver pins the pages for writing, unless it is told not to. */
+	if (!(flags & REGISTER_READ_ONLY) && is_read_only(base))
+		return INVALID_VALUE;
 	return CHECK_CALL_IN_CONTEXT() ?: LOCKED(add_range(base, length));
 }
 

@@ -29,16 +29,26 @@ static void leave_context(void)
 	tdma_cu_leave();
 }
 
-static int register_grant(void *context, struct tdma_grant *grant)
+static int register_with(void *context, const struct tdma_grant *grant, unsigned int flags)
 {
 	int err = enter_context(context);
 
 	if (err)
 		return err;
-	err = tdma_cu_check(tdma_cu.register_host(grant->base, grant->length, CU_REGISTER_PORTABLE),
+	err = tdma_cu_check(tdma_cu.register_host(grant->base, grant->length, flags),
 			    "register the memory");
 	leave_context();
 	return err;
+}
+
+static int register_grant(void *context, struct tdma_grant *grant)
+{
+	return register_with(context, grant, CU_REGISTER_PORTABLE);
+}
+
+static int register_read_only(void *context, struct tdma_grant *grant)
+{
+	return register_with(context, grant, CU_REGISTER_PORTABLE | CU_REGISTER_READ_ONLY);
 }
 
 static void unregister_grant(void *context, const struct tdma_grant *grant)
@@ -96,7 +106,9 @@ struct tdma_allocator *tdma_cuda_open(const struct tdma_options *opts, int gpu)
 	/* Clear the message, so that we can tell below whether the grant hook has set one. */
 	tdma_cu_clear_error();
 	a = tdma_open(&options);
-	if (!a && !*tdma_cuda_last_error())
+	if (a)
+		tdma_set_read_only_hook(a, register_read_only);
+	else if (!*tdma_cuda_last_error())
 		errno = -tdma_cu_fail(errno, "%s", tdma_last_error());
 	return a;
 }

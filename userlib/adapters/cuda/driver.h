@@ -14,6 +14,7 @@ enum {
 	CU_INVALID_DEVICE = 101,
 
 	CU_REGISTER_PORTABLE = 1,
+	CU_REGISTER_READ_ONLY = 8,
 	CU_EVENT_NO_TIMING = 2,
 
 	/* Handles of the default streams. NULL is the legacy one too. */

@@ -128,7 +128,8 @@ struct tdma_grant {
  *
  * With hooks, a buffer never spans two grants, a grant is only released whole,
  * and the kernel never reclaims one. The hooks must not call the allocator that
- * they serve. They are not called in a forked child.
+ * they serve. They are not called in a forked child. An import is a grant too;
+ * see tdma_import() and tdma_set_read_only_hook().
  */
 struct tdma_hooks {
 	int (*grant)(void *context, struct tdma_grant *grant);
@@ -429,6 +430,7 @@ TDMA_API void *tdma_calloc(struct tdma_allocator *a, size_t count, size_t size);
  *
  * The contents are kept, up to the smaller of the two sizes. A large buffer that
  * has no fence may slide down into free memory before it, and then keeps its id.
+ * An import is always copied, to a buffer that is not shared.
  *
  * Return: the resized buffer, or NULL with errno set and @ptr unchanged.
  *
@@ -464,6 +466,109 @@ TDMA_API int tdma_free(void *ptr);
  * if nothing has failed.
  */
 TDMA_API const char *tdma_last_error(void);
+
+/**
+ * DOC: Sharing
+ *
+ * Processes share a buffer through a file: one with a name, on a mount of
+ * tdmafs, or an anonymous one, which travels as a descriptor. Each process
+ * imports the file as a buffer of one of its allocators. Such an import is
+ * pinnable in every process, and every call that takes a pointer accepts it.
+ * tdma_free() unmaps it. The memory returns to the pool once the file has no
+ * name, descriptor, mapping, pin or dma-buf left.
+ *
+ * An import's requested and allocated sizes are both the file's. It counts in
+ * the allocator's statistics and against its limit, but is no part of a reserve.
+ * To the hooks it is one grant, whose length is rounded up to whole pages only.
+ * It has no red zone, and a forked child shares it under either policy.
+ */
+
+/**
+ * tdma_import() - Map the whole of a file as a buffer.
+ * @a: the allocator
+ * @fd: a tdmafs or anonymous file of the allocator's pool; with the host
+ *	backend, any regular file. If it was opened read-only, so is the buffer.
+ *	The caller may close it at once.
+ * @flags: 0
+ *
+ * The pointer and the physical address are aligned to 2 MiB. Each call makes a
+ * new buffer, even for the same file. The buffer does not follow if the file
+ * grows. A pool's file cannot shrink while it is imported; if any other file
+ * does, touching the part that is gone raises SIGBUS.
+ *
+ * An import from a pool keeps a duplicate of @fd. Freeing the buffer closes that,
+ * which drops the process's F_SETLK locks on the file.
+ *
+ * Return: the buffer, or NULL with errno set.
+ *
+ * Errors:
+ * * EACCES - @fd was opened write-only.
+ * * EACCES - @fd was opened read-only, and the allocator has a grant hook but
+ *   none from tdma_set_read_only_hook().
+ * * EBADF - @fd is not an open descriptor, or was opened with O_PATH.
+ * * EDQUOT - The file would exceed the allocator's limit.
+ * * EINVAL - @a is NULL, or the file is empty or is not a regular file.
+ * * EINVAL - The backend is a pool, and the file is in none.
+ * * EIO - The grant hook returned a positive value.
+ * * EMFILE - The process has no free file descriptor for the duplicate.
+ * * ENODEV - The allocator has hooks, but tdma_detach() has been called.
+ * * ENOMEM - There is no address space to map the file, or malloc() failed.
+ * * EOPNOTSUPP - @flags is not 0, or the backend is a provider.
+ * * EXDEV - The file is in another pool than the allocator's.
+ * * Other - An errno from the grant hook or from mmap(2) is passed on. In a
+ *   forked child the call may reopen the backend, as tdma_alloc() does.
+ */
+TDMA_API void *tdma_import(struct tdma_allocator *a, int fd, unsigned int flags);
+
+/**
+ * tdma_alloc_shared() - Allocate a zeroed buffer in a new anonymous file.
+ * @a: the allocator
+ * @size: the size in bytes of the buffer and of the file
+ * @fd: set to the file's descriptor, which is close-on-exec. The caller passes it
+ *	to other processes, for tdma_import() or mmap(2), and closes it.
+ *
+ * The file needs no mount, has mode 0600, and cannot be resized. It takes whole
+ * granules of the pool, for which the user who opened @a pays as long as it
+ * exists. The host backend makes a sealed memfd instead. The buffer is an import
+ * of the file, as from tdma_import().
+ *
+ * Return: the buffer, or NULL with errno set and @fd unchanged.
+ *
+ * Errors:
+ * * EDQUOT - The request would exceed the allocator's limit or the user's quota.
+ * * EFBIG - The backend is the host's, and @size exceeds RLIMIT_FSIZE.
+ * * EINVAL - @a or @fd is NULL, or @size is 0.
+ * * EIO - The grant hook returned a positive value.
+ * * EMFILE - The process lacks a free file descriptor; a pool's file needs two.
+ * * ENFILE - The system has reached its limit on open files.
+ * * ENODEV - The allocator has hooks, but tdma_detach() has been called.
+ * * ENOMEM - The request is larger than the backend, too little of it is free,
+ *   there is no address space to map the file, or malloc() failed.
+ * * ENOSPC - Enough memory is free, but no contiguous range of that size is.
+ * * EOPNOTSUPP - The backend is a provider, or the module is too old to have
+ *   files.
+ * * Other - An errno from the grant hook is passed on. In a forked child the
+ *   call may reopen the backend, as tdma_alloc() does.
+ */
+TDMA_API void *tdma_alloc_shared(struct tdma_allocator *a, size_t size, int *fd);
+
+/**
+ * tdma_set_read_only_hook() - Set the hook that registers read-only imports.
+ * @a: an allocator that has a grant hook
+ * @grant: called in place of that hook for a read-only import, with the same
+ *	context; or NULL to refuse such imports again
+ *
+ * A grant hook registers memory for writing, which a driver refuses for a
+ * read-only mapping. @grant registers it for reading only, as ibv_reg_mr() does
+ * without IBV_ACCESS_LOCAL_WRITE. The allocator's release hook undoes both.
+ *
+ * Return: 0, or a negative errno.
+ *
+ * Errors:
+ * * EINVAL - @a is NULL, or has no grant hook.
+ */
+TDMA_API int tdma_set_read_only_hook(struct tdma_allocator *a,
+				     int (*grant)(void *context, struct tdma_grant *grant));
 
 /**
  * DOC: Looking up a pointer
@@ -542,7 +647,7 @@ TDMA_API int tdma_find_buffer(const void *ptr, void **base, size_t *size);
  * Errors:
  * * EINVAL - @ptr is not inside a live buffer, or @phys is NULL.
  * * EOPNOTSUPP - The backend is not a pool, or the buffer was inherited across
- *   a fork.
+ *   a fork and is not an import.
  * * EPERM - The caller lacks CAP_SYS_RAWIO, and the pool's unprivileged_phys
  *   file in sysfs is 0.
  */
@@ -572,7 +677,7 @@ enum tdma_export_flags {
 
 /**
  * tdma_export() - Export a buffer as a dma-buf.
- * @ptr: a buffer allocated with TDMA_ALLOC_EXCLUSIVE
+ * @ptr: a buffer allocated with TDMA_ALLOC_EXCLUSIVE, or an import
  * @flags: enum tdma_export_flags
  * @fd: set to the dma-buf's descriptor, which is close-on-exec. The caller
  *	closes it.
@@ -583,12 +688,15 @@ enum tdma_export_flags {
  * Return: 0, or a negative errno.
  *
  * Errors:
- * * EINVAL - @ptr is not the start of a live exclusive buffer, or @fd is NULL.
+ * * EACCES - @ptr is a read-only import, and @flags lacks TDMA_EXPORT_READ_ONLY.
+ * * EINVAL - @ptr is not the start of a live exclusive buffer or import, or @fd
+ *   is NULL.
  * * EMFILE - The process has no free file descriptor.
  * * ENFILE - The system has reached its limit on open files.
  * * ENOMEM - The kernel could not allocate the dma-buf.
  * * EOPNOTSUPP - @flags has an unknown flag, the backend is not a pool, or the
- *   buffer is part of a reserve or was inherited across a fork.
+ *   buffer is part of a reserve, or was inherited across a fork and is not an
+ *   import.
  */
 TDMA_API int tdma_export(const void *ptr, unsigned int flags, int *fd);
 
@@ -754,7 +862,7 @@ TDMA_API int tdma_detach(struct tdma_allocator *a);
  *	in thread caches, so it can be too high by up to 4 MiB a thread, and by
  *	the free space in each processor's heap; see tdma_alloc().
  * @largest_allocation: the size of the largest buffer so far
- * @bytes_reserved: the memory obtained from the backend, in use or not
+ * @bytes_reserved: the memory obtained from the backend, in use or not, and imports
  * @bytes_limit: the limit, or 0 for none
  * @largest_free_block: the largest buffer that fits without growing
  * @bytes_fenced: the buffers that are freed but still have a pending fence

@@ -114,6 +114,14 @@ template <class T> struct Deleter {
 /** Ptr - Owns a T or a T[]. It may outlive its allocator, and converts to std::shared_ptr. */
 template <class T> using Ptr = std::unique_ptr<T, Deleter<T>>;
 
+/** Imported - A file as an array of T, which is unmapped when @data is destroyed. */
+template <class T> struct Imported {
+	static_assert(std::is_trivially_copyable_v<T>, "other processes see only an object's bytes");
+
+	Ptr<T[]> data;
+	size_t count;	/* the whole elements in the file */
+};
+
 /** Allocator - A shared handle, never null. Destroying the last copy closes the allocator. */
 class Allocator {
 public:
@@ -164,7 +172,29 @@ public:
 		return Ptr<T[]>(allocate<T>(count, align, flags));
 	}
 
+	/**
+	 * make_shared_array() - A zeroed array in a new anonymous file, like tdma_alloc_shared().
+	 * @fd: set to the file's descriptor, which the caller closes
+	 */
+	template <class T> Imported<T> make_shared_array(size_t count, int &fd) const
+	{
+		return own<T>(tdma_alloc_shared(get(), detail::array_bytes(count, sizeof(T)), &fd));
+	}
+
+	/** import_array() - Like tdma_import(). Use a const T if @fd is read-only. */
+	template <class T> Imported<T> import_array(int fd, unsigned int flags = 0) const
+	{
+		return own<T>(tdma_import(get(), fd, flags));
+	}
+
 private:
+	template <class T> static Imported<T> own(void *buffer)
+	{
+		Ptr<T[]> data(static_cast<T *>(detail::or_throw(buffer)));
+
+		return { std::move(data), tdma_requested_size(buffer) / sizeof(T) };
+	}
+
 	static tdma_allocator *open(tdma_options options)
 	{
 		options.size = sizeof(options);

@@ -110,7 +110,7 @@ static bool try_resize(struct tdma_buffer *buffer, size_t size, size_t align, bo
 {
 	struct tdma_allocator *a = buffer->allocator;
 
-	if (size > TDMA_SIZE_MAX || (align && buffer->start % align) ||
+	if (size > TDMA_SIZE_MAX || (align && buffer->start % align) || buffer->import ||
 	    buffer->store->arena.inherited || a->state.config.debug)
 		return false;
 	if (buffer->slab)

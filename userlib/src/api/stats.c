@@ -53,6 +53,7 @@ static struct tdma_stats read_stats(struct tdma_allocator *a)
 		.bytes_in_use = ledger->allocated_bytes,
 		.peak_bytes_in_use = ledger->peak_bytes,
 		.largest_allocation = ledger->largest_allocation,
+		.bytes_reserved = a->state.imported_bytes,
 		.bytes_limit = a->state.config.limit,
 		.bytes_fenced = ledger->fenced_bytes,
 		.bytes_total = a->state.total_bytes,

@@ -6,7 +6,7 @@
  *
  * A leaf has three resolutions:
  *
- *   granule (2 MiB)  the arena that owns it, and that arena's ledger
+ *   granule (2 MiB)  the ledger of its owner, and the owner if that is an arena
  *   cell (32 KiB)    the large extent that starts in it, if any
  *   page (4 KiB)     an opaque pointer, for extents that the layer above cuts into smaller parts
  *
@@ -115,7 +115,7 @@ static inline struct tdma_arena *tdma_map_arena(struct tdma_map_leaf *leaf, uint
 	return load_relaxed(&leaf->arenas[tdma_map_index(addr)]);
 }
 
-/* Locks and returns the ledger of the granule at @addr, or returns NULL if no arena owns it. */
+/* Locks and returns the ledger of the granule at @addr, or returns NULL if it has no owner. */
 static inline struct tdma_ledger *tdma_map_lock(uintptr_t addr)
 {
 	struct tdma_map_leaf *leaf = tdma_map_leaf(addr);

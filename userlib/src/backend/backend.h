@@ -54,6 +54,8 @@ struct tdma_backend_ops {
 	/* Returns a dma-buf's descriptor. */
 	int (*export)(struct tdma_backend_handle *backend, size_t offset, size_t length,
 		      bool read_only);
+	/* Returns the descriptor of a new anonymous file. @flags may be TDMA_GRANT_QUIET. */
+	int (*create_file)(struct tdma_backend_handle *backend, size_t size, unsigned int flags);
 	/* Maps whole pages of the window afresh, as one mapping. Their contents stay. */
 	int (*remap)(struct tdma_backend_handle *backend, size_t offset, size_t length);
 	/* In a forked child: drops all but the window. Only destroy() follows. */
@@ -70,6 +72,9 @@ struct tdma_backend_handle {
 
 	bool has_idle_bitmap;
 	atomic_uint_least64_t *idle_bitmap;
+
+	bool is_pool;
+	unsigned int pool;	/* the N of /dev/tdmaN */
 
 	bool grants_zeroed;
 	bool copied_on_fork;	/* the kernel gives a forked child its own copy of the window */

@@ -5,12 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "backend/device.h"
+#include "backend/holder.h"
 #include "backend/window.h"
 #include "base/cancel.h"
 #include "base/error.h"
@@ -21,9 +21,7 @@
 struct device {
 	struct tdma_backend_handle backend;
 	size_t idle_length;
-	uint64_t phys;		/* of offset 0, once known */
-	bool knows_phys;
-	int fd;
+	struct tdma_holder holder;
 };
 
 static struct device *to_device(struct tdma_backend_handle *backend)
@@ -33,9 +31,7 @@ static struct device *to_device(struct tdma_backend_handle *backend)
 
 static int do_ioctl(struct tdma_backend_handle *backend, unsigned long command, void *arg)
 {
-	int ret = ioctl(to_device(backend)->fd, command, arg);
-
-	return ret < 0 ? -errno : ret;
+	return tdma_holder_ioctl(&to_device(backend)->holder, command, arg);
 }
 
 static int device_grant(struct tdma_backend_handle *backend, struct tdma_grant_request *request)
@@ -77,39 +73,34 @@ static void device_get_usage(struct tdma_backend_handle *backend, struct tdma_ba
 
 static int device_phys(struct tdma_backend_handle *backend, size_t offset, uint64_t *phys)
 {
-	struct tdma_ioc_phys arg = { .size = sizeof(arg), .offset = offset };
-	struct device *device = to_device(backend);
-
-	if (!device->knows_phys) {
-		int err = do_ioctl(backend, TDMA_IOC_PHYS, &arg);
-
-		if (err)
-			return err;
-		device->phys = arg.out_phys - offset;
-		device->knows_phys = true;
-	}
-	*phys = device->phys + offset;
-	return 0;
+	return tdma_holder_phys(&to_device(backend)->holder, offset, phys);
 }
 
 static int device_export(struct tdma_backend_handle *backend, size_t offset, size_t length,
 			 bool read_only)
 {
-	struct tdma_ioc_export arg = {
-		.size = sizeof(arg),
-		.flags = read_only ? TDMA_IOC_EXPORT_READ_ONLY : 0,
-		.offset = offset,
-		.length = length,
-	};
+	return tdma_holder_export(&to_device(backend)->holder, offset, length, read_only);
+}
 
-	return do_ioctl(backend, TDMA_IOC_EXPORT, &arg);
+static int device_create_file(struct tdma_backend_handle *backend, size_t size, unsigned int flags)
+{
+	struct tdma_ioc_create_file arg = {
+		.size = sizeof(arg),
+		.flags = flags & TDMA_GRANT_QUIET ? TDMA_IOC_ALLOC_QUIET : 0,
+		.length = size,
+	};
+	int fd = do_ioctl(backend, TDMA_IOC_CREATE_FILE, &arg);
+
+	/* An older module has no files. */
+	return fd == -ENOTTY ? -EOPNOTSUPP : fd;
 }
 
 static int map_window(struct tdma_backend_handle *backend, size_t offset, size_t length)
 {
-	return mmap64((void *)(backend->base + offset), length, PROT_READ | PROT_WRITE,
-		      MAP_SHARED | MAP_FIXED, to_device(backend)->fd, (off64_t)offset) == MAP_FAILED ?
-	       -errno : 0;
+	void *at = mmap64((void *)(backend->base + offset), length, PROT_READ | PROT_WRITE,
+			  MAP_SHARED | MAP_FIXED, to_device(backend)->holder.fd, (off64_t)offset);
+
+	return at == MAP_FAILED ? -errno : 0;
 }
 
 static int device_remap(struct tdma_backend_handle *backend, size_t offset, size_t length)
@@ -123,24 +114,19 @@ static int device_remap(struct tdma_backend_handle *backend, size_t offset, size
 /* A child does not inherit the bitmap's mapping, so it must not unmap that address later. */
 static void device_close_inherited(struct tdma_backend_handle *backend)
 {
-	TDMA_DEFER_CANCEL;
-
-	close(to_device(backend)->fd);
-	to_device(backend)->fd = -1;
+	tdma_holder_close(&to_device(backend)->holder);
 	backend->has_idle_bitmap = false;
 }
 
 static void device_destroy(struct tdma_backend_handle *backend)
 {
-	TDMA_DEFER_CANCEL;
 	struct device *device = to_device(backend);
 
 	if (backend->has_idle_bitmap)
 		munmap(backend->idle_bitmap, device->idle_length);
 	if (backend->base)
 		munmap((void *)backend->base, backend->length);
-	if (device->fd >= 0)
-		close(device->fd);
+	tdma_holder_close(&device->holder);
 	free(device);
 }
 
@@ -151,6 +137,7 @@ static const struct tdma_backend_ops device_ops = {
 	.get_usage = device_get_usage,
 	.phys = device_phys,
 	.export = device_export,
+	.create_file = device_create_file,
 	.remap = device_remap,
 	.close_inherited = device_close_inherited,
 };
@@ -179,11 +166,13 @@ static int open_pool(struct device *device, const char *path, struct tdma_ioc_in
 		return cannot_open(path, errno);
 	if (!S_ISCHR(status.st_mode))
 		return not_a_pool(path);
-	device->fd = open64(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	if (device->fd < 0)
+	device->holder.fd = open64(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	if (device->holder.fd < 0)
 		return cannot_open(path, errno);
 	if (do_ioctl(&device->backend, TDMA_IOC_INFO, info) || info->out_max_align < GRANULE)
 		return not_a_pool(path);
+	device->backend.is_pool = true;
+	device->backend.pool = info->out_pool;
 	return 0;
 }
 
@@ -205,8 +194,8 @@ static int map_pool(struct device *device, const struct tdma_ioc_info *info)
 		return err;
 
 	device->idle_length = info->out_idle_length;
-	idle = mmap64(NULL, device->idle_length, PROT_READ | PROT_WRITE, MAP_SHARED, device->fd,
-		      TDMA_IDLE_OFFSET);
+	idle = mmap64(NULL, device->idle_length, PROT_READ | PROT_WRITE, MAP_SHARED,
+		      device->holder.fd, TDMA_IDLE_OFFSET);
 	if (idle == MAP_FAILED)
 		return -errno;
 	backend->idle_bitmap = idle;
@@ -225,7 +214,7 @@ int tdma_device_open(const char *path, struct tdma_backend_handle **backend)
 		return tdma_fail_bookkeeping();
 	*device = (struct device){
 		.backend = { .ops = &device_ops, .has_window = true, .grants_zeroed = true },
-		.fd = -1,
+		.holder.fd = -1,
 	};
 	err = open_pool(device, path, &info);
 	if (err)

@@ -5,13 +5,18 @@
  * window unless it is to get a copy.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "backend/host.h"
 #include "backend/window.h"
 #include "base/bitmap.h"
+#include "base/cancel.h"
 #include "base/error.h"
 
 #define HOST_MAX_ALIGN ((size_t)1 << 30)
@@ -87,6 +92,26 @@ static int host_release(struct tdma_backend_handle *backend, size_t offset, size
 	return 0;
 }
 
+static int host_create_file(struct tdma_backend_handle *backend, size_t size, unsigned int flags)
+{
+	TDMA_DEFER_CANCEL;
+	struct rlimit64 limit;
+	int fd, err;
+
+	/* ftruncate() would raise SIGXFSZ. */
+	if (!getrlimit64(RLIMIT_FSIZE, &limit) && size > limit.rlim_cur)
+		return -EFBIG;
+	fd = memfd_create("tdma", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (fd < 0)
+		return -errno;
+	if (!fchmod(fd, 0600) && !ftruncate64(fd, (off64_t)size) &&
+	    !fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL))
+		return fd;
+	err = -errno;
+	close(fd);
+	return err;
+}
+
 static void host_destroy(struct tdma_backend_handle *backend)
 {
 	munmap((void *)backend->base, backend->length);
@@ -98,6 +123,7 @@ static const struct tdma_backend_ops host_ops = {
 	.release = host_release,
 	.destroy = host_destroy,
 	.get_usage = host_get_usage,
+	.create_file = host_create_file,
 };
 
 static int map_window(struct tdma_backend_handle *backend)

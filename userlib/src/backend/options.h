@@ -13,6 +13,7 @@ struct tdma_config {
 	size_t limit;
 	size_t reserve;
 	struct tdma_hooks hooks;
+	int (*grant_read_only)(void *context, struct tdma_grant *grant);
 	struct tdma_provider provider;
 	bool has_hooks;
 	bool debug;

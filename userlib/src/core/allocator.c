@@ -131,7 +131,7 @@ static bool has_buffers(const struct tdma_allocator *a)
 	tdma_for_each_store(store, a)
 		if (store->arena.heap.used_bytes)
 			return true;
-	return false;
+	return a->state.imports;
 }
 
 void tdma_destroy_if_unused(struct tdma_allocator *a)

@@ -2,9 +2,9 @@
 /*
  * The core layer. An allocator is what tdma_open() returns: a ledger, a store (store.h), thread
  * caches, and a list of fences (fence.h). A buffer is what it hands out (buffer.h): a small one is
- * a block of a slab, and a large one is an extent of the arena. A request that neither a thread
- * cache nor the heap can serve takes the slow path (slow_path.h). A reporter or a recorder traces
- * each allocation and free (trace.h).
+ * a block of a slab, a large one is an extent of the arena, and an import is a file (import.h). A
+ * request that neither a thread cache nor the heap can serve takes the slow path (slow_path.h). A
+ * reporter or a recorder traces each allocation and free (trace.h).
  *
  * An allocator is destroyed once it is closed and has no buffer and no fence. Its struct is then
  * recycled but never freed, because its ledger must outlive any stale pointer.
@@ -26,6 +26,8 @@ struct tdma_state {
 
 	struct tdma_config config;
 	struct tdma_store *inherited;	/* from the processes that forked this one */
+	struct tdma_ring *imports;	/* live or fenced; see import.h */
+	size_t imported_bytes;
 	struct tdma_recorder *recorder;
 	struct tdma_fences fences;
 	size_t total_bytes;		/* see tdma_store_total() */
@@ -34,7 +36,6 @@ struct tdma_state {
 struct tdma_allocator {
 	struct tdma_ledger ledger;
 	struct tdma_state state;
-	struct tdma_caches caches;
 	atomic_bool detached;
 	bool in_use;
 	atomic_size_t handles;
@@ -47,6 +48,8 @@ struct tdma_allocator {
 
 	struct tdma_allocator *next;	/* never changes */
 	struct tdma_allocator *next_unused;
+
+	struct tdma_caches caches;	/* last, as it starts a cache line */
 } __cache_aligned;
 
 _Static_assert(!offsetof(struct tdma_allocator, ledger), "the two casts below map NULL to NULL");

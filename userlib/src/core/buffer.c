@@ -18,6 +18,18 @@ struct tdma_buffer tdma_large_view(struct tdma_store *store, struct tdma_extent 
 	};
 }
 
+struct tdma_buffer tdma_import_view(struct tdma_allocator *a, struct tdma_import *import)
+{
+	return (struct tdma_buffer){
+		.allocator = a,
+		.import = import,
+		.start = import->file.base,
+		.span = import->file.size,
+		.requested = import->file.size,
+		.extra = import->extra,
+	};
+}
+
 /* Returns whether the block is in use. Its state is read once: a thread cache may change it. */
 static bool view_block(struct tdma_store *store, struct tdma_slab *slab, size_t index,
 		       struct tdma_buffer *buffer)
@@ -64,6 +76,11 @@ bool tdma_buffer_find(uintptr_t addr, struct tdma_buffer *buffer)
 	struct tdma_extent *e;
 	size_t index;
 
+	if (unlikely(!arena)) {
+		*buffer = tdma_import_view(tdma_allocator_of(tdma_map_ledger(leaf, addr)),
+					   tdma_import_at(addr));
+		return addr - buffer->start < buffer->span;
+	}
 	tdma_assert_arena_locked(arena);
 	if (slab) {
 		if (slab->checksum != tdma_slab_checksum(slab))
@@ -136,6 +153,11 @@ void tdma_buffers_visit(struct tdma_allocator *a,
 		tdma_for_each_extent(e, &store->arena.heap)
 			if (e->kind == TDMA_EXTENT_USED)
 				visit_extent(store, e, visit, context);
+	for (struct tdma_import *import = NULL; (import = tdma_import_next(a, import));) {
+		struct tdma_buffer buffer = tdma_import_view(a, import);
+
+		visit(&buffer, context);
+	}
 }
 
 int tdma_buffer_add_extra(struct tdma_buffer *buffer)
@@ -157,6 +179,8 @@ int tdma_buffer_add_extra(struct tdma_buffer *buffer)
 	if (buffer->slab) {
 		buffer->slab->block_data[buffer->index] = extra;
 		store_relaxed(&buffer->slab->states[buffer->index], TDMA_BLOCK_HAS_DATA);
+	} else if (buffer->import) {
+		buffer->import->extra = extra;
 	} else {
 		buffer->extent->data = extra;
 	}
@@ -197,17 +221,16 @@ void tdma_buffer_set_size(struct tdma_buffer *buffer, size_t requested)
 
 void tdma_buffer_check_red_zone(const struct tdma_buffer *buffer)
 {
-	struct tdma_arena *arena = &buffer->store->arena;
-
-	if (arena->poisons && tdma_find_unpoisoned(buffer->start + buffer->requested,
-						   buffer->span - buffer->requested))
-		tdma_note_damage(arena->ledger,
+	if (buffer->store && buffer->store->arena.poisons &&
+	    tdma_find_unpoisoned(buffer->start + buffer->requested,
+				 buffer->span - buffer->requested))
+		tdma_note_damage(&buffer->allocator->ledger,
 				 "the red zone behind the %zu bytes at %p was overwritten",
 				 buffer->requested, (void *)buffer->start);
 }
 
 /* Gives the memory back to its slab, its arena or, if it is exclusive, its backend. */
-static void free_memory(struct tdma_buffer *buffer)
+static void free_in_store(struct tdma_buffer *buffer)
 {
 	struct tdma_arena *arena = &buffer->store->arena;
 	bool to_backend = tdma_buffer_is_exclusive(buffer) && !arena->reserve;
@@ -216,7 +239,6 @@ static void free_memory(struct tdma_buffer *buffer)
 	if (!to_backend)
 		tdma_arena_poison(arena, buffer->start, buffer->span);
 	tdma_mark_inaccessible(buffer->start, buffer->span);
-	tdma_ledger_free(arena->ledger, buffer->extra, sizeof(*buffer->extra));
 	if (buffer->slab) {
 		store_relaxed(&buffer->slab->states[buffer->index], TDMA_BLOCK_UNUSED);
 		tdma_anchors_drop_if_freed(&buffer->store->slabs.anchors, buffer->slab);
@@ -228,6 +250,15 @@ static void free_memory(struct tdma_buffer *buffer)
 		tdma_arena_release(arena, buffer->extent);
 	else
 		tdma_arena_put(arena, buffer->extent, false);
+}
+
+static void free_memory(struct tdma_buffer *buffer)
+{
+	if (unlikely(buffer->import))
+		tdma_import_destroy(buffer->allocator, buffer->import);
+	else
+		free_in_store(buffer);
+	tdma_ledger_free(&buffer->allocator->ledger, buffer->extra, sizeof(*buffer->extra));
 }
 
 void tdma_buffer_free(struct tdma_buffer *buffer)

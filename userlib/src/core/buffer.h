@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A uniform view of a buffer, whether it is a block of a slab or an extent of its own. A view is
- * valid while the allocator's lock is held, which every function here needs unless it takes it.
+ * A uniform view of a buffer, whether it is a block of a slab, an extent of its own or an import. A
+ * view is valid while the allocator's lock is held, which every function here needs unless it takes
+ * it.
  *
  * A buffer has three sizes. The requested size is what the caller asked for. The span is the size
- * of its block or extent. The allocated size is what the caller may use and the counters count: the
- * span, except that in debug mode all beyond the requested size is red zone.
+ * of its block, extent or file. The allocated size is what the caller may use and the counters
+ * count: the span, except that in debug mode all beyond the requested size is red zone.
  */
 #ifndef TDMA_CORE_BUFFER_H
 #define TDMA_CORE_BUFFER_H
 
-#include "core/allocator.h"
+#include "core/import.h"
 #include "small/use.h"
 
 /* The least that debug mode adds behind a buffer. */
@@ -30,9 +31,11 @@ struct tdma_buffer_extra {
 
 struct tdma_buffer {
 	struct tdma_allocator *allocator;
-	struct tdma_store *store;
-	struct tdma_extent *extent;	/* NULL for a small buffer */
-	struct tdma_slab *slab;		/* NULL for a large one */
+	struct tdma_store *store;	/* NULL for an import */
+	/* Exactly one of these three is set. */
+	struct tdma_import *import;
+	struct tdma_extent *extent;
+	struct tdma_slab *slab;
 	size_t index;			/* in the slab */
 	uintptr_t start;
 	size_t span;
@@ -67,6 +70,7 @@ static inline size_t tdma_large_span(size_t size, bool exclusive)
 }
 
 struct tdma_buffer tdma_large_view(struct tdma_store *store, struct tdma_extent *e);
+struct tdma_buffer tdma_import_view(struct tdma_allocator *a, struct tdma_import *import);
 /* The block must be in use. */
 struct tdma_buffer tdma_small_view(struct tdma_store *store, struct tdma_slab *slab, size_t index);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "core/explain.h"
@@ -18,6 +19,36 @@ int tdma_explain_too_large(size_t size, size_t align, size_t most)
 				 TDMA_BYTES(size), TDMA_BYTES(align), TDMA_BYTES(most));
 	return tdma_fail(ENOMEM, "%s is too large: there is %s in all", TDMA_BYTES(size),
 			 TDMA_BYTES(most));
+}
+
+static int explain_fragmented(const char *size, const char *memory, uint64_t unused, size_t longest)
+{
+	return tdma_fail(ENOSPC,
+			 "cannot allocate %s: the %s is fragmented, with %s free but no suitable run; the longest is %s",
+			 size, memory, TDMA_BYTES(unused), TDMA_BYTES(longest));
+}
+
+static int explain_quota(size_t size, struct tdma_backend_usage usage)
+{
+	return tdma_fail(EDQUOT, "cannot allocate %s: over the quota of %s; this user holds %s",
+			 TDMA_BYTES(size), TDMA_BYTES(usage.quota), TDMA_BYTES(usage.charged));
+}
+
+int tdma_explain_file(struct tdma_backend_handle *backend, size_t size, int err)
+{
+	struct tdma_backend_usage usage = tdma_backend_usage(backend);
+
+	if (!backend->is_pool || (err != ENOMEM && err != ENOSPC && err != EDQUOT))
+		return tdma_fail(err, "cannot create a file of %s: %s", TDMA_BYTES(size),
+				 strerror(err));
+	if (err == EDQUOT)
+		return explain_quota(size, usage);
+	if (err == ENOMEM || usage.free < size)
+		return tdma_fail(ENOMEM,
+				 "cannot allocate %s: the pool is exhausted, with %s of %s free",
+				 TDMA_BYTES(size), TDMA_BYTES(usage.free),
+				 TDMA_BYTES(backend->length));
+	return explain_fragmented(TDMA_BYTES(size), "pool", usage.free, usage.largest_free);
 }
 
 static const char *memory_name(const struct tdma_allocator *a)
@@ -51,16 +82,13 @@ static int explain_no_room(const struct tdma_allocator *a, const char *size, siz
 				 TDMA_BYTES(arena->reserve ? a->state.total_bytes :
 							     arena->backend->length),
 				 TDMA_BYTES(a->ledger.allocated_bytes));
-	return tdma_fail(ENOSPC,
-			 "cannot allocate %s: the %s is fragmented, with %s free but no suitable run; the longest is %s",
-			 size, memory_name(a), TDMA_BYTES(unused), TDMA_BYTES(longest));
+	return explain_fragmented(size, memory_name(a), unused, longest);
 }
 
 int tdma_explain(struct tdma_allocator *a, size_t size, size_t span, enum tdma_shortage shortage)
 {
 	struct tdma_arena *arena = &a->state.store->arena;
 	const struct tdma_ledger *ledger = &a->ledger;
-	struct tdma_backend_usage usage;
 
 	tdma_assert_locked(a);
 	/* Reclaimed granules would count as free. The slow path has usually left none idle. */
@@ -78,7 +106,5 @@ int tdma_explain(struct tdma_allocator *a, size_t size, size_t span, enum tdma_s
 		return tdma_fail(EDQUOT, "cannot allocate %s: over the limit of %s, with %s in use",
 				 TDMA_BYTES(size), TDMA_BYTES(a->ledger.limit),
 				 TDMA_BYTES(a->ledger.allocated_bytes));
-	usage = tdma_usage_of(arena);
-	return tdma_fail(EDQUOT, "cannot allocate %s: over the quota of %s; this user holds %s",
-			 TDMA_BYTES(size), TDMA_BYTES(usage.quota), TDMA_BYTES(usage.charged));
+	return explain_quota(size, tdma_usage_of(arena));
 }

@@ -9,6 +9,8 @@
 #include "core/allocator.h"
 
 int tdma_explain_too_large(size_t size, size_t align, size_t most);
+/* For the (positive) errno with which @backend has refused to create a file. */
+int tdma_explain_file(struct tdma_backend_handle *backend, size_t size, int err);
 /* Needs the lock. */
 int tdma_explain(struct tdma_allocator *a, size_t size, size_t span, enum tdma_shortage shortage);
 

@@ -21,7 +21,8 @@ extern "C" {
  * @gpu: the GPU whose primary context registers the memory. Every context can then use it.
  *
  * Each grant, or the reserve, is registered once. If the driver refuses a later grant, the
- * allocation that needed it fails with ENOMEM, ENODEV or EIO, for the reasons below.
+ * allocation that needed it fails with ENOMEM, ENODEV or EIO, for the reasons below. A read-only
+ * import is registered read-only, which not every GPU supports.
  *
  * Return: the allocator, or NULL with errno set.
  *
