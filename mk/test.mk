@@ -91,6 +91,7 @@ WRAP_MALLOC := -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc
 %/selftests/unit/bench_measure: private LDLIBS += -lm
 %/selftests/devices/disk: private LDLIBS += -luring
 %/selftests/devices/rdma: private LDLIBS += -libverbs
+%/selftests/devices/shared: private LDLIBS += -libverbs
 
 # The libc functions that stress/fail_calls can make fail.
 WRAPPED = $(shell sed -nE 's/^(FALLIBLE.|[a-z]+ __wrap_)(\w+).*/\2/p' \
