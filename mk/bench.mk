@@ -46,9 +46,11 @@ $(BENCH_MODEL): build/bench/bin/%: $(addprefix build/obj/bench/,%.o model_pool.o
 				   build/lib/libtdma.a
 	$(call step,LD) $(LINK_BENCH)
 
-# This one needs libibverbs, so selftests/bench/run builds it only when it is to run.
-build/bench/bin/ready: private LDLIBS += -libverbs
-build/obj/bench/ready.o: private EXTRA_FLAGS += -iquote userlib/examples
+# These need libibverbs, so selftests/bench/run builds each only when it is to run.
+BENCH_RDMA := files ready
+$(BENCH_RDMA:%=build/bench/bin/%): private LDLIBS += -libverbs
+$(BENCH_RDMA:%=build/obj/bench/%.o): private EXTRA_FLAGS += -iquote userlib/examples
 
-build/bench/bin/ready: build/obj/bench/ready.o build/obj/bench/common.a build/lib/libtdma.so
+$(BENCH_RDMA:%=build/bench/bin/%): build/bench/bin/%: build/obj/bench/%.o \
+				   build/obj/bench/common.a build/lib/libtdma.so
 	$(call step,LD) $(LINK_BENCH) $(call link_libtdma,../../lib)
