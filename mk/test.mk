@@ -93,6 +93,8 @@ WRAP_MALLOC := -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc
 %/selftests/devices/rdma: private LDLIBS += -libverbs
 %/selftests/devices/shared: private LDLIBS += -libverbs
 
+needs/files/fio needs/files/numpy needs/files/stress-ng: packages-files-test
+
 # The libc functions that stress/fail_calls can make fail.
 WRAPPED = $(shell sed -nE 's/^(FALLIBLE.|[a-z]+ __wrap_)(\w+).*/\2/p' \
 		    selftests/stress/failing_libc.h)
