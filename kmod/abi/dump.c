@@ -8,6 +8,7 @@
 #include "abi/dump.h"
 #include "core/client.h"
 #include "core/events.h"
+#include "core/file.h"
 #include "core/pool_list.h"
 
 /* One buffer being filled. A message that does not fit is written again into the next. */
@@ -27,6 +28,11 @@ static void tdma_put_u32(struct tdma_writer *out, enum tdma_attr attr, u32 value
 static void tdma_put_u64(struct tdma_writer *out, enum tdma_attr attr, u64 value)
 {
 	out->full = out->full || nla_put_u64_64bit(out->skb, attr, value, TDMA_A_PAD);
+}
+
+static void tdma_put_flag(struct tdma_writer *out, enum tdma_attr attr, bool set)
+{
+	out->full = out->full || (set && nla_put_flag(out->skb, attr));
 }
 
 static void tdma_begin_message(struct tdma_writer *out, u32 pool_id)
@@ -61,7 +67,7 @@ static void tdma_put_uid(struct tdma_writer *out, kuid_t uid)
 }
 
 /* As in /proc, a container does not learn the names of processes outside it. */
-static void tdma_put_holder(struct tdma_writer *out, u32 id, struct pid *pid, const char *comm)
+static void tdma_put_client(struct tdma_writer *out, u32 id, struct pid *pid, const char *comm)
 {
 	pid_t number = pid_vnr(pid);
 
@@ -70,6 +76,24 @@ static void tdma_put_holder(struct tdma_writer *out, u32 id, struct pid *pid, co
 		tdma_put_u32(out, TDMA_A_PID, number);
 	if (number || out->dump->privileged)
 		out->full = out->full || nla_put_string(out->skb, TDMA_A_NAME, comm);
+}
+
+/* Never its name: who pays for a file may not be allowed into its directory. */
+static void tdma_put_file(struct tdma_writer *out, const struct tdma_file_id *file)
+{
+	if (!file->ino)
+		return;
+	tdma_put_u32(out, TDMA_A_DEVICE, new_encode_dev(file->dev));
+	tdma_put_u64(out, TDMA_A_INODE, file->ino);
+	tdma_put_flag(out, TDMA_A_ANONYMOUS, file->anonymous);
+}
+
+static void tdma_put_holder(struct tdma_writer *out, const struct tdma_holder *holder)
+{
+	struct tdma_file_id file = tdma_holder_file_id(holder);
+
+	tdma_put_client(out, holder->id, holder->pid, holder->comm);
+	tdma_put_file(out, &file);
 }
 
 static void tdma_put_run(struct tdma_writer *out, struct tdma_run run)
@@ -88,6 +112,7 @@ static void tdma_put_usage(struct tdma_writer *out, const struct tdma_pool_stats
 	tdma_put_u64(out, TDMA_A_QUARANTINED_BYTES, stats->quarantined_bytes);
 	tdma_put_u64(out, TDMA_A_RETIRED_BYTES, stats->retired_bytes);
 	tdma_put_u64(out, TDMA_A_LARGEST_FREE_BYTES, stats->largest_free_bytes);
+	tdma_put_u64(out, TDMA_A_FILE_BYTES, stats->file_bytes);
 }
 
 /* @write runs under the pool's lock, from the cursor until it is done or the buffer is full. */
@@ -138,36 +163,72 @@ int tdma_dump_pools(struct sk_buff *skb, struct netlink_callback *cb)
 	return tdma_dump_each_pool(skb, cb, tdma_write_pool);
 }
 
-static void tdma_write_clients(struct tdma_writer *out, struct tdma_pool *pool)
+static void tdma_put_client_stats(struct tdma_writer *out, const struct tdma_client *client)
 {
 	struct tdma_client_stats stats;
+
+	tdma_client_read_stats(client, &stats);
+	tdma_put_u64(out, TDMA_A_USED_BYTES, stats.used_bytes);
+	tdma_put_u64(out, TDMA_A_IDLE_BYTES, stats.idle_bytes);
+	tdma_put_u64(out, TDMA_A_EXPORTED_BYTES, stats.exported_bytes);
+	tdma_put_u64(out, TDMA_A_QUARANTINED_BYTES, stats.quarantined_bytes);
+}
+
+static void tdma_put_file_stats(struct tdma_writer *out, const struct tdma_file *file)
+{
+	struct tdma_file_stats stats;
+
+	tdma_file_read_stats(file, &stats);
+	tdma_put_u64(out, TDMA_A_LENGTH, stats.size);
+	tdma_put_u64(out, TDMA_A_USED_BYTES, stats.used_bytes);
+	tdma_put_u64(out, TDMA_A_IDLE_BYTES, 0);
+	tdma_put_u64(out, TDMA_A_EXPORTED_BYTES, stats.exported_bytes);
+	tdma_put_u64(out, TDMA_A_QUARANTINED_BYTES, stats.quarantined_bytes);
+	tdma_put_flag(out, TDMA_A_DELETED, !stats.links && !file->anonymous);
+}
+
+static void tdma_write_holders(struct tdma_writer *out, struct tdma_pool *pool,
+			       enum tdma_holder_kind kind)
+{
 	struct tdma_holder *holder;
 
 	lockdep_assert_held(&pool->lock);
 
 	xa_for_each_start(&pool->holders, out->dump->cursor, holder, out->dump->cursor) {
 		cond_resched();
-		if (holder->kind != TDMA_HOLDER_CLIENT ||
-		    !tdma_may_see(out->dump, holder->account->uid))
+		if (holder->kind != kind || !tdma_may_see(out->dump, holder->account->uid))
 			continue;
-		tdma_client_read_stats(tdma_client_of(holder), &stats);
 		tdma_begin_message(out, pool->id);
 		tdma_put_uid(out, holder->account->uid);
-		tdma_put_holder(out, holder->id, holder->pid, holder->comm);
-		tdma_put_u64(out, TDMA_A_USED_BYTES, stats.used_bytes);
-		tdma_put_u64(out, TDMA_A_IDLE_BYTES, stats.idle_bytes);
-		tdma_put_u64(out, TDMA_A_EXPORTED_BYTES, stats.exported_bytes);
-		tdma_put_u64(out, TDMA_A_QUARANTINED_BYTES, stats.quarantined_bytes);
-		if (tdma_holder_creator_gone(holder))
-			out->full = out->full || nla_put_flag(out->skb, TDMA_A_OPENER_GONE);
+		tdma_put_holder(out, holder);
+		if (kind == TDMA_HOLDER_FILE)
+			tdma_put_file_stats(out, tdma_file_of(holder));
+		else
+			tdma_put_client_stats(out, tdma_client_of(holder));
+		tdma_put_flag(out, TDMA_A_OPENER_GONE, tdma_holder_creator_gone(holder));
 		if (!tdma_end_message(out))
 			return;
 	}
 }
 
+static void tdma_write_clients(struct tdma_writer *out, struct tdma_pool *pool)
+{
+	tdma_write_holders(out, pool, TDMA_HOLDER_CLIENT);
+}
+
 int tdma_dump_clients(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	return tdma_dump_each_pool(skb, cb, tdma_write_clients);
+}
+
+static void tdma_write_files(struct tdma_writer *out, struct tdma_pool *pool)
+{
+	tdma_write_holders(out, pool, TDMA_HOLDER_FILE);
+}
+
+int tdma_dump_files(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	return tdma_dump_each_pool(skb, cb, tdma_write_files);
 }
 
 static void tdma_write_users(struct tdma_writer *out, struct tdma_pool *pool)
@@ -184,8 +245,7 @@ static void tdma_write_users(struct tdma_writer *out, struct tdma_pool *pool)
 		tdma_put_u32(out, TDMA_A_CLIENTS, account->nr_holders - account->nr_files);
 		tdma_put_u64(out, TDMA_A_CHARGED_BYTES, tdma_bytes(account->charged));
 		tdma_put_u64(out, TDMA_A_QUOTA_BYTES, tdma_account_quota(account));
-		if (account->has_own_quota)
-			out->full = out->full || nla_put_flag(out->skb, TDMA_A_OWN_QUOTA);
+		tdma_put_flag(out, TDMA_A_OWN_QUOTA, account->has_own_quota);
 		if (!tdma_end_message(out))
 			return;
 	}
@@ -251,7 +311,7 @@ static void tdma_write_map(struct tdma_writer *out, struct tdma_pool *pool)
 		if (view.account)
 			tdma_put_uid(out, view.account->uid);
 		if (view.holder)
-			tdma_put_holder(out, view.holder->id, view.holder->pid, view.holder->comm);
+			tdma_put_holder(out, view.holder);
 		if (!tdma_end_message(out))
 			return;
 		dump->cursor = tdma_run_end(run);
@@ -290,7 +350,8 @@ static bool tdma_write_event(struct tdma_writer *out, const struct tdma_event *e
 	if (uid_valid(event->uid))
 		tdma_put_uid(out, event->uid);
 	if (event->holder_id)
-		tdma_put_holder(out, event->holder_id, event->pid, event->comm);
+		tdma_put_client(out, event->holder_id, event->pid, event->comm);
+	tdma_put_file(out, &event->file);
 	if (event->type == TDMA_EVENT_ALLOC_FAILED)
 		tdma_put_failure(out, event);
 	else if (event->type == TDMA_EVENT_QUARANTINE)

@@ -34,6 +34,7 @@ static inline struct tdma_dump *tdma_dump_of(struct netlink_callback *cb)
 
 int tdma_dump_pools(struct sk_buff *skb, struct netlink_callback *cb);
 int tdma_dump_clients(struct sk_buff *skb, struct netlink_callback *cb);
+int tdma_dump_files(struct sk_buff *skb, struct netlink_callback *cb);
 int tdma_dump_map(struct sk_buff *skb, struct netlink_callback *cb);
 int tdma_dump_users(struct sk_buff *skb, struct netlink_callback *cb);
 int tdma_dump_events(struct sk_buff *skb, struct netlink_callback *cb);

@@ -129,6 +129,7 @@ static const struct genl_ops tdma_genl_ops[] = {
 		.maxattr = TDMA_A_QUOTA_BYTES,
 	},
 	TDMA_DUMP_OP(TDMA_CMD_GET_EVENTS, tdma_dump_events, tdma_events_policy, TDMA_A_SEQUENCE),
+	TDMA_DUMP_OP(TDMA_CMD_GET_FILES, tdma_dump_files, tdma_pool_policy, TDMA_A_POOL),
 };
 
 static const struct genl_multicast_group tdma_genl_groups[] = {

@@ -33,6 +33,7 @@ TDMA_STAT_ATTR(free_bytes);
 TDMA_STAT_ATTR(dirty_bytes);
 TDMA_STAT_ATTR(used_bytes);
 TDMA_STAT_ATTR(idle_bytes);
+TDMA_STAT_ATTR(file_bytes);
 TDMA_STAT_ATTR(exported_bytes);
 TDMA_STAT_ATTR(quarantined_bytes);
 TDMA_STAT_ATTR(retired_bytes);
@@ -128,6 +129,7 @@ static struct attribute *tdma_sysfs_attrs[] = {
 	&dev_attr_dirty_bytes.attr.attr,
 	&dev_attr_used_bytes.attr.attr,
 	&dev_attr_idle_bytes.attr.attr,
+	&dev_attr_file_bytes.attr.attr,
 	&dev_attr_exported_bytes.attr.attr,
 	&dev_attr_quarantined_bytes.attr.attr,
 	&dev_attr_retired_bytes.attr.attr,

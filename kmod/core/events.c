@@ -6,6 +6,7 @@
  * multicast cannot do, and an operator can ask afterwards. None goes to the
  * kernel's log.
  */
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
 
@@ -49,6 +50,20 @@ static void tdma_events_drop_oldest_if_full(kuid_t uid)
 		tdma_event_drop(list_first_entry(&tdma_event_log, struct tdma_event, link));
 }
 
+static void tdma_event_set_holder(struct tdma_event *draft, const struct tdma_holder *holder)
+{
+	draft->holder_id = holder->id;
+	draft->file = tdma_holder_file_id(holder);
+	/* A file's creator may be long gone, and is not who saw the error. */
+	if (holder->kind == TDMA_HOLDER_FILE && draft->type == TDMA_EVENT_ALLOC_FAILED) {
+		draft->pid = task_tgid(current);
+		get_task_comm(draft->comm, current->group_leader);
+	} else {
+		draft->pid = holder->pid;
+		strscpy(draft->comm, holder->comm, sizeof(draft->comm));
+	}
+}
+
 /* Complete @draft and log a copy. If that allocation fails, readers see a gap in the sequence. */
 static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *holder,
 			    struct tdma_event *draft)
@@ -59,11 +74,8 @@ static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *ho
 
 	draft->pool_id = pool->id;
 	tdma_pool_read_stats(pool, &draft->stats);
-	if (holder) {
-		draft->holder_id = holder->id;
-		draft->pid = holder->pid;
-		strscpy(draft->comm, holder->comm, sizeof(draft->comm));
-	}
+	if (holder)
+		tdma_event_set_holder(draft, holder);
 	event = kmemdup(draft, sizeof(*draft), GFP_KERNEL | __GFP_NOWARN);
 
 	mutex_lock(&tdma_event_lock);

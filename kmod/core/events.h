@@ -19,8 +19,9 @@
  * @stats: the pool's counters at the time
  * @uid: the user that it concerns, or INVALID_UID if everybody may see it
  * @holder_id: the holder that it concerns, or 0
- * @pid: that holder's creator, with a reference
- * @comm: the creator's name
+ * @file: that holder, if it is a file; otherwise zeroes
+ * @pid: that holder's creator, or who failed to grow a file; with a reference
+ * @comm: that process's name
  * @run: for a quarantine event, the granules
  * @request: for a failed allocation, what was asked for
  * @error: why it failed, as a negative errno
@@ -37,6 +38,7 @@ struct tdma_event {
 	struct tdma_pool_stats stats;
 	kuid_t uid;
 	u32 holder_id;
+	struct tdma_file_id file;
 	struct pid *pid;
 	char comm[TASK_COMM_LEN];
 	struct tdma_run run;

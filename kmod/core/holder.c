@@ -45,6 +45,20 @@ bool tdma_holder_creator_gone(const struct tdma_holder *holder)
 	return gone;
 }
 
+/* All zeroes for a client. Only anonymous files are on one of the kernel's own mounts. */
+struct tdma_file_id tdma_holder_file_id(const struct tdma_holder *holder)
+{
+	const struct inode *inode = holder->mapping->host;
+
+	if (holder->kind != TDMA_HOLDER_FILE)
+		return (struct tdma_file_id){};
+	return (struct tdma_file_id){
+		.dev = inode->i_sb->s_dev,
+		.ino = inode->i_ino,
+		.anonymous = inode->i_sb->s_flags & SB_KERNMOUNT,
+	};
+}
+
 /* Give the holder an id, and the account of @payer. */
 int tdma_holder_register(struct tdma_holder *holder, kuid_t payer)
 {

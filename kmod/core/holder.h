@@ -46,11 +46,19 @@ struct tdma_holder {
 	u32 count[TDMA_GRANULE_STATES];
 };
 
+/* What stat() reports of a file, which is how userspace finds its name. @ino is never 0. */
+struct tdma_file_id {
+	dev_t dev;
+	u64 ino;
+	bool anonymous;
+};
+
 void tdma_holder_init(struct tdma_holder *holder, enum tdma_holder_kind kind,
 		      struct tdma_pool *pool, struct address_space *mapping,
 		      unsigned long *idle_bitmap);
 void tdma_holder_destroy(struct tdma_holder *holder);
 bool tdma_holder_creator_gone(const struct tdma_holder *holder);
+struct tdma_file_id tdma_holder_file_id(const struct tdma_holder *holder);
 
 /* These need pool->lock. */
 int tdma_holder_register(struct tdma_holder *holder, kuid_t payer);

@@ -45,12 +45,12 @@ TEST_F(fresh, a_client_that_outlives_its_opener_is_marked)
 		if (!fork())
 			_exit((int)read(hold[0], &byte, 1));
 		EXPECT_LE(0, grant(&c, 4 * MIB));
-		EXPECT_HAS(tdmactl("-j clients"), "\"opener_gone\":false}");
+		EXPECT_HAS(tdmactl("-j clients"), "\"opener_gone\":false,");
 		EXPECT_FALSE(strstr(tdmactl("clients"), "gone"));
 	}
 	/* First as a zombie, and then when it has been reaped. */
 	ASSERT_EQ(0, waitid(P_PID, opener, &how, WEXITED | WNOWAIT));
-	EXPECT_HAS(tdmactl("-j clients"), "\"opener_gone\":true}");
+	EXPECT_HAS(tdmactl("-j clients"), "\"opener_gone\":true,");
 	EXPECT_EQ(0, wait_for(opener));
 	EXPECT_HAS(tdmactl("clients"), " (gone)\n(gone): the opener has exited");
 	EXPECT_EQ(4 * MIB, sysfs_counter("used_bytes"));

@@ -6,16 +6,20 @@
  * that may be absent. Skip attributes, states and events that you do not know.
  *
  * A reader is privileged if it has CAP_SYS_ADMIN in the initial user namespace.
- * Any other sees only the clients, accounts and events of the user who opened
- * its socket. Pids and uids are those of the reader's namespaces.
+ * Any other sees only the clients, files, accounts and events of the user who
+ * opened its socket. Pids and uids are those of the reader's namespaces.
  *
  * An object that exists for the whole of a dump appears in it exactly once. A dump
  * covers every pool, unless the request has POOL.
  *
  * <client> stands for:  CLIENT, [PID], [NAME]
+ * <file> stands for:    DEVICE, INODE, [ANONYMOUS]
  * <usage> stands for:   TOTAL_BYTES, FREE_BYTES, USED_BYTES, IDLE_BYTES,
  *                       EXPORTED_BYTES, QUARANTINED_BYTES, RETIRED_BYTES,
- *                       LARGEST_FREE_BYTES
+ *                       LARGEST_FREE_BYTES, FILE_BYTES
+ *
+ * A file has a <client> too: an id that no client has, and the process that made it.
+ * No reply has a file's name. Look for <file> with stat(), in the mounts and in /proc.
  *
  * TDMA_CMD_GET_POOLS, a dump
  *   POOL, NODE, <usage>, DIRTY_BYTES, PEAK_USED_BYTES, ALLOCATIONS, FAILURES,
@@ -25,10 +29,14 @@
  *   POOL, UID, <client>, USED_BYTES, IDLE_BYTES, EXPORTED_BYTES, QUARANTINED_BYTES,
  *   [OPENER_GONE]
  *
- * TDMA_CMD_GET_MAP, a dump of extents that cover each pool in order
- *   POOL, OFFSET, LENGTH, STATE, [UID, [<client>]]
+ * TDMA_CMD_GET_FILES, a dump. UID is who pays, and LENGTH is the file's size.
+ *   POOL, UID, <client>, <file>, LENGTH, USED_BYTES, IDLE_BYTES, EXPORTED_BYTES,
+ *   QUARANTINED_BYTES, [OPENER_GONE], [DELETED]
  *
- * TDMA_CMD_GET_USERS, a dump of the users with a client, memory or a quota
+ * TDMA_CMD_GET_MAP, a dump of extents that cover each pool in order
+ *   POOL, OFFSET, LENGTH, STATE, [UID, [<client>, [<file>]]]
+ *
+ * TDMA_CMD_GET_USERS, a dump of the users with a client, a file, memory or a quota
  *   POOL, UID, CLIENTS, CHARGED_BYTES, QUOTA_BYTES, [OWN_QUOTA]
  *
  * TDMA_CMD_SET_QUOTA, for the privileged. Without QUOTA_BYTES, the default applies again.
@@ -36,10 +44,11 @@
  *
  * TDMA_CMD_GET_EVENTS, a dump of recent events, or of those after the request's SEQUENCE
  *   POOL, SEQUENCE, TIME_NS, EVENT, [LOST], <usage>, and by EVENT:
- *     ALLOC_FAILED  UID, <client>, ERROR, LENGTH, ALIGN, [OFFSET], [WAITED_MS],
- *                   CHARGED_BYTES, QUOTA_BYTES
+ *     ALLOC_FAILED  UID, <client>, [<file>], ERROR, LENGTH, ALIGN, [OFFSET],
+ *                   [WAITED_MS], CHARGED_BYTES, QUOTA_BYTES
+ *                   For a file, PID and NAME are the process that tried to grow it.
  *     MEMORY_LOW    nothing more
- *     QUARANTINE    UID, [<client>], OFFSET, LENGTH
+ *     QUARANTINE    UID, [<client>, [<file>]], OFFSET, LENGTH
  *
  * TDMA_CMD_NEW_EVENTS, multicast to the group "events" in every network namespace
  *   No attributes, since anyone may listen. It means that there may be new events to dump.
@@ -63,6 +72,7 @@ enum tdma_cmd {
 	TDMA_CMD_SET_QUOTA,
 	TDMA_CMD_GET_EVENTS,
 	TDMA_CMD_NEW_EVENTS,
+	TDMA_CMD_GET_FILES,
 };
 
 enum tdma_attr {
@@ -107,6 +117,12 @@ enum tdma_attr {
 	TDMA_A_WAITED_MS,		/* u64: present if the request had a timeout */
 
 	TDMA_A_OPENER_GONE,		/* flag: it has exited; another process has the client */
+
+	TDMA_A_FILE_BYTES,		/* u64: as in sysfs */
+	TDMA_A_DEVICE,			/* u32: a file's st_dev */
+	TDMA_A_INODE,			/* u64: its st_ino */
+	TDMA_A_ANONYMOUS,		/* flag: it is on no mount, and never had a name */
+	TDMA_A_DELETED,			/* flag: it is not anonymous, but has no name now */
 
 	__TDMA_A_COUNT,
 	TDMA_A_MAX = __TDMA_A_COUNT - 1

@@ -90,7 +90,7 @@ static void try_opening(const char *path, const struct stat *node)
 /* Compares device numbers with sysfs. Without sysfs, as in some containers, any number passes. */
 static bool is_node_of(const struct stat *node, const char *number_file)
 {
-	struct strbuf wanted = first_line(number_file);
+	struct strbuf wanted = read_text(number_file);
 	struct strbuf found = strfmt("%u:%u", major(node->st_rdev), minor(node->st_rdev));
 
 	return S_ISCHR(node->st_mode) && (!wanted.text[0] || !strcmp(wanted.text, found.text));

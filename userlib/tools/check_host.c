@@ -53,7 +53,7 @@ void check_iommu(void)
 
 	glob("/sys/kernel/iommu_groups/*/type", GLOB_NOSORT, NULL, &groups);
 	for (size_t i = 0; i < groups.gl_pathc; i++)
-		translating += strcmp(first_line(groups.gl_pathv[i]).text, "identity") != 0;
+		translating += strcmp(read_text(groups.gl_pathv[i]).text, "identity") != 0;
 	if (translating)
 		report_check(VERDICT_WARNING, "iommu",
 			     "sudo sed -i 's/^GRUB_CMDLINE_LINUX=\"/&iommu.passthrough=1 /' /etc/default/grub && sudo update-grub  # and reboot; only if you need physical addresses",

@@ -46,9 +46,9 @@ static struct strbuf find_other_kernel(void)
 
 static bool signatures_enforced(void)
 {
-	struct strbuf lockdown = first_line("/sys/kernel/security/lockdown");
+	struct strbuf lockdown = read_text("/sys/kernel/security/lockdown");
 
-	return first_line("/sys/module/module/parameters/sig_enforce").text[0] == 'Y' ||
+	return read_text("/sys/module/module/parameters/sig_enforce").text[0] == 'Y' ||
 	       (lockdown.text[0] && !strstr(lockdown.text, "[none]"));
 }
 

@@ -20,9 +20,9 @@
 
 static const struct command commands[] = {
 	{ "pools", run_pools, 0, "[POOL]", "a summary of each pool (the default)" },
-	{ "clients", run_clients, 0, "[POOL]", "each client and its memory, largest first" },
-	{ "map", run_map, 0, "[POOL]", "a picture of the clients' memory and the gaps" },
-	{ "top", run_top, 0, "[POOL]", "a live view of the pools and clients" },
+	{ "clients", run_clients, 0, "[POOL]", "each client and file, largest first" },
+	{ "map", run_map, 0, "[POOL]", "a picture of the clients, files and gaps" },
+	{ "top", run_top, 0, "[POOL]", "a live view of the pools, clients and files" },
 	{ "events", run_events, 0, "[POOL]", "recent events, then new ones as they come" },
 	{ "why", run_why, 1, "[PID|NAME]", "why an allocation failed, and what to do" },
 	{ "quota", run_quota, 3, "", "each user's usage and quota" },
@@ -49,7 +49,8 @@ int run_help(char **args)
 	     "      --color WHEN       auto (default), always or never\n"
 	     "  -h, --help             this text\n"
 	     "  -V, --version          the version\n"
-	     "\nWithout CAP_SYS_ADMIN you see only your own clients and events. See tdmactl(8).");
+	     "\nWithout CAP_SYS_ADMIN you see only your own clients, files and events.\n"
+	     "See tdmactl(8).");
 	return EXIT_SUCCESS;
 }
 

@@ -17,3 +17,10 @@ _Noreturn void die(int status, const char *format, ...)
 	fputc('\n', stderr);
 	exit(status);
 }
+
+void *alloc_or_fail(void *memory)
+{
+	if (!memory)
+		fail("out of memory");
+	return memory;
+}

@@ -17,4 +17,7 @@ _Noreturn void die(int status, const char *format, ...) __attribute__((format(pr
 #define fail(...)		die(EXIT_FAILURE, __VA_ARGS__)
 #define usage_error(...)	die(EXIT_USAGE, __VA_ARGS__)
 
+/* Returns @memory, unless it is NULL. */
+void *alloc_or_fail(void *memory);
+
 #endif /* TDMACTL_ERROR_H */

@@ -30,22 +30,37 @@ static wint_t next_character(const char **text)
 	return valid ? (wint_t)character : WEOF;
 }
 
+/* Write one character of *@text to @out, and advance *@text. Returns the length written. */
+static size_t escape_character(char *out, const char **text)
+{
+	const char *start = *text;
+	wint_t character = next_character(text);
+	bool plain = character != WEOF && character != '\\' && wcwidth(character) > 0;
+	size_t length = 0;
+
+	for (; start < *text; start++)
+		length += sprintf(out + length, plain ? "%c" : "\\x%02x", (unsigned char)*start);
+	return length;
+}
+
 struct strbuf printable(const char *text)
 {
 	struct strbuf result = {};
 	char *out = result.text, *limit = out + sizeof(result.text) - 4 * MB_LEN_MAX - 4;
 
-	while (*text && out < limit) {
-		const char *start = text;
-		wint_t character = next_character(&text);
-		bool plain = character != WEOF && character != '\\' && wcwidth(character) > 0;
-
-		for (; start < text; start++)
-			out += sprintf(out, plain ? "%c" : "\\x%02x", (unsigned char)*start);
-	}
+	while (*text && out < limit)
+		out += escape_character(out, &text);
 	if (*text)
 		memcpy(out, "...", 4);
 	return result;
+}
+
+void print_escaped(const char *text)
+{
+	char escaped[4 * MB_LEN_MAX + 1];
+
+	while (*text)
+		fwrite(escaped, 1, escape_character(escaped, &text), stdout);
 }
 
 void print_json_string(const char *text)

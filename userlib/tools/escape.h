@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Escaping. All text that a user chose, such as a process name, is printed through here. */
+/* Escaping. All text that a user chose, such as a name or a path, is printed through here. */
 #ifndef TDMACTL_ESCAPE_H
 #define TDMACTL_ESCAPE_H
 
@@ -14,6 +14,9 @@ void use_utf8_locale(void);
  * so that the result is unambiguous. Text that does not fit ends in "...".
  */
 struct strbuf printable(const char *text);
+
+/* Print all of @text, however long, escaped in the same way. */
+void print_escaped(const char *text);
 
 /* Print a quoted JSON string. It is pure ASCII, as JSON may end up on a terminal. */
 void print_json_string(const char *text);

@@ -7,6 +7,7 @@
 #include <tdma/ioctl.h>
 
 #include "events.h"
+#include "locate.h"
 #include "netlink.h"
 #include "options.h"
 #include "output.h"
@@ -23,6 +24,8 @@ static void show_shortage(const struct record *event)
 	       human_size(get(event, TOTAL_BYTES)).text);
 	if (get(event, IDLE_BYTES))
 		printf(", %s idle", human_size(get(event, IDLE_BYTES)).text);
+	if (get(event, FILE_BYTES))
+		printf(", %s in files", human_size(get(event, FILE_BYTES)).text);
 	if (get(event, EXPORTED_BYTES))
 		printf(", %s exported", human_size(get(event, EXPORTED_BYTES)).text);
 	if (get(event, QUARANTINED_BYTES))
@@ -47,7 +50,10 @@ void show_cause(const struct record *failure)
 		       human_size(get(failure, QUOTA_BYTES)).text);
 		break;
 	case EBUSY:
-		printf("range busy: part of the requested range was not free");
+		if (has(failure, INODE))
+			printf("range busy: the file could not move while mapped, exported or pinned");
+		else
+			printf("range busy: part of the requested range was not free");
 		break;
 	default:
 		printf("error %" PRIu64, get(failure, ERROR));
@@ -56,7 +62,7 @@ void show_cause(const struct record *failure)
 
 static void show_request(const struct record *failure)
 {
-	printf("%s ", describe_holder(failure).text);
+	printf("%s ", describe_process(failure).text);
 	print_in(RED, "was refused %s", human_size(get(failure, LENGTH)).text);
 	if (get(failure, ALIGN) > TDMA_GRANULE_SIZE)
 		printf(" aligned to %s", human_size(get(failure, ALIGN)).text);
@@ -64,6 +70,10 @@ static void show_request(const struct record *failure)
 		printf(" at offset %s", human_size(get(failure, OFFSET)).text);
 	if (has(failure, WAITED_MS))
 		printf(" after %" PRIu64 " ms", get(failure, WAITED_MS));
+	if (has(failure, INODE)) {
+		printf(" for the ");
+		show_file(failure);
+	}
 }
 
 void show_event(const struct record *event)
@@ -80,9 +90,9 @@ void show_event(const struct record *event)
 		break;
 	case TDMA_EVENT_QUARANTINE:
 		print_in(YELLOW, "long quarantine: ");
-		printf("%s freed %s at offset %s, which is still pinned",
-		       describe_holder(event).text, human_size(get(event, LENGTH)).text,
-		       human_size(get(event, OFFSET)).text);
+		show_owner(event);
+		printf(" freed %s at offset %s, which is still pinned",
+		       human_size(get(event, LENGTH)).text, human_size(get(event, OFFSET)).text);
 		break;
 	default:
 		printf("unknown event type %" PRIu64 "; a newer tdmactl can show it",
@@ -113,12 +123,13 @@ static uint64_t report_events_after(uint64_t sequence)
 {
 	struct records events = dump_events_after(sequence);
 
+	find_paths(&events);
 	for_each_record(event, &events) {
 		report(event);
 		sequence = get(event, SEQUENCE);
 	}
 	flush_output();
-	free(events.at);
+	free_located(&events);
 	return sequence;
 }
 

@@ -1,20 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* Reading the one-line files of sysfs. */
-#include <stdio.h>
-#include <string.h>
+/* Reading the short files of sysfs and /proc. */
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "file.h"
 #include "text.h"
 
-struct strbuf first_line(const char *path)
+struct strbuf read_text(const char *path)
 {
-	FILE *file = fopen(path, "re");
-	struct strbuf line = {};
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct strbuf result = {};
+	ssize_t length;
 
-	if (!file)
-		return line;
-	if (fgets(line.text, sizeof(line.text), file))
-		line.text[strcspn(line.text, "\n")] = 0;
-	fclose(file);
-	return line;
+	if (fd < 0)
+		return result;
+	length = read(fd, result.text, sizeof(result.text) - 1);
+	if (length > 0 && result.text[length - 1] == '\n')
+		result.text[length - 1] = 0;
+	close(fd);
+	return result;
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Reading the one-line files of sysfs. */
+/* Reading the short files of sysfs and /proc. */
 #ifndef TDMACTL_FILE_H
 #define TDMACTL_FILE_H
 
 #include "text.h"
 
-/* The line without its newline, or an empty string if the file cannot be read. */
-struct strbuf first_line(const char *path);
+/* The text without its last newline, or an empty string if the file cannot be read. */
+struct strbuf read_text(const char *path);
 
 #endif /* TDMACTL_FILE_H */

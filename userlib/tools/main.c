@@ -3,10 +3,11 @@
  * tdmactl shows who holds the memory of tdma's pools, and why an allocation failed.
  *
  * A pool is a region that the module has reserved. A client is one open file of
- * a pool. An extent is a contiguous range of a pool with one state and one
- * holder. A command asks the module for a netlink dump, gets a record for each
- * pool, client, extent, user or event, and either shows the records to a person
- * or serializes them as JSON or tab-separated columns.
+ * a pool's device. A holder is a client or a file of tdmafs. An extent is a
+ * contiguous range of a pool with one state and one holder. A command asks the
+ * module for a netlink dump, gets a record for each pool, holder, extent, user or
+ * event, and either shows the records to a person or serializes them as JSON or
+ * tab-separated columns.
  */
 #include <locale.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl map: draw a pool, with each client's memory and the free gaps. */
+/* tdmactl map: draw a pool, with the memory of each client and file, and the free gaps. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 #include <tdma/ioctl.h>
 
 #include "clients.h"
+#include "locate.h"
 #include "map.h"
 #include "netlink.h"
 #include "options.h"
@@ -24,7 +25,7 @@
 
 struct picture {
 	struct records extents;			/* of one pool */
-	const struct record *lettered[LETTERS];	/* its largest clients, drawn as A to Z */
+	const struct record *lettered[LETTERS];	/* its largest holders, drawn as A to Z */
 	int letters;
 	uint64_t total;
 	uint64_t cell;				/* bytes per character */
@@ -112,14 +113,14 @@ static void draw_cells(const struct picture *picture)
 static void explain_letters(const struct picture *picture)
 {
 	for (int i = 0; i < picture->letters; i++) {
-		const struct record *client = picture->lettered[i];
+		const struct record *holder = picture->lettered[i];
 		struct mark mark = letter_mark(i, false);
 
 		print_in(mark.colour, "  %c", mark.symbol);
-		printf(" %9s  %s", human_size(get(client, USED_BYTES)).text,
-		       describe_holder(client).text);
-		if (get(client, IDLE_BYTES))
-			printf("; %s idle, as %c", human_size(get(client, IDLE_BYTES)).text,
+		printf(" %9s  ", human_size(get(holder, USED_BYTES)).text);
+		show_owner(holder);
+		if (get(holder, IDLE_BYTES))
+			printf("; %s idle, as %c", human_size(get(holder, IDLE_BYTES)).text,
 			       tolower(mark.symbol));
 		putchar('\n');
 	}
@@ -146,7 +147,7 @@ static void explain_symbol(const struct picture *picture, const struct mark *mar
 	putchar('\n');
 }
 
-static void show_map(struct records extents, const struct records *clients)
+static void show_map(struct records extents, const struct records *holders)
 {
 	struct picture picture = { .extents = extents, .cell = TDMA_GRANULE_SIZE };
 	uint64_t pool = get(extents.at, POOL);
@@ -154,10 +155,10 @@ static void show_map(struct records extents, const struct records *clients)
 	picture.total = end_of(&extents.at[extents.count - 1]);
 	while (picture.cell * COLUMNS * MAX_ROWS < picture.total)
 		picture.cell *= 2;
-	for_each_record(client, clients)
-		if (get(client, POOL) == pool && get(client, USED_BYTES) &&
+	for_each_record(holder, holders)
+		if (get(holder, POOL) == pool && get(holder, USED_BYTES) &&
 		    picture.letters < LETTERS)
-			picture.lettered[picture.letters++] = client;
+			picture.lettered[picture.letters++] = holder;
 
 	print_in(BOLD, "tdma%" PRIu64, pool);
 	printf(": %s, %s per character", human_size(picture.total).text,
@@ -170,29 +171,33 @@ static void show_map(struct records extents, const struct records *clients)
 
 static void show_maps(const struct records *extents)
 {
-	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
+	struct records holders = list_holders();
 	size_t first = 0;
 
-	sort_by_held_bytes(&clients);
+	find_processes(&holders);
 	for (size_t i = 1; i <= extents->count; i++) {
 		if (i < extents->count && get(&extents->at[i], OFFSET))
 			continue;
 		if (first)
 			putchar('\n');
-		show_map((struct records){ extents->at + first, i - first }, &clients);
+		show_map((struct records){ extents->at + first, i - first }, &holders);
 		first = i;
 	}
-	free(clients.at);
+	free_located(&holders);
 }
 
 int run_map(char **args)
 {
 	struct records extents = dump(TDMA_CMD_GET_MAP);
 
-	if (options.format == FORMAT_HUMAN)
+	if (options.format == FORMAT_HUMAN) {
 		show_maps(&extents);
-	else
+	} else if (options.format == FORMAT_TSV) {
+		serialize_document(&extents, extent_columns);
+	} else {
+		find_paths(&extents);
 		serialize_document(&extents, extent_fields);
-	free(extents.at);
+	}
+	free_located(&extents);
 	return EXIT_SUCCESS;
 }

@@ -24,7 +24,8 @@ static const struct metric pool_metrics[] = {
 	{ TDMA_A_TOTAL_BYTES, "pool_size_bytes", "The pool's size." },
 	{ TDMA_A_FREE_BYTES, "pool_free_bytes", "Free memory." },
 	{ TDMA_A_DIRTY_BYTES, "pool_dirty_bytes", "Free memory that is yet to be zeroed." },
-	{ TDMA_A_USED_BYTES, "pool_used_bytes", "Memory that clients own." },
+	{ TDMA_A_USED_BYTES, "pool_used_bytes", "Memory that clients and files own." },
+	{ TDMA_A_FILE_BYTES, "pool_file_bytes", "Used memory that files own." },
 	{ TDMA_A_IDLE_BYTES, "pool_idle_bytes", "Used memory that the kernel may reclaim." },
 	{ TDMA_A_EXPORTED_BYTES, "pool_exported_bytes", "Freed memory that a dma-buf holds." },
 	{ TDMA_A_QUARANTINED_BYTES, "pool_quarantined_bytes", "Freed memory that is pinned." },
@@ -41,6 +42,11 @@ static const struct metric user_metrics[] = {
 	{ TDMA_A_CHARGED_BYTES, "user_charged_bytes", "Memory charged to the user's quota." },
 	{ TDMA_A_QUOTA_BYTES, "user_quota_bytes", "The user's quota, if there is one." },
 	{ TDMA_A_CLIENTS, "user_clients", "The user's open clients." },
+	{}
+};
+
+static const struct metric file_metrics[] = {
+	{ TDMA_A_USED_BYTES, "user_file_bytes", "Memory of the files that the user pays for." },
 	{}
 };
 
@@ -76,7 +82,7 @@ static void write_labels(const struct record *record)
 		write_label("uid", strfmt("%" PRIu64, get(record, UID)).text, false);
 		write_label("user", user_name(get(record, UID)), false);
 	}
-	if (has(record, CLIENT))
+	if (has(record, CLIENT) && !has(record, INODE))
 		write_label("name", record->name, false);
 	putchar('}');
 }
@@ -119,19 +125,22 @@ static int compare_labels(const void *a, const void *b)
 		return get(x, POOL) < get(y, POOL) ? -1 : 1;
 	if (get(x, UID) != get(y, UID))
 		return get(x, UID) < get(y, UID) ? -1 : 1;
-	return strcmp(x->name, y->name);
+	return has(x, INODE) ? 0 : strcmp(x->name, y->name);
 }
 
-/* Sum the clients by pool, user and process name: a series for each pid would be too many. */
-static struct records dump_programs(void)
+/*
+ * Sum files by pool and user, and clients also by process name: a series for each
+ * path or pid would be too many.
+ */
+static struct records dump_sums(enum tdma_cmd command)
 {
-	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
-	struct record *sum = clients.at;
+	struct records holders = dump(command);
+	struct record *sum = holders.at;
 
-	if (!clients.count)
-		return clients;
-	qsort(clients.at, clients.count, sizeof(*clients.at), compare_labels);
-	for (const struct record *next = sum + 1; next < records_end(&clients); next++) {
+	if (!holders.count)
+		return holders;
+	qsort(holders.at, holders.count, sizeof(*holders.at), compare_labels);
+	for (const struct record *next = sum + 1; next < records_end(&holders); next++) {
 		if (compare_labels(sum, next)) {
 			*++sum = *next;
 		} else {
@@ -139,24 +148,27 @@ static struct records dump_programs(void)
 			get(sum, IDLE_BYTES) += get(next, IDLE_BYTES);
 		}
 	}
-	clients.count = sum + 1 - clients.at;
-	return clients;
+	holders.count = sum + 1 - holders.at;
+	return holders;
 }
 
 int run_metrics(char **args)
 {
 	/* Fetch everything before printing, so that a failure leaves no partial output. */
 	struct records pools = dump(TDMA_CMD_GET_POOLS), users = dump(TDMA_CMD_GET_USERS);
-	struct records programs = dump_programs();
+	struct records programs = dump_sums(TDMA_CMD_GET_CLIENTS);
+	struct records files = dump_sums(TDMA_CMD_GET_FILES);
 
 	use_utf8_locale();
 	write_metrics(pool_metrics, &pools);
 	write_metrics(user_metrics, &users);
+	write_metrics(file_metrics, &files);
 	write_metrics(program_metrics, &programs);
 	if (options.format == FORMAT_JSON)
 		puts("]");
 	free(pools.at);
 	free(users.at);
 	free(programs.at);
+	free(files.at);
 	return EXIT_SUCCESS;
 }

@@ -26,13 +26,6 @@ static int nl_or_fail(int result)
 	return result;
 }
 
-static void *alloc_or_fail(void *memory)
-{
-	if (!memory)
-		fail("out of memory");
-	return memory;
-}
-
 static struct nl_sock *open_socket(void)
 {
 	struct nl_sock *socket = alloc_or_fail(nl_socket_alloc());
@@ -130,9 +123,9 @@ static int send_and_free(struct nl_msg *request, struct records *replies)
 	return kernel_error;
 }
 
-static struct records send_dump_and_free(struct nl_msg *request)
+/* Returns @replies with the dump's added. A module that is too old for the command has none. */
+static struct records send_dump_and_free(struct nl_msg *request, struct records replies)
 {
-	struct records replies = {};
 	int err;
 
 	if (options.pool != ALL_POOLS)
@@ -140,14 +133,21 @@ static struct records send_dump_and_free(struct nl_msg *request)
 	err = send_and_free(request, &replies);
 	if (err == -ENODEV)
 		fail("there is no pool tdma%" PRId64 "; 'tdmactl' lists the pools", options.pool);
-	if (err)
+	if (err && err != -EOPNOTSUPP)
 		fail("the kernel refused the request: %s", strerror(-err));
 	return replies;
 }
 
 struct records dump(enum tdma_cmd command)
 {
-	return send_dump_and_free(new_request(command, NLM_F_DUMP));
+	return send_dump_and_free(new_request(command, NLM_F_DUMP), (struct records){});
+}
+
+struct records dump_clients_and_files(void)
+{
+	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
+
+	return send_dump_and_free(new_request(TDMA_CMD_GET_FILES, NLM_F_DUMP), clients);
 }
 
 struct records dump_events_after(uint64_t sequence)
@@ -155,7 +155,7 @@ struct records dump_events_after(uint64_t sequence)
 	struct nl_msg *request = new_request(TDMA_CMD_GET_EVENTS, NLM_F_DUMP);
 
 	nl_or_fail(nla_put_u64(request, TDMA_A_SEQUENCE, sequence));
-	return send_dump_and_free(request);
+	return send_dump_and_free(request, (struct records){});
 }
 
 int set_quota(uint32_t pool, uint32_t uid, const uint64_t *bytes)

@@ -12,6 +12,7 @@ bool sees_every_user(void);
 
 /* Fetch the records of the pool that the options name, or of all pools. */
 struct records dump(enum tdma_cmd command);
+struct records dump_clients_and_files(void);
 struct records dump_events_after(uint64_t sequence);
 
 /* A NULL @bytes puts the user back on the default. Returns 0 or the kernel's negative errno. */

@@ -72,8 +72,10 @@ int show_pool(const struct record *pool)
 	if (get(pool, QUOTA_BYTES) != TDMA_NO_QUOTA)
 		printf(", default quota %s", human_size(get(pool, QUOTA_BYTES)).text);
 
-	printf("\n       %s, peak %s, %s, ", plural(get(pool, CLIENTS), "client").text,
-	       human_size(get(pool, PEAK_USED_BYTES)).text,
+	printf("\n       %s", plural(get(pool, CLIENTS), "client").text);
+	if (get(pool, FILE_BYTES))
+		printf(", %s in files", human_size(get(pool, FILE_BYTES)).text);
+	printf(", peak %s, %s, ", human_size(get(pool, PEAK_USED_BYTES)).text,
 	       plural(get(pool, ALLOCATIONS), "allocation").text);
 	print_in(get(pool, FAILURES) ? RED : PLAIN, "%s",
 		 plural(get(pool, FAILURES), "failure").text);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A record is one netlink reply: a pool, a client, an extent, a user or an event. */
+/* A record is one netlink reply: a pool, a client, a file, an extent, a user or an event. */
 #ifndef TDMACTL_RECORD_H
 #define TDMACTL_RECORD_H
 
@@ -9,11 +9,24 @@
 
 #include <tdma/netlink.h>
 
+#include "text.h"
+
+struct process {
+	uint32_t pid;
+	struct strbuf name;
+};
+
 /* Indexed by attribute. An absent attribute's value is 0, and an absent name is empty. */
 struct record {
 	bool present[TDMA_A_MAX + 1];
 	uint64_t value[TDMA_A_MAX + 1];
 	char name[64];
+
+	/* What locate.c has found out about a file. @processes is known only if @searched. */
+	char *path;
+	struct process *processes;
+	size_t process_count;
+	bool searched;
 };
 
 #define has(record, attr)	((record)->present[TDMA_A_##attr])

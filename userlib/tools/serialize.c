@@ -12,37 +12,53 @@
 #include "user.h"
 #include "util.h"
 
-const enum tdma_attr pool_fields[] = {
+/* A field is a netlink attribute, or one of these. */
+enum {
+	FIELD_KIND = TDMA_A_MAX + 1,
+	FIELD_PATH,
+	FIELD_OPEN_IN,
+	FIELDS
+};
+
+const int pool_fields[] = {
 	TDMA_A_POOL, TDMA_A_NODE, TDMA_A_TOTAL_BYTES, TDMA_A_FREE_BYTES, TDMA_A_USED_BYTES,
 	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, TDMA_A_RETIRED_BYTES,
 	TDMA_A_LARGEST_FREE_BYTES, TDMA_A_DIRTY_BYTES, TDMA_A_PEAK_USED_BYTES,
-	TDMA_A_ALLOCATIONS, TDMA_A_FAILURES, TDMA_A_CLIENTS, TDMA_A_QUOTA_BYTES, 0
+	TDMA_A_ALLOCATIONS, TDMA_A_FAILURES, TDMA_A_CLIENTS, TDMA_A_QUOTA_BYTES,
+	TDMA_A_FILE_BYTES, 0
 };
 
-const enum tdma_attr client_fields[] = {
+const int holder_fields[] = {
 	TDMA_A_POOL, TDMA_A_CLIENT, TDMA_A_PID, TDMA_A_NAME, TDMA_A_UID, TDMA_A_USED_BYTES,
-	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, TDMA_A_OPENER_GONE, 0
+	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, TDMA_A_OPENER_GONE,
+	FIELD_KIND, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, TDMA_A_LENGTH, FIELD_OPEN_IN, 0
 };
 
-const enum tdma_attr extent_fields[] = {
+const int extent_columns[] = {
 	TDMA_A_POOL, TDMA_A_OFFSET, TDMA_A_LENGTH, TDMA_A_STATE, TDMA_A_CLIENT, TDMA_A_PID,
 	TDMA_A_NAME, TDMA_A_UID, 0
 };
 
-const enum tdma_attr user_fields[] = {
+const int extent_fields[] = {
+	TDMA_A_POOL, TDMA_A_OFFSET, TDMA_A_LENGTH, TDMA_A_STATE, TDMA_A_CLIENT, TDMA_A_PID,
+	TDMA_A_NAME, TDMA_A_UID, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, 0
+};
+
+const int user_fields[] = {
 	TDMA_A_POOL, TDMA_A_UID, TDMA_A_CLIENTS, TDMA_A_CHARGED_BYTES, TDMA_A_QUOTA_BYTES,
 	TDMA_A_OWN_QUOTA, 0
 };
 
-const enum tdma_attr event_fields[] = {
+const int event_fields[] = {
 	TDMA_A_SEQUENCE, TDMA_A_TIME_NS, TDMA_A_EVENT, TDMA_A_POOL, TDMA_A_CLIENT, TDMA_A_PID,
 	TDMA_A_NAME, TDMA_A_UID, TDMA_A_ERROR, TDMA_A_LENGTH, TDMA_A_ALIGN, TDMA_A_OFFSET,
 	TDMA_A_WAITED_MS, TDMA_A_CHARGED_BYTES, TDMA_A_QUOTA_BYTES, TDMA_A_TOTAL_BYTES,
 	TDMA_A_FREE_BYTES, TDMA_A_USED_BYTES, TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES,
-	TDMA_A_QUARANTINED_BYTES, TDMA_A_RETIRED_BYTES, TDMA_A_LARGEST_FREE_BYTES, TDMA_A_LOST, 0
+	TDMA_A_QUARANTINED_BYTES, TDMA_A_RETIRED_BYTES, TDMA_A_LARGEST_FREE_BYTES, TDMA_A_LOST,
+	TDMA_A_FILE_BYTES, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, 0
 };
 
-static const char * const keys[TDMA_A_MAX + 1] = {
+static const char * const keys[FIELDS] = {
 	[TDMA_A_POOL] = "pool",
 	[TDMA_A_NODE] = "numa_node",
 	[TDMA_A_UID] = "uid",
@@ -76,6 +92,12 @@ static const char * const keys[TDMA_A_MAX + 1] = {
 	[TDMA_A_ERROR] = "reason",
 	[TDMA_A_WAITED_MS] = "waited_ms",
 	[TDMA_A_OPENER_GONE] = "opener_gone",
+	[TDMA_A_FILE_BYTES] = "file_bytes",
+	[TDMA_A_DEVICE] = "device",
+	[TDMA_A_INODE] = "inode",
+	[FIELD_KIND] = "kind",
+	[FIELD_PATH] = "path",
+	[FIELD_OPEN_IN] = "open_in",
 };
 
 static const struct {
@@ -118,14 +140,14 @@ static void begin_field(const char *key, bool first)
 static void serialize_text(const char *text)
 {
 	if (options.format != FORMAT_JSON)
-		fputs(text ? printable(text).text : "-", stdout);
+		print_escaped(text ?: "-");
 	else if (text)
 		print_json_string(text);
 	else
 		fputs("null", stdout);
 }
 
-static void serialize_value(const struct record *record, enum tdma_attr attr)
+static void serialize_attribute(const struct record *record, enum tdma_attr attr)
 {
 	uint64_t value = record->value[attr];
 
@@ -141,9 +163,51 @@ static void serialize_value(const struct record *record, enum tdma_attr attr)
 		printf("%" PRIu64, value);
 }
 
-void serialize_record(const struct record *record, const enum tdma_attr *fields)
+static const char *kind_of(const struct record *holder)
 {
-	for (const enum tdma_attr *field = fields; *field; field++) {
+	if (!has(holder, INODE))
+		return "client";
+	if (has(holder, ANONYMOUS))
+		return "anonymous_file";
+	return has(holder, DELETED) ? "deleted_file" : "file";
+}
+
+static void print_pids(const struct record *file)
+{
+	if (!file->process_count)
+		serialize_text(NULL);
+	for (size_t i = 0; i < file->process_count; i++)
+		printf("%s%" PRIu32, i ? "," : "", file->processes[i].pid);
+}
+
+static void print_json_processes(const struct record *file)
+{
+	putchar('[');
+	for (size_t i = 0; i < file->process_count; i++) {
+		printf("%s{\"pid\":%" PRIu32 ",\"name\":", i ? "," : "", file->processes[i].pid);
+		print_json_string(file->processes[i].name.text);
+		putchar('}');
+	}
+	putchar(']');
+}
+
+static void serialize_value(const struct record *record, int field)
+{
+	if (field == FIELD_KIND)
+		serialize_text(kind_of(record));
+	else if (field == FIELD_PATH)
+		serialize_text(record->path);
+	else if (field == FIELD_OPEN_IN && options.format == FORMAT_JSON && record->searched)
+		print_json_processes(record);
+	else if (field == FIELD_OPEN_IN)
+		print_pids(record);
+	else
+		serialize_attribute(record, field);
+}
+
+void serialize_record(const struct record *record, const int *fields)
+{
+	for (const int *field = fields; *field; field++) {
 		begin_field(keys[*field], field == fields);
 		serialize_value(record, *field);
 		if (*field == TDMA_A_UID) {
@@ -154,7 +218,7 @@ void serialize_record(const struct record *record, const enum tdma_attr *fields)
 	putchar(options.format == FORMAT_JSON ? '}' : '\n');
 }
 
-void serialize_records(const struct records *records, const enum tdma_attr *fields)
+void serialize_records(const struct records *records, const int *fields)
 {
 	bool json = options.format == FORMAT_JSON;
 
@@ -169,7 +233,7 @@ void serialize_records(const struct records *records, const enum tdma_attr *fiel
 		putchar(']');
 }
 
-void serialize_document(const struct records *records, const enum tdma_attr *fields)
+void serialize_document(const struct records *records, const int *fields)
 {
 	serialize_records(records, fields);
 	if (options.format == FORMAT_JSON)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl top: a live view of the pools and their clients. */
+/* tdmactl top: a live view of the pools and their clients and files. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -12,6 +12,7 @@
 #include <sys/ioctl.h>
 
 #include "clients.h"
+#include "locate.h"
 #include "netlink.h"
 #include "options.h"
 #include "output.h"
@@ -25,7 +26,7 @@
 #define WRAP_OFF	"\033[?7l"
 #define WRAP_ON		"\033[?7h"
 
-/* Besides pools and clients: the title, a blank, the heading, "and N others" and the cursor's. */
+/* Besides pools and holders: the title, a blank, the heading, "and N others" and the cursor's. */
 #define OTHER_LINES	5
 
 static struct termios saved_termios;
@@ -68,7 +69,7 @@ static void wait_for_key(void)
 		stopping = true;
 }
 
-static uint64_t rows_for_clients(int taken)
+static uint64_t rows_for_holders(int taken)
 {
 	struct winsize screen;
 
@@ -77,7 +78,7 @@ static uint64_t rows_for_clients(int taken)
 	return screen.ws_row > taken ? screen.ws_row - taken : 0;
 }
 
-static void show_frame(const struct records *pools, const struct records *clients, bool redraw)
+static void show_frame(const struct records *pools, const struct records *holders, bool redraw)
 {
 	time_t now = time(NULL);
 	int lines = OTHER_LINES;
@@ -88,35 +89,34 @@ static void show_frame(const struct records *pools, const struct records *client
 	for_each_record(pool, pools)
 		lines += show_pool(pool);
 	putchar('\n');
-	show_clients(clients, redraw ? rows_for_clients(lines) : UINT64_MAX);
+	show_holders(holders, redraw ? rows_for_holders(lines) : UINT64_MAX);
 	fputs(redraw ? WRAP_ON : "\n", stdout);
 }
 
-static void serialize_frame(const struct records *pools, const struct records *clients)
+static void serialize_frame(const struct records *pools, const struct records *holders)
 {
 	printf("{\"pools\":");
 	serialize_records(pools, pool_fields);
 	printf(",\"clients\":");
-	serialize_records(clients, client_fields);
+	serialize_records(holders, holder_fields);
 	puts("}");
 }
 
 static void update(bool redraw)
 {
-	struct records pools = dump(TDMA_CMD_GET_POOLS), clients = dump(TDMA_CMD_GET_CLIENTS);
+	struct records pools = dump(TDMA_CMD_GET_POOLS), holders = list_holders();
 
-	sort_by_held_bytes(&clients);
 	if (options.format == FORMAT_JSON) {
-		serialize_frame(&pools, &clients);
+		serialize_frame(&pools, &holders);
 	} else if (options.format == FORMAT_TSV) {
-		serialize_records(&clients, client_fields);
+		serialize_records(&holders, holder_fields);
 		putchar('\n');
 	} else {
-		show_frame(&pools, &clients, redraw);
+		show_frame(&pools, &holders, redraw);
 	}
 	flush_output();
 	free(pools.at);
-	free(clients.at);
+	free_located(&holders);
 }
 
 int run_top(char **args)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl why: explain failed allocations, suggest a fix, and list the largest clients. */
+/* tdmactl why: explain failed allocations, suggest a fix, and list the largest holders. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +9,7 @@
 #include "error.h"
 #include "escape.h"
 #include "events.h"
+#include "locate.h"
 #include "netlink.h"
 #include "options.h"
 #include "record.h"
@@ -17,7 +18,7 @@
 #include "why.h"
 
 #define MAX_FAILURES	10
-#define MAX_CLIENTS	5
+#define MAX_HOLDERS	5
 #define MIB		(1U << 20)
 #define ENLARGE		"raise size= in /etc/modprobe.d/tdma.conf"
 
@@ -44,7 +45,7 @@ static bool has_later_failure(const struct record *failure, const struct records
 	return false;
 }
 
-/* The last failure of each client, limited to @process unless that is NULL. */
+/* The last failure of each client or file, limited to @process unless that is NULL. */
 static struct records find_failures(const char *process)
 {
 	struct records events = dump_events_after(0);
@@ -55,6 +56,7 @@ static struct records find_failures(const char *process)
 		    !has_later_failure(event, &events))
 			events.at[kept++] = *event;
 	events.count = kept;
+	find_paths(&events);
 	return events;
 }
 
@@ -70,6 +72,8 @@ static void show_remedy(const struct record *failure)
 		       get(failure, UID), (get(failure, CHARGED_BYTES) + length) / MIB);
 	else if (get(failure, ERROR) == ENOMEM && length > available)
 		printf("free at least %s more, or " ENLARGE, human_size(length - available).text);
+	else if (get(failure, ERROR) == EBUSY && has(failure, INODE))
+		printf("give the file its full size before anything maps it");
 	else
 		printf("'tdmactl map %" PRIu64 "' shows who holds the other ranges", pool);
 }
@@ -84,7 +88,7 @@ static void show_failure(const struct record *failure)
 	printf("\n\n");
 }
 
-static void show_failures(const struct records *failures, const struct records *clients)
+static void show_failures(const struct records *failures, const struct records *holders)
 {
 	size_t first = failures->count > MAX_FAILURES ? failures->count - MAX_FAILURES : 0;
 
@@ -94,30 +98,30 @@ static void show_failures(const struct records *failures, const struct records *
 	for (size_t i = first; i < failures->count; i++)
 		show_failure(&failures->at[i]);
 	puts("Holding memory now:");
-	show_clients(clients, MAX_CLIENTS);
-	show_unlisted(clients);
+	show_holders(holders, MAX_HOLDERS);
+	show_unlisted(holders);
 }
 
 static void explain(const struct records *failures)
 {
-	struct records clients = dump(TDMA_CMD_GET_CLIENTS);
+	struct records holders = list_holders();
 
-	sort_by_held_bytes(&clients);
+	find_processes(&holders);
 	if (options.format == FORMAT_JSON) {
 		printf("{\"failures\":");
 		serialize_records(failures, event_fields);
 		printf(",\"clients\":");
-		serialize_records(&clients, client_fields);
+		serialize_records(&holders, holder_fields);
 		puts("}");
 	} else if (options.format == FORMAT_TSV) {
 		serialize_records(failures, event_fields);
 	} else if (failures->count) {
-		show_failures(failures, &clients);
+		show_failures(failures, &holders);
 	} else {
 		printf("No failed allocation%s is on record.\n",
 		       sees_every_user() ? "" : " of yours");
 	}
-	free(clients.at);
+	free_located(&holders);
 }
 
 int run_why(char **args)
@@ -128,6 +132,6 @@ int run_why(char **args)
 		fail("no failed allocation by '%s' is on record%s", printable(args[0]).text,
 		     sees_every_user() ? "" : "; only root sees other users'");
 	explain(&failures);
-	free(failures.at);
+	free_located(&failures);
 	return EXIT_SUCCESS;
 }
