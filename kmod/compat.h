@@ -73,10 +73,6 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 }
 #endif
 
-#ifndef TDMA_HAVE_FOR_EACH_ALIAS
-#define for_each_alias(dentry, inode) hlist_for_each_entry(dentry, &(inode)->i_dentry, d_u.d_alias)
-#endif
-
 #ifndef TDMA_HAVE_MNT_IDMAP
 #define mnt_idmap user_namespace
 #define nop_mnt_idmap init_user_ns

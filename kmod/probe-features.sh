@@ -43,7 +43,6 @@ CONST_DEVNODE|linux/device.h|struct class c; char *(*f)(const struct device *, u
 SYSTEM_DFL_WQ|linux/workqueue.h|(void)system_dfl_wq
 ACR_FLAGS|linux/gfp.h|(void)ACR_FLAGS_NONE
 ALLOC_CONTIG_FROZEN|linux/gfp.h|(void)alloc_contig_frozen_range_noprof
-FOR_EACH_ALIAS|linux/fs.h|struct inode *i = 0; struct dentry *d; for_each_alias(d, i) {}
 MNT_IDMAP|linux/fs.h|struct inode_operations o; int (*f)(struct mnt_idmap *, struct dentry *, struct iattr *) = 0; o.setattr = f
 CREATE_EXCL|linux/fs.h|struct inode_operations o; o.create(0, 0, 0, 0, true)
 MKDIR_DENTRY|linux/fs.h|struct inode_operations o; (void)o.mkdir(0, 0, 0, 0)->d_inode

@@ -9,7 +9,6 @@
  */
 #include <linux/slab.h>
 
-#include "compat.h"
 #include "core/file.h"
 #include "core/granule.h"
 
@@ -139,34 +138,5 @@ void tdma_file_read_stats(const struct tdma_file *file, struct tdma_file_stats *
 		.dev = inode->i_sb->s_dev,
 		.ino = inode->i_ino,
 		.links = READ_ONCE(inode->i_nlink),
-		.mappings = atomic_read(&file->mappings),
 	};
-}
-
-/*
- * Write a path of the file, from the root of its filesystem, somewhere in @buffer. A deleted
- * file has the path by which it is still open. Returns NULL if there is none, or it is too long.
- *
- * This takes no reference to a dentry: putting the last would destroy the file, and so
- * need pool->lock.
- */
-const char *tdma_file_path(const struct tdma_file *file, char *buffer, int size)
-{
-	struct dentry *alias, *best = NULL;
-	const char *path = NULL;
-
-	lockdep_assert_held(&file->holder.pool->lock);
-
-	if (file->anonymous)
-		return NULL;
-	spin_lock(&file->inode->i_lock);
-	for_each_alias(alias, file->inode) {
-		best = alias;
-		if (!d_unhashed(alias))
-			break;
-	}
-	if (best)
-		path = dentry_path_raw(best, buffer, size);
-	spin_unlock(&file->inode->i_lock);
-	return IS_ERR(path) ? NULL : path;
 }

@@ -42,7 +42,6 @@ struct tdma_file {
  * @dev: with @ino, identifies it in stat(), /proc/PID/fd and /proc/PID/maps
  * @ino: its inode's number
  * @links: the number of its names: 0 if it is deleted or anonymous
- * @mappings: the number of its VMAs, in all processes
  */
 struct tdma_file_stats {
 	u64 size;
@@ -52,7 +51,6 @@ struct tdma_file_stats {
 	dev_t dev;
 	u64 ino;
 	u32 links;
-	u32 mappings;
 };
 
 static inline struct tdma_file *tdma_file_of(struct tdma_holder *holder)
@@ -76,6 +74,5 @@ size_t tdma_file_span(const struct tdma_file *file, loff_t pos, size_t length, v
 /* These need pool->lock, under which a registered file and its inode stay alive. */
 void tdma_file_set_headroom(struct tdma_file *file, u32 count);
 void tdma_file_read_stats(const struct tdma_file *file, struct tdma_file_stats *stats);
-const char *tdma_file_path(const struct tdma_file *file, char *buffer, int size);
 
 #endif /* TDMA_FILE_H */

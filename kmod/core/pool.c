@@ -102,7 +102,6 @@ void tdma_pool_read_stats(const struct tdma_pool *pool, struct tdma_pool_stats *
 		.allocations = pool->allocations,
 		.failures = pool->failures,
 		.clients = pool->nr_holders - pool->nr_files,
-		.files = pool->nr_files,
 	};
 }
 

@@ -32,8 +32,8 @@
  *     mmap_lock
  *       file->map_lock
  *         pool->lock
- *           one of: a folio's lock, a holder's i_mmap_rwsem, a file's i_lock,
- *           tdma_event_lock, the event notifier's lock
+ *           one of: a folio's lock, a holder's i_mmap_rwsem, tdma_event_lock,
+ *           the event notifier's lock
  *
  * pool->lock protects the pool, its table, its holders and its accounts. Nothing
  * touches user memory under it, and a fault never takes it. A granule's folio lock
@@ -206,7 +206,6 @@ struct tdma_pool_stats {
 	u64 allocations;
 	u64 failures;
 	u64 clients;
-	u64 files;
 };
 
 static inline u32 tdma_run_end(struct tdma_run run)

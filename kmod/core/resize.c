@@ -70,7 +70,7 @@ static int tdma_file_report_failure(struct tdma_file *file, u64 count, bool immo
 	struct tdma_request request = { .count = count - file->run.count, .align = 1 };
 	struct tdma_pool *pool = file->holder.pool;
 	struct tdma_run place;
-	int err = -ENOMEM;
+	int err;
 
 	mutex_lock(&pool->lock);
 	if (count > pool->capacity) {
@@ -81,7 +81,9 @@ static int tdma_file_report_failure(struct tdma_file *file, u64 count, bool immo
 		request.first = tdma_run_end(file->run);
 		request.fixed = true;
 		err = -EBUSY;
-	} else if (request.count <= pool->count[TDMA_GRANULE_FREE]) {
+	} else if (request.count > pool->count[TDMA_GRANULE_FREE]) {
+		err = -ENOMEM;
+	} else {
 		request.count = count;
 		err = -ENOSPC;
 	}

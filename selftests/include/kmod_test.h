@@ -17,6 +17,20 @@ static inline bool small_pool_is_free(void)
 	       sysfs_counter("clients") == (sysfs_counter("total_bytes") > SMALL_POOL);
 }
 
+static inline void expect_small_pool_back(struct __test_metadata *_metadata)
+{
+	EXPECT_TRUE(set_pool_file("quota_bytes", "max"));
+	EXPECT_TRUE(set_pool_file("unprivileged_phys", "0"));
+	EXPECT_TRUE(EVENTUALLY(small_pool_is_free()));
+	EXPECT_EQ(SMALL_POOL, sysfs_counter("free_bytes"));
+}
+
+/* When a race that starts now should end. TDMA_RACE_MS sets how long each runs. */
+static inline int64_t race_deadline(void)
+{
+	return now_ms() + strtol(getenv("TDMA_RACE_MS") ?: "1000", NULL, 10);
+}
+
 /*
  * Each test gets a client, and the pool's first SMALL_POOL bytes. The teardown checks that whatever
  * the test left allocated came back when its process exited.
@@ -33,10 +47,7 @@ FIXTURE_SETUP(pool)
 
 FIXTURE_TEARDOWN_PARENT(pool)
 {
-	EXPECT_TRUE(set_pool_file("quota_bytes", "max"));
-	EXPECT_TRUE(set_pool_file("unprivileged_phys", "0"));
-	EXPECT_TRUE(EVENTUALLY(small_pool_is_free()));
-	EXPECT_EQ(SMALL_POOL, sysfs_counter("free_bytes"));
+	expect_small_pool_back(_metadata);
 }
 
 static inline int run_pool_tests(int argc, char **argv)

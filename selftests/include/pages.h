@@ -3,7 +3,9 @@
 #ifndef SELFTESTS_PAGES_H
 #define SELFTESTS_PAGES_H
 
+#include <linux/io_uring.h>
 #include <setjmp.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "common_test.h"
@@ -136,6 +138,18 @@ static inline int pin_page(void *address)
 		ksft_exit_fail_msg("cannot splice %p into a pipe (errno %d)\n", address, errno);
 	close(ends[1]);
 	return ends[0];
+}
+
+/* Pin as RDMA, VFIO and GPU drivers do. Returns a descriptor to close, or a negative errno. */
+static inline int pin_long_term(void *address, size_t length)
+{
+	struct iovec range = { address, length };
+	struct io_uring_params params = {};
+	int ring = (int)syscall(SYS_io_uring_setup, 1, &params);
+
+	if (ring < 0 || syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &range, 1))
+		return -errno;
+	return ring;
 }
 
 #endif /* SELFTESTS_PAGES_H */

@@ -3,7 +3,6 @@
  * What the module relies on the kernel's memory management to do, and to leave undone. A failure
  * here on a new kernel means that the module must change. Documentation/kernels.md has the list.
  */
-#include <linux/io_uring.h>
 #include <linux/kernel-page-flags.h>
 #include <linux/mempolicy.h>
 #include <sys/syscall.h>
@@ -97,18 +96,6 @@ TEST_F(pool, a_reference_to_any_page_counts_for_its_granule)
 			ASSERT_TRUE(EVENTUALLY(!sysfs_counter("quarantined_bytes")));
 		}
 	}
-}
-
-/* Pin as RDMA, VFIO and GPU drivers do. Returns a descriptor to close, or a negative errno. */
-static int pin_long_term(void *address, size_t length)
-{
-	struct iovec range = { address, length };
-	struct io_uring_params params = {};
-	int ring = (int)syscall(SYS_io_uring_setup, 1, &params);
-
-	if (ring < 0 || syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &range, 1))
-		return -errno;
-	return ring;
 }
 
 TEST_F(pool, a_long_term_pin_is_taken_in_place_and_can_be_told_from_a_mapping)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Races over one granule. Once a free has returned, no mapping of the granule may be left, and two
- * clients never hold it at once. TDMA_RACE_MS sets how long each race runs.
+ * clients never hold it at once.
  */
 #include "kmod_test.h"
 
@@ -11,11 +11,6 @@ struct race {
 	atomic_bool stop;
 	atomic_long reads;
 };
-
-static int64_t race_deadline(void)
-{
-	return now_ms() + strtol(getenv("TDMA_RACE_MS") ?: "1000", NULL, 10);
-}
 
 static void *keep_faulting(void *argument)
 {

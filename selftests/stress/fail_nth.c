@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "file_test.h"
 #include "genl.h"
 #include "kmod_load.h"
 
@@ -122,11 +123,6 @@ static void fail_each(struct __test_metadata *_metadata, struct trial trial,
 }
 
 #define FAIL_EACH(args, ...) fail_each(_metadata, (struct trial){ .step = __VA_ARGS__ }, args)
-
-static int64_t or_errno(int64_t result)
-{
-	return result == -1 ? -errno : result;
-}
 
 static int64_t open_device(struct call_args *args)
 {
