@@ -354,6 +354,26 @@ TEST_F(lib, a_child_shares_imports_under_every_policy)
 	test_fork(_metadata, TDMA_OPEN_FORK_COPY);
 }
 
+/* As libibverbs does after ibv_fork_init(). */
+static int keep_from_children(void *context, struct tdma_grant *grant)
+{
+	return madvise(grant->base, grant->length, MADV_DONTFORK) ? -errno : 0;
+}
+
+TEST_F(lib, a_hook_does_not_keep_an_import_from_a_child)
+{
+	struct tdma_allocator *a = OPEN_WITH(.hooks = &(struct tdma_hooks){ keep_from_children });
+	char *buffer = import_new(a, MIB);
+	pid_t child;
+
+	IN_CHILD(child)
+		memset(buffer, 2, MIB);
+	EXPECT_EQ(0, wait_for(child));
+	EXPECT_TRUE(all_bytes(buffer, MIB, 2));
+	EXPECT_EQ(0, tdma_free(buffer));
+	close_empty(_metadata, a, 0);
+}
+
 TEST_F(lib, an_import_has_a_physical_address_even_in_a_child)
 {
 	char *buffer = import_new(self->a, 3 * GRANULE + 7);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
@@ -33,8 +34,11 @@ static int call_grant_hook(const struct tdma_config *config, struct tdma_import 
 	err = import->file.read_only ? config->grant_read_only(config->hooks.context, &copy) :
 				       config->hooks.grant(config->hooks.context, &copy);
 	import->grant.cookie = copy.cookie;
-	if (!err)
+	if (!err) {
+		/* Undoes ibv_fork_init()'s MADV_DONTFORK, which only private pages need. */
+		madvise(import->grant.base, import->grant.length, MADV_DOFORK);
 		return 0;
+	}
 	err = err > 0 ? EIO : -err;
 	return tdma_fail(err, "the grant hook refused %s: %s", TDMA_BYTES(import->grant.length),
 			 strerror(err));
