@@ -158,6 +158,16 @@ static int register_for_reading(void *pd, struct tdma_grant *grant)
 	return grant->cookie ? 0 : -errno;
 }
 
+/* Linux 6.1 pins for writing whatever the access, and so refuses even shmem. */
+static bool rdma_takes_read_only_mappings(struct ibv_pd *pd)
+{
+	int fd = memfd_create("control", MFD_CLOEXEC);
+	void *page = ftruncate(fd, PAGE) ? NULL :
+		     mmap(NULL, PAGE, PROT_READ, MAP_SHARED, reopen(fd, O_RDONLY), 0);
+
+	return ibv_reg_mr(pd, page, PAGE, 0);
+}
+
 /* A driver that had pinned a private copy would not see the later write. */
 TEST_F(shared, rdma_reads_a_read_only_import)
 {
@@ -165,6 +175,8 @@ TEST_F(shared, rdma_reads_a_read_only_import)
 	char *own = tdma_calloc(a, 1, COPY), *buffer, pattern[COPY];
 	int fd = new_file(SIZE), reader = reopen(fd, O_RDONLY);
 
+	if (!rdma_takes_read_only_mappings(self->rdma.pd))
+		SKIP(return, "this kernel's RDMA refuses a read-only mapping of a memfd too");
 	ASSERT_EQ(0, tdma_set_read_only_hook(a, rdma_register));
 	EXPECT_FAILS(tdma_import(a, reader, 0), EFAULT, "the grant hook refused");
 	ASSERT_EQ(0, tdma_set_read_only_hook(a, register_for_reading));

@@ -362,7 +362,8 @@ static int keep_from_children(void *context, struct tdma_grant *grant)
 
 TEST_F(lib, a_hook_does_not_keep_an_import_from_a_child)
 {
-	struct tdma_allocator *a = OPEN_WITH(.hooks = &(struct tdma_hooks){ keep_from_children });
+	struct tdma_hooks hooks = { .grant = keep_from_children };
+	struct tdma_allocator *a = OPEN_WITH(.hooks = &hooks);
 	char *buffer = import_new(a, MIB);
 	pid_t child;
 
