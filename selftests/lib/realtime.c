@@ -1,31 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * A SCHED_FIFO thread that preempts the holder of the allocator's lock must not spin, since the
- * holder cannot run until it stops. Spinning leaves nothing to count, so this counts the calls that
- * take far more processor time than they do behind a mutex, on which a waiter sleeps at once.
+ * holder cannot run until it stops. Spinning is bounded by the clock. So that the verdict does not
+ * depend on the machine's load, that thread has a clock that advances only when it is read.
  */
 #include <sched.h>
+#include <sys/syscall.h>
 
 #include "lib_batch.h"
 
-#define WAKE_UPS	300
-/* What a bounded spin, and a few more system calls than the mutex's, may add. */
-#define ALLOWANCE_NS	20000
+#define CONTENDED_PAIRS	100
+#define MOST_WAKE_UPS	20000
+#define NS_PER_READING	100
+/* About what it costs to sleep and be woken. */
+#define MOST_SPIN_NS	5000
+
+static __thread bool has_own_clock;
+static __thread long own_clock_ns;
+
+/* The library's calls come here too. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	if (!has_own_clock)
+		return (int)syscall(SYS_clock_gettime, clock, now);
+	own_clock_ns += NS_PER_READING;
+	*now = (struct timespec){ own_clock_ns / 1000000000, own_clock_ns % 1000000000 };
+	return 0;
+}
 
 struct contest {
 	struct batch low, high;
-	pthread_mutex_t *mutex;		/* around every pair, or NULL */
 	atomic_bool over;
-	int64_t pair_ns[WAKE_UPS];
+	int contended_pairs;
+	long longest_spin_ns;
 };
 
-static void replace_one(struct contest *contest, struct batch *batch)
+static void replace_one(struct batch *batch)
 {
-	if (contest->mutex)
-		pthread_mutex_lock(contest->mutex);
 	replace_slot(batch, next_random(&batch->seed) % batch->count);
-	if (contest->mutex)
-		pthread_mutex_unlock(contest->mutex);
 }
 
 static void stay_busy(void *argument)
@@ -33,40 +46,24 @@ static void stay_busy(void *argument)
 	struct contest *contest = argument;
 
 	while (!contest->over)
-		replace_one(contest, &contest->low);
+		replace_one(&contest->low);
 }
 
 static void interrupt(void *argument)
 {
 	struct contest *contest = argument;
 
-	for (int i = 0; i < WAKE_UPS; i++) {
-		int64_t start;
-
+	has_own_clock = true;
+	for (int i = 0; i < MOST_WAKE_UPS && contest->contended_pairs < CONTENDED_PAIRS; i++) {
 		usleep(500);
-		start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		replace_one(contest, &contest->high);
-		contest->pair_ns[i] = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+		own_clock_ns = 0;
+		replace_one(&contest->high);
+		contest->contended_pairs += own_clock_ns > 0;
+		if (own_clock_ns > contest->longest_spin_ns)
+			contest->longest_spin_ns = own_clock_ns;
 	}
+	has_own_clock = false;
 	contest->over = true;
-}
-
-static int compare_times(const void *left, const void *right)
-{
-	int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-
-	return (a > b) - (a < b);
-}
-
-/* Leaves the times sorted. */
-static void run_contest(struct member *crew, struct contest *contest, pthread_mutex_t *mutex)
-{
-	contest->mutex = mutex;
-	contest->over = false;
-	begin_job(&crew[1], interrupt, contest);
-	run_job(&crew[0], stay_busy, contest);
-	await_job(&crew[1]);
-	qsort(contest->pair_ns, WAKE_UPS, sizeof(*contest->pair_ns), compare_times);
 }
 
 /* Put both threads on one processor, the second at the higher priority. Returns 0 or an errno. */
@@ -86,11 +83,9 @@ static int make_realtime(struct member *crew)
 
 TEST_F(lib, a_thread_does_not_spin_on_a_holder_that_it_preempted)
 {
-	pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 	struct member *crew = crew_start(2);
-	int err = make_realtime(crew), slow = 0;
-	struct contest contest;
-	int64_t bound_ns;
+	struct contest contest = { 0 };
+	int err = make_realtime(crew);
 
 	if (err) {
 		crew_end(crew, 2);
@@ -101,13 +96,12 @@ TEST_F(lib, a_thread_does_not_spin_on_a_holder_that_it_preempted)
 	/* Grow the heap now, so that no pair has to. */
 	EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, 128 * MIB, 0)));
 
-	run_contest(crew, &contest, &mutex);
-	bound_ns = 2 * contest.pair_ns[WAKE_UPS * 3 / 4] + ALLOWANCE_NS;
-	run_contest(crew, &contest, NULL);
-	for (int i = 0; i < WAKE_UPS; i++)
-		slow += contest.pair_ns[i] > bound_ns;
-	TH_LOG("%d of %d pairs took over %jd ns", slow, WAKE_UPS, (intmax_t)bound_ns);
-	EXPECT_LE(slow, WAKE_UPS / 5);
+	begin_job(&crew[1], interrupt, &contest);
+	run_job(&crew[0], stay_busy, &contest);
+	await_job(&crew[1]);
+	EXPECT_EQ(CONTENDED_PAIRS, contest.contended_pairs);
+	/* A pair may wait for the allocator's lock and for a CPU heap's, in each of its calls. */
+	EXPECT_LE(contest.longest_spin_ns, 4 * MOST_SPIN_NS);
 
 	crew_end(crew, 2);
 	end_batch(&contest.low);
