@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Large buffers while threads contend for an allocator, which turns on its CPU heaps. */
+#include <sched.h>
+
 #include "lib_test.h"
 
 #define THREADS		8
@@ -117,8 +119,39 @@ TEST_F(contended, buffers_outlive_their_heap)
 	EXPECT_EQ(0, in_use);
 	EXPECT_EQ(0, tdma_check(self->a));
 	EXPECT_EQ(0, free_all((void **)buffers, ARRAY_SIZE(buffers)));
-	EXPECT_EQ(ODD_SIZE, stats_of(self->a).bytes_fenced);
+	/* Rounded up to its alignment, as without contention. */
+	EXPECT_EQ(104 * KIB, stats_of(self->a).bytes_fenced);
 	done = true;
+}
+
+/* The free space in the heaps is charged, and so a new peak shows it. */
+static uint64_t free_in_heaps(struct tdma_allocator *a)
+{
+	void *too_large_for_them = tdma_alloc(a, 100 * MIB, 0);
+	struct tdma_stats stats = stats_of(a);
+
+	errors += !too_large_for_them || tdma_free(too_large_for_them);
+	return stats.peak_bytes_in_use - stats.bytes_in_use;
+}
+
+TEST_F(contended, a_heap_that_has_to_grow_keeps_to_its_bound)
+{
+	void *buffers[3], *gaps[2];
+	cpu_set_t here;
+
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(here), &here));
+	ASSERT_TRUE(activate(self->a));
+	for (size_t i = 0; i < 2; i++) {
+		gaps[i] = tdma_alloc(self->a, 5 * MIB / 2, 0);
+		buffers[i] = tdma_alloc(self->a, ODD_SIZE, 0);
+	}
+	EXPECT_EQ(0, free_all(gaps, 2));
+	/* Its chunk is nearly empty, but has no gap for this. */
+	buffers[2] = tdma_alloc(self->a, 3 * MIB, 0);
+	EXPECT_GE(stats_of(self->a).bytes_in_use + 8 * MIB, free_in_heaps(self->a));
+	EXPECT_EQ(0, free_all(buffers, 3));
 }
 
 TEST_F(contended, they_stay_off_under_a_limit_and_in_a_half_full_pool)
@@ -159,6 +192,43 @@ TEST_F(contended, their_free_space_fails_no_allocation)
 	buffers[0] = tdma_alloc(self->a, 256 * MIB, 0);
 	EXPECT_NE(NULL, buffers[0]);
 	EXPECT_EQ(0, tdma_free(buffers[0]));
+}
+
+static void *provide(void *context, size_t length, size_t align)
+{
+	return aligned_alloc(align, length);
+}
+
+static void take_back(void *context, void *base, size_t length)
+{
+	free(base);
+}
+
+static atomic_bool enough;
+
+static void *keep_allocating(void *a)
+{
+	while (!enough)
+		errors += !!tdma_free(tdma_alloc(a, ODD_SIZE, 0));
+	return NULL;
+}
+
+/* A provider has no window, and only a reserve gives it a size. */
+TEST_F(contended, they_work_in_a_providers_reserve)
+{
+	struct tdma_provider provider = { .alloc = provide, .free = take_back };
+	struct tdma_allocator *a = OPEN_WITH(.backend = TDMA_BACKEND_PROVIDER, .reserve = 64 * MIB,
+					     .provider = &provider);
+	pthread_t threads[THREADS];
+
+	ASSERT_NE(NULL, a);
+	for (size_t i = 0; i < THREADS; i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, keep_allocating, a));
+	EXPECT_TRUE(EVENTUALLY(stats_of(a).peak_bytes_in_use >= 8 * MIB));
+	enough = true;
+	for (size_t i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+	close_empty(_metadata, a, 64 * MIB);
 }
 
 #define STEPS 20000

@@ -55,7 +55,7 @@ static struct tdma_cpu_heap *lock_local(struct tdma_cpu_heaps *set)
 
 static void *place(struct tdma_cpu_heap *cpu, size_t size, size_t align)
 {
-	size_t span = align_up(size, TDMA_HEAP_UNIT);
+	size_t span = align_up(size, align);
 	struct tdma_extent *e;
 
 	tdma_assert_held(&cpu->lock);
@@ -216,7 +216,7 @@ void tdma_cpu_heaps_dissolve_sparse(struct tdma_cpu_heaps *set)
 
 static int start(struct tdma_cpu_heap *cpu, struct tdma_arena *arena)
 {
-	size_t length = arena->backend->length;
+	size_t length = arena->heap.tail.offset - arena->base;
 
 	if (tdma_heap_init(&cpu->heap, arena->base, length, length))
 		return -ENOMEM;
@@ -278,6 +278,7 @@ void *tdma_cpu_heap_grow_and_alloc(struct tdma_cpu_heaps *set, size_t size, size
 {
 	struct tdma_cpu_heap *cpu;
 	void *ptr = NULL;
+	bool sparse;
 
 	if (!set->arena)
 		return NULL;
@@ -288,9 +289,12 @@ void *tdma_cpu_heap_grow_and_alloc(struct tdma_cpu_heaps *set, size_t size, size
 		if (!ptr && !borrow_chunk(set, cpu, size, total_bytes))
 			ptr = place(cpu, size, align);
 	}
+	sparse = ptr && is_sparse(cpu);
 	tdma_unlock(&cpu->lock);
 	if (!ptr)
 		tdma_cpu_heaps_stop(set);
+	else if (sparse)
+		tdma_cpu_heaps_dissolve_sparse(set);
 	return ptr;
 }
 

@@ -45,7 +45,7 @@ static inline bool tdma_is_borrowed(struct tdma_map_leaf *leaf, uintptr_t addr)
 
 /* These two must be called without the ledger's lock, and only once the heaps have been active. */
 
-/* Returns a buffer, aligned to at most a page, or NULL if this processor's heap has to grow. */
+/* Returns a buffer, or NULL if this processor's heap has to grow. @align is 64 to a page. */
 void *tdma_cpu_heap_alloc(struct tdma_cpu_heaps *set, size_t size, size_t align);
 /* Returns whether @addr was a buffer of a CPU heap. @now_sparse asks for the next function. */
 bool tdma_cpu_heap_free(struct tdma_cpu_heaps *set, struct tdma_map_leaf *leaf, uintptr_t addr,
