@@ -262,6 +262,38 @@ TEST(the_child_calls_none_of_the_parents_hooks_or_fences)
 	EXPECT_EQ(0, wait_for(child));
 }
 
+/* The fork holds every allocator's lock, so a hook that used another one would never return. */
+TEST(flushing_the_caches_for_a_fork_calls_no_hook)
+{
+	static void *buffers[48 * MIB / (32 * KIB)];
+	const size_t per_granule = GRANULE / (32 * KIB);
+	struct registry registry = { 0 };
+	struct tdma_allocator *a = open_hooked(&registry, 0);
+	int releases;
+	pid_t child;
+
+	ASSERT_EQ(ARRAY_SIZE(buffers), alloc_until_full(a, 32 * KIB, buffers, ARRAY_SIZE(buffers)));
+	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++) {
+		if (i % per_granule == per_granule / 2)
+			continue;
+		EXPECT_EQ(0, tdma_free(buffers[i]));
+		buffers[i] = NULL;
+	}
+	/* The grants are now over the budget, and only a cached block keeps the first. */
+	EXPECT_EQ(0, tdma_trim(a));
+	EXPECT_EQ(0, tdma_free(buffers[per_granule / 2]));
+	buffers[per_granule / 2] = NULL;
+
+	releases = registry.releases;
+	IN_CHILD(child)
+		EXPECT_EQ(0, tdma_check(a));
+	EXPECT_EQ(0, wait_for(child));
+	EXPECT_EQ(releases, registry.releases);
+	EXPECT_EQ(0, free_all(buffers, ARRAY_SIZE(buffers)));
+	EXPECT_LT(releases, registry.releases);
+	close_empty(_metadata, a, 0);
+}
+
 /* Counts the programs that ran. fork() is forbidden here, and this is what to use instead. */
 static bool spawn_true(void *count)
 {

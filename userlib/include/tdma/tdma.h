@@ -123,7 +123,8 @@ struct tdma_grant {
  *	more than the allocation needs with -ENOMEM, -ENOSPC, -EDQUOT or -EAGAIN,
  *	it is asked again for less.
  * @release: called before a grant is returned to the backend or merged with its
- *	neighbours, which any call that allocates or frees may do
+ *	neighbours. Any call on the allocator or its buffers may do that, and so
+ *	may the exit of a thread that has used it. fork() never does.
  * @context: passed to both callbacks
  *
  * With hooks, a buffer never spans two grants, a grant is only released whole,

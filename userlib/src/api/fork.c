@@ -41,12 +41,24 @@ static bool try_lock_all(void)
 	return true;
 }
 
+/* No hook or provider may run now: it could need another allocator, or a driver's fork lock. */
+static void stop_caches(struct tdma_allocator *a)
+{
+	struct tdma_store *store = a->state.store;
+
+	if (!store)
+		return;
+	store->arena.keeps_empty = true;
+	tdma_caches_stop(&a->caches);
+	store->arena.keeps_empty = false;
+}
+
 static void before_fork(void)
 {
 	while (!try_lock_all())
 		continue;
 	tdma_for_each_allocator(a)
-		tdma_caches_stop(&a->caches);
+		stop_caches(a);
 	tdma_snapshots_prepare();
 }
 

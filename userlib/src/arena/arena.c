@@ -78,7 +78,8 @@ void tdma_arena_put_registered(struct tdma_arena *arena, struct tdma_extent *e, 
 	e = tdma_heap_put(&arena->heap, e, zeroed);
 	if (tdma_is_empty_grant(e)) {
 		tdma_registry_add_empty(&arena->registry, e);
-		arena->registry.on_empty(arena);
+		if (!arena->keeps_empty)
+			arena->registry.on_empty(arena);
 	}
 	arena->registry.consolidation_due =
 		tdma_should_consolidate(&arena->registry, tdma_arena_in_use(arena));

@@ -53,6 +53,7 @@ struct tdma_arena {
 	bool poisons;			/* debug mode */
 	bool inherited;			/* from the parent process: extents can only be freed */
 	bool hooks_detached;		/* never call the hooks again */
+	bool keeps_empty;		/* for now, a free must release no grant */
 	struct tdma_registry registry;
 	struct tdma_heap heap;
 
