@@ -223,6 +223,26 @@ TEST(stuck_fences_cost_the_others_few_polls_and_little_memory)
 	}
 }
 
+TEST(cached_blocks_that_fill_a_limit_cost_few_polls)
+{
+	struct tdma_allocator *a = OPEN_WITH(.backend = TDMA_BACKEND_HOST, .limit = MANY * 64 + MIB,
+					     .flags = TDMA_OPEN_LIMIT_FENCED);
+
+	for (size_t i = 0; i < MANY; i++)
+		ASSERT_TRUE(submit_stuck(a, 64));
+	polls = 0;
+	for (int i = 0; i < 100; i++) {
+		void *small = tdma_alloc(a, 32 * KIB, 0), *large;
+
+		EXPECT_EQ(0, tdma_free(small));
+		large = tdma_alloc(a, MIB, 0);
+		EXPECT_TRUE(small && large && !tdma_free(large));
+	}
+	EXPECT_GT(100 * 64, polls);
+	tdma_detach(a);
+	tdma_close(a);
+}
+
 TEST(streams_that_have_drained_leave_nothing)
 {
 	struct tdma_allocator *a = open_host(0);

@@ -73,6 +73,16 @@ static bool make_room_under_limit(struct search *search)
 	return is_within_limit(search);
 }
 
+/* Where fenced bytes count too. Polling every fence comes last, as it costs the most. */
+static void reclaim_under_limit(struct search *search)
+{
+	struct tdma_allocator *a = search->a;
+
+	if (!tdma_fences_reclaim_some(a, search->request->span, is_within_limit, search) &&
+	    !make_room_under_limit(search))
+		tdma_fences_reclaim_all(a, is_within_limit, search);
+}
+
 /* Returns whether that ended the search. Other threads may have run since the last call. */
 static bool try_place(void *context)
 {
@@ -146,7 +156,7 @@ static int find_memory(struct search *search)
 		tdma_arena_consolidate(&a->state.store->arena);
 	}
 	if (retries && a->ledger.limit_counts_fenced && !is_within_limit(search))
-		tdma_fences_reclaim_all(a, is_within_limit, search);
+		reclaim_under_limit(search);
 	if (try_place(search) || search->err == TDMA_OVER_LIMIT)
 		return search->err;
 	if (!retries)
