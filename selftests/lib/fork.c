@@ -322,8 +322,8 @@ static void spawn_on_event(void *count, const struct tdma_event *event)
 TEST(a_callback_may_spawn_a_program)
 {
 	int hooks = 0, events = 0, fences = 0;
-	struct tdma_allocator *a =
-		OPEN_WITH(.hooks = &(struct tdma_hooks){ spawn_on_grant, spawn_on_release, &hooks });
+	struct tdma_hooks spawning = { spawn_on_grant, spawn_on_release, &hooks };
+	struct tdma_allocator *a = OPEN_WITH(.hooks = &spawning);
 	void *buffer;
 
 	ASSERT_EQ(0, tdma_set_reporter(a, spawn_on_event, &events));
