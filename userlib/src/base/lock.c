@@ -13,6 +13,7 @@
 #define SPIN_NS			50000
 #define FIRST_TIMEOUT_NS	1000000
 #define LONGEST_TIMEOUT_NS	256000000
+#define HELD_WITH_SLEEPERS	0x00010001
 
 static void relax(void)
 {
@@ -64,12 +65,12 @@ static bool spin(struct tdma_lock *lock)
 	return false;
 }
 
-static void futex(struct tdma_lock *lock, int op, long timeout_ns)
+static void futex(struct tdma_lock *lock, int op, int value, long timeout_ns)
 {
 	const long timeout[2] = { 0, timeout_ns };	/* SYS_futex takes longs, not time_t */
 	int saved = errno;
 
-	syscall(SYS_futex, &lock->held, op, 1, timeout, NULL, 0);
+	syscall(SYS_futex, &lock->held, op, value, timeout, NULL, 0);
 	errno = saved;
 }
 
@@ -81,24 +82,25 @@ bool tdma_lock_timeout(struct tdma_lock *lock, int timeout_ms)
 	if (spin(lock))
 		return true;
 	backoff = tdma_backoff_start(timeout_ms);
-	do {
-		/* Left set on success, so that this thread's unlock wakes the next sleeper. */
+	for (;;) {
+		/* Left set on return, so that the next unlock wakes the next sleeper. */
 		bool was_set = atomic_exchange(&lock->has_sleepers, true);
 
 		if (tdma_trylock(lock))
 			return true;
+		if (tdma_now_ns() >= backoff.deadline_ns)
+			return false;
 		/* An unlock can miss only a flag that has just been set. */
 		if (!was_set || !sleep_ns || timeout_ms >= 0)
 			sleep_ns = FIRST_TIMEOUT_NS;
 		else if (sleep_ns < LONGEST_TIMEOUT_NS)
 			sleep_ns *= 4;
-		futex(lock, FUTEX_WAIT_PRIVATE, sleep_ns);
-	} while (tdma_now_ns() < backoff.deadline_ns);
-	return false;
+		futex(lock, FUTEX_WAIT_PRIVATE, HELD_WITH_SLEEPERS, sleep_ns);
+	}
 }
 
 void tdma_lock_wake(struct tdma_lock *lock)
 {
 	store_relaxed(&lock->has_sleepers, false);
-	futex(lock, FUTEX_WAKE_PRIVATE, 0);
+	futex(lock, FUTEX_WAKE_PRIVATE, 1, 0);
 }

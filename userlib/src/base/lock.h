@@ -15,9 +15,9 @@
 #include "base/assert.h"
 
 struct tdma_lock {
-	_Atomic int held;
+	/* These two are one futex word, so that nobody falls asleep once either has been cleared. */
+	_Atomic uint16_t held, has_sleepers;
 	atomic_uint unlocks;
-	atomic_bool has_sleepers;
 	_Atomic pthread_t holder;	/* kept only for assertions */
 };
 
