@@ -13,6 +13,11 @@
 
 #include "features.h"
 
+/* Locks and leases used to be in <linux/fs.h>. */
+#ifdef TDMA_HAVE_FILELOCK_H
+#include <linux/filelock.h>
+#endif
+
 #ifndef TDMA_HAVE_SYSTEM_DFL_WQ
 #define system_dfl_wq system_unbound_wq
 #endif

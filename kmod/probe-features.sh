@@ -50,6 +50,7 @@ D_MAKE_PERSISTENT|linux/fs.h|(void)d_make_persistent
 INODE_SET_CTIME|linux/fs.h|(void)inode_set_ctime_current
 INODE_SET_MTIME|linux/fs.h|(void)inode_set_mtime_to_ts
 SIMPLE_INODE_INIT_TS|linux/fs.h|(void)simple_inode_init_ts
+FILELOCK_H|linux/filelock.h|(void)generic_setlease
 COPY_SPLICE_READ|linux/fs.h|(void)copy_splice_read
 FOLIO_ALLOC_GIGANTIC|linux/gfp.h|(void)folio_alloc_gigantic_noprof
 END

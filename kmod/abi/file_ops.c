@@ -186,6 +186,7 @@ static const struct file_operations tdma_file_fops = {
 	.splice_write = iter_file_splice_write,
 	.fallocate = tdma_file_fallocate,
 	.fsync = noop_fsync,
+	.setlease = generic_setlease,
 	.mmap = tdma_file_mmap,
 	.get_unmapped_area = thp_get_unmapped_area,
 	.unlocked_ioctl = tdma_file_ioctl,

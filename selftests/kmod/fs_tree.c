@@ -174,6 +174,7 @@ TEST_F(fs, locks_exclude_each_other)
 	EXPECT_EQ(-EAGAIN, or_errno(fcntl(second, F_SETLK, &range)));
 	close(first);
 	EXPECT_EQ(0, flock(second, LOCK_EX | LOCK_NB) || fcntl(second, F_SETLK, &range));
+	EXPECT_EQ(0, fcntl(second, F_SETLEASE, F_WRLCK));
 }
 
 TEST_F(fs, every_kind_of_name_counts_against_the_inodes)

@@ -4,7 +4,6 @@
  * left to fail. Each time the call must succeed, or fail with a fitting errno and leak nothing.
  */
 #include <dirent.h>
-#include <sys/stat.h>
 
 #include "file_test.h"
 #include "genl.h"
@@ -83,7 +82,8 @@ static bool run_failing(const struct trial *trial, struct call_args *args, int n
 static const char *describe_state(void)
 {
 	static char text[256];
-	int next_fd = dup(0), users;
+	int next_fd = dup(0), users, files;
+	struct statfs mounted = {};
 
 	close(next_fd);
 	if (access("/sys/module/tdma", F_OK))
@@ -91,9 +91,13 @@ static const char *describe_state(void)
 		       number_in("/proc/devices", " tdma") < 0 &&
 		       number_in("/proc/iomem", ": tdma") < 0 ? "unloaded" : "half unloaded";
 	users = genl_dump(TDMA_CMD_GET_USERS, NULL, NULL);
-	snprintf(text, sizeof(text), "free %zu used %zu clients %zu users %d references %zu fd %d",
+	files = genl_dump(TDMA_CMD_GET_FILES, NULL, NULL);
+	statfs(MOUNT_POINT, &mounted);
+	snprintf(text, sizeof(text),
+		 "free %zu used %zu clients %zu users %d files %d inodes %zu references %zu fd %d",
 		 sysfs_counter("free_bytes"), sysfs_counter("used_bytes"), sysfs_counter("clients"),
-		 users, number_in("/sys/module/tdma/refcnt", ""), next_fd);
+		 users, files, mounted.f_files - mounted.f_ffree,
+		 number_in("/sys/module/tdma/refcnt", ""), next_fd);
 	return text;
 }
 
@@ -293,6 +297,120 @@ TEST_F_TIMEOUT(pool, mmap_and_fault, 300)
 	FAIL_EACH(args, map_huge);
 }
 
+static int64_t make_anonymous(struct call_args *args)
+{
+	return create_anonymous(&args->c, GRANULE);
+}
+
+static int64_t mount_again(struct call_args *args)
+{
+	return mount_tdmafs("d", "pool=0,size=4M,nr_inodes=9");
+}
+
+static void unmount_again(struct call_args *args, int64_t unused)
+{
+	umount("d");
+}
+
+TEST_F_TIMEOUT(fs, anonymous_files_and_mounts, 600)
+{
+	struct call_args args = { .c = self->c };
+
+	ASSERT_EQ(0, mkdir("d", 0700));
+	FAIL_EACH(args, make_anonymous, close_result);
+	FAIL_EACH(args, mount_again, unmount_again);
+}
+
+static int64_t make_file(struct call_args *args)
+{
+	return or_errno(mknod("new", S_IFREG | 0600, 0));
+}
+
+static int64_t make_tmpfile(struct call_args *args)
+{
+	return or_errno(open(".", O_TMPFILE | O_RDWR, 0600));
+}
+
+static int64_t make_folder(struct call_args *args)
+{
+	return or_errno(mkdir("new", 0700));
+}
+
+static int64_t make_symlink(struct call_args *args)
+{
+	return or_errno(symlink("old", "new"));
+}
+
+static int64_t make_link(struct call_args *args)
+{
+	return or_errno(link("old", "new"));
+}
+
+static void remove_new(struct call_args *args, int64_t unused)
+{
+	remove("new");
+}
+
+TEST_F_TIMEOUT(fs, each_kind_of_name, 300)
+{
+	struct call_args args = {};
+
+	close(create_file("old", 0));
+	FAIL_EACH(args, make_file, remove_new);
+	FAIL_EACH(args, make_tmpfile, close_result);
+	FAIL_EACH(args, make_folder, remove_new);
+	FAIL_EACH(args, make_symlink, remove_new);
+	FAIL_EACH(args, make_link, remove_new);
+}
+
+/* The write needs two more granules, and copies into each. A short one is undone like any other. */
+static int64_t append(struct call_args *args)
+{
+	static const char bytes[2];
+
+	return or_errno(pwrite(args->fd, bytes, sizeof(bytes), 2 * GRANULE - 1));
+}
+
+static void shrink_back(struct call_args *args, int64_t unused)
+{
+	resize(args->fd, GRANULE);
+}
+
+/* A refusal is logged as an event, which takes memory. */
+static int64_t append_too_much(struct call_args *args)
+{
+	int64_t err = or_errno(pwrite(args->fd, "x", 1, SMALL_POOL));
+
+	return err == -ENOSPC ? or_errno(pread(args->fd, &err, 1, 0)) : err;
+}
+
+static int64_t export_from_file(struct call_args *args)
+{
+	return export_file(args->fd, 0, GRANULE, 0);
+}
+
+static int64_t ask_file_phys(struct call_args *args)
+{
+	return file_phys(args->fd, 0);
+}
+
+TEST_F_TIMEOUT(fs, using_a_file, 300)
+{
+	/* At the pool's end, so that the first write has to move it. */
+	struct call_args args = { .fd = create_file_at(&self->c, "a", SMALL_POOL - GRANULE, GRANULE) };
+
+	FAIL_EACH(args, append, shrink_back);
+	FAIL_EACH(args, append_too_much);
+	FAIL_EACH(args, export_from_file, close_result);
+	FAIL_EACH(args, ask_file_phys);
+	EXPECT_TRUE(is_intact(args.fd, GRANULE));
+	FAIL_EACH(args, map_huge);
+	FAIL_EACH(args, map_small);
+
+	/* A mapping or an export that failed must not still be counted. */
+	EXPECT_EQ(0, resize(args.fd, 0));
+}
+
 /* A failure can leave half a reply behind, so each try gets a new socket. */
 static int64_t talk(struct genl_request request)
 {
@@ -334,7 +452,7 @@ TEST_F_TIMEOUT(pool, netlink, 300)
 {
 	static const int dumps[] = {
 		TDMA_CMD_GET_POOLS, TDMA_CMD_GET_CLIENTS, TDMA_CMD_GET_MAP, TDMA_CMD_GET_USERS,
-		TDMA_CMD_GET_EVENTS,
+		TDMA_CMD_GET_EVENTS, TDMA_CMD_GET_FILES,
 	};
 	struct call_args args = { .family = genl_family(genl_socket()) };
 

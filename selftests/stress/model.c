@@ -18,7 +18,8 @@ _Static_assert(GRANULES == SMALL_GRANULES, "the model must cover the small pool"
 
 static const char *const outcome_names[OUTCOMES] = {
 	"granted", "full", "fragmented", "over quota", "busy", "idle kept", "idle lost",
-	"freed pinned", "freed exported", "forked", "moved", "invalid refused",
+	"freed pinned", "freed exported", "forked", "moved", "invalid refused", "file grew",
+	"file moved", "file held in place", "file refused",
 };
 
 static void start_worker(unsigned int index)
@@ -108,6 +109,16 @@ static bool all_outcomes_seen(void)
 	return all;
 }
 
+static int64_t find_pool_phys(void)
+{
+	struct client client = client_open();
+	int64_t offset = grant(&client, GRANULE);
+	int64_t phys = pagemap_phys(client.window + offset) - offset;
+
+	client_close(&client);
+	return phys;
+}
+
 static unsigned long long argument(int argc, char **argv, int index, unsigned long long fallback)
 {
 	unsigned long long value = fallback;
@@ -137,6 +148,9 @@ int main(int argc, char **argv)
 
 	ksft_print_header();
 	occupy_rest_of_pool();
+	model->pool_phys = find_pool_phys();
+	if (use_private_mounts() || mount_tdmafs(MOUNT_POINT, "mode=0777"))
+		ksft_exit_fail_msg("cannot mount tdmafs (errno %d)\n", errno);
 	ksft_set_plan(3);
 	ksft_print_msg("replay: selftests/vm/run -- %s %lu %llu %u\n", argv[0], operations,
 		       (unsigned long long)model->seed, model->nr_workers);

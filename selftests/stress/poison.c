@@ -3,6 +3,7 @@
  * Inject a memory failure, as a machine check would report it. The granule must be retired and
  * counted. If TDMA_SET_ASIDE names a range that memmap= set aside, a pool there is tested too.
  */
+#include "file_test.h"
 #include "kmod_load.h"
 
 #define SIZE	(16 * MIB)
@@ -101,6 +102,32 @@ TEST_F(poison, nobody_waits_for_a_run_that_a_retired_granule_rules_out)
 	EXPECT_EQ(-ENOSPC, GRANT(c, .length = SIZE - BAD, .timeout_ms = 1000));
 	EXPECT_EQ(BAD + GRANULE, grant(c, SIZE - BAD - GRANULE));
 	EXPECT_EQ(-ETIMEDOUT, GRANT(c, .length = SIZE - BAD - GRANULE, .timeout_ms = 1));
+}
+
+TEST_F(poison, a_file_keeps_its_other_pages_and_does_not_move)
+{
+	const size_t size = 2 * GRANULE, bad = BAD_PAGE - (BAD - GRANULE);
+	char pages[2 * PAGE];
+	int fd;
+
+	ASSERT_EQ(0, enter_tdmafs(NULL));
+	ASSERT_EQ(0, give_back(&self->c, BAD - GRANULE, size));
+	fd = create_file("a", size);
+	ASSERT_EQ(0, write_pattern(fd, 0, size));
+	poison_page(self->phys + BAD_PAGE);
+
+	EXPECT_EQ(PAGE, pread(fd, pages, sizeof(pages), bad - PAGE));
+	EXPECT_EQ(-EIO, or_errno(pread(fd, pages, 1, bad + 1)));
+	EXPECT_EQ(-EIO, write_pattern(fd, bad, bad + 1));
+	EXPECT_TRUE(has_pattern(fd, bad + PAGE, size));
+	ASSERT_EQ(0, give_back(&self->c, 0, BAD - GRANULE));
+	EXPECT_EQ(-EIO, resize(fd, size + 1));
+
+	ASSERT_EQ(0, resize(fd, bad - 1) || resize(fd, size));
+	EXPECT_TRUE(has_zeroes(fd, bad + PAGE, size));
+	ASSERT_EQ(0, close(fd) || unlink("a"));
+	ASSERT_EQ(0, give_back(&self->c, BAD + GRANULE, SIZE - BAD - GRANULE));
+	expect_retired(_metadata, &self->c);
 }
 
 int main(int argc, char **argv)

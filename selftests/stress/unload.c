@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Unloading the module while three processes, the visitors, use its device, its sysfs files and its
- * netlink family. Each visit_ function returns whether the module was there to serve it.
+ * Unloading the module while four processes, the visitors, use its device, sysfs files, netlink
+ * family and filesystem. Each visit_ function returns whether the module was there to serve it.
  */
 #include "genl.h"
 #include "kmod_load.h"
+#include "tdmafs.h"
 
 #define ROUNDS		10
 #define MAX_ROUNDS	300
 
-/* A pin or an export outlives the client, so that each gets to drop the module's last reference. */
+/* A pin, an export or a file outlives the client, so that each drops the last reference in turn. */
 static bool visit_device(int turn)
 {
 	int fd = open("/dev/tdma0", O_RDWR | O_CLOEXEC), hold;
@@ -25,7 +26,10 @@ static bool visit_device(int turn)
 	if (at < 0 || peek(c.window + at))
 		ksft_exit_fail_msg("an open client got no zeroed granule: %d\n", (int)at);
 	c.window[at] = 1;
-	hold = turn % 2 ? pin_page(c.window + at) : export_at(&c, at, GRANULE);
+	if (turn % 3)
+		hold = turn % 2 ? pin_page(c.window + at) : export_at(&c, at, GRANULE);
+	else
+		hold = create_anonymous(&c, 1);
 	client_close(&c);
 	close(hold);
 	return true;
@@ -41,7 +45,21 @@ static bool visit_netlink(int turn)
 	return genl_dump(turn % 2 ? TDMA_CMD_GET_MAP : TDMA_CMD_GET_CLIENTS, NULL, NULL) > 0;
 }
 
-static bool (*const visit[])(int turn) = { visit_device, visit_sysfs, visit_netlink };
+/* The file outlives the mount. */
+static bool visit_tdmafs(int turn)
+{
+	int err = mount_tdmafs(MOUNT_POINT, NULL), fd;
+
+	if (err == -ENODEV)
+		return false;
+	fd = create_file(MOUNT_POINT "/a", 1);
+	if (err || fd < 0 || umount2(MOUNT_POINT, MNT_DETACH))
+		ksft_exit_fail_msg("mounting gave %d, and making a file %d\n", err, fd);
+	close(fd);
+	return true;
+}
+
+static bool (*const visit[])(int turn) = { visit_device, visit_sysfs, visit_netlink, visit_tdmafs };
 
 #define VISITORS ARRAY_SIZE(visit)
 
@@ -99,19 +117,20 @@ static bool unload_at_first_chance(struct race *race)
 	return !err;
 }
 
-TEST_F_TIMEOUT(unloaded, rmmod_races_with_open_sysfs_and_netlink, 900)
+TEST_F_TIMEOUT(unloaded, rmmod_races_with_open_sysfs_netlink_and_mount, 900)
 {
 	struct race *race = shared_memory(sizeof(*race));
 	pid_t visitors[VISITORS];
 	int round;
 
+	ASSERT_EQ(0, use_private_mounts());
 	for (size_t i = 0; i < VISITORS; i++)
 		IN_CHILD(visitors[i])
 			keep_visiting(race, i);
 	/* A visitor that seldom met an unload has tested little, so go on until each often has. */
 	for (round = 0; round < ROUNDS || !all_at_least(race->raced, ROUNDS); round++) {
 		ASSERT_GT(MAX_ROUNDS, round);
-		ASSERT_LOADS("size=8M");
+		ASSERT_LOADS("size=16M");
 		ASSERT_TRUE(each_counts_again(race->served));
 		ASSERT_TRUE(unload_at_first_chance(race));
 		ASSERT_TRUE(each_counts_again(race->refused));
@@ -119,8 +138,8 @@ TEST_F_TIMEOUT(unloaded, rmmod_races_with_open_sysfs_and_netlink, 900)
 	race->over = true;
 	for (size_t i = 0; i < VISITORS; i++)
 		EXPECT_EQ(0, wait_for(visitors[i]));
-	TH_LOG("%d unloads overlapped %d opens, %d reads of sysfs and %d dumps", round,
-	       race->raced[0], race->raced[1], race->raced[2]);
+	TH_LOG("%d unloads overlapped %d opens, %d reads of sysfs, %d dumps and %d mounts", round,
+	       race->raced[0], race->raced[1], race->raced[2], race->raced[3]);
 }
 
 /* A dump calls into the module again each time that the reader empties the socket's buffer. */

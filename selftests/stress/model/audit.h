@@ -25,7 +25,7 @@ static struct granule_state expected_state(unsigned int granule)
 		const struct worker *worker = &model->workers[i];
 		const struct holding *holding = &worker->holdings[granule];
 		int owner = holding->owner, last_owner = holding->last_owner;
-		uint32_t client = last_owner == NOBODY ? 0 : worker->client_ids[last_owner];
+		uint32_t client = last_owner == NOBODY ? 0 : worker->holder_ids[last_owner];
 
 		if (owner != NOBODY && (!holding->idle || worker->idle_bits[owner] >> granule & 1))
 			return (struct granule_state){
@@ -77,6 +77,16 @@ static bool same_counter(const char *name, uint64_t expected)
 	return same(name, 0, expected, sysfs_counter(name));
 }
 
+static uint64_t bytes_in_files(void)
+{
+	uint64_t bytes = 0;
+
+	for (unsigned int i = 0; i < model->nr_workers; i++)
+		for (int g = 0; g < GRANULES; g++)
+			bytes += model->workers[i].holdings[g].owner == THE_FILE ? GRANULE : 0;
+	return bytes;
+}
+
 static bool counters_agree(const struct snapshot *snapshot)
 {
 	uint64_t bytes[TDMA_EXTENT_RETIRED + 1] = {}, run = 0, longest = 0;
@@ -92,6 +102,7 @@ static bool counters_agree(const struct snapshot *snapshot)
 	       same_counter("used_bytes",
 			    occupied + bytes[TDMA_EXTENT_USED] + bytes[TDMA_EXTENT_IDLE]) &&
 	       same_counter("idle_bytes", bytes[TDMA_EXTENT_IDLE]) &&
+	       same_counter("file_bytes", bytes_in_files()) &&
 	       same_counter("exported_bytes", bytes[TDMA_EXTENT_EXPORTED]) &&
 	       same_counter("quarantined_bytes", bytes[TDMA_EXTENT_QUARANTINED]) &&
 	       same_counter("clients", CLIENTS * model->nr_workers + !!occupied);

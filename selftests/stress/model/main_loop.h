@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "holds.h"
+#include "file_ops.h"
 #include "invalid.h"
 
 #define OP(name, weight) { #name, op_##name, weight }
@@ -22,6 +22,8 @@ static const struct operation {
 	OP(phys, 80), OP(info, 60), OP(touch, 400), OP(advise, 50), OP(protect, 10), OP(move, 10),
 	OP(pin, 30), OP(pin_long_term, 5), OP(export, 20), OP(use_export, 20),
 	OP(invalid_ioctl, 200), OP(invalid_mmap, 20), OP(fork, 1), OP(reopen, 1),
+	OP(file_resize, 40), OP(file_map, 10), OP(file_touch, 40), OP(file_hold, 8),
+	OP(file_close, 5),
 };
 
 /* Become one of the model's users, in the device's group. Worker 0 keeps root's capabilities. */
@@ -46,7 +48,7 @@ static void pause_for_audit(unsigned int audit)
 		char path[64];
 
 		snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", clients[i].fd);
-		self->client_ids[i] = number_in(path, "tdma-client:");
+		self->holder_ids[i] = number_in(path, "tdma-client:");
 	}
 	/* Read the idle bitmaps only once all have paused: until then, one may take a granule. */
 	self->paused_for = audit;
@@ -79,6 +81,7 @@ static void run_worker(unsigned int index)
 	holdings = self->holdings;
 	random_state = model->seed ^ ((uint64_t)self->generation * MAX_WORKERS + index) << 32;
 
+	pagemap = open_pagemap();
 	change_user();
 	for (int i = 0; i < CLIENTS; i++)
 		open_client(i);

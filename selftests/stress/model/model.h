@@ -2,11 +2,11 @@
 /*
  * The model of a pool that model.c checks the module against.
  *
- * A worker is a process with CLIENTS clients. It writes a stamp, a word with its pid, into each
- * granule that it is granted. A claim is its record that it owns, pins or exports a granule. It
- * adds the claim after the kernel call that takes the granule, and drops it before the call that
- * releases it. So the kernel must never grant a granule that any worker claims. Each worker writes
- * only its own record, so that it can be killed at any point.
+ * A worker is a process with CLIENTS clients and at most one file. It writes a stamp, a word with
+ * its pid, into each granule that it is granted. A claim is its record that it owns, pins or
+ * exports a granule. It adds the claim after the kernel call that takes the granule, and drops it
+ * before the call that releases it. So the kernel must never grant a granule that any worker
+ * claims. Each worker writes only its own record, so that it can be killed at any point.
  */
 #ifndef SELFTESTS_MODEL_H
 #define SELFTESTS_MODEL_H
@@ -23,11 +23,13 @@
 #define QUOTA_GRANULES	20
 #define FIRST_UID	61000
 #define NOBODY		(-1)
+#define THE_FILE	CLIENTS	/* as an owner */
+#define MAX_FILE_GRANULES 4
 
 struct holding {
 	atomic_int claims;
-	int owner;	/* which of the worker's clients, or NOBODY */
-	int last_owner;	/* the last owner, until that client is closed */
+	int owner;	/* which of the worker's clients, THE_FILE or NOBODY */
+	int last_owner;	/* the last owner, until that is closed */
 	bool idle;	/* its bit was set, so the kernel may have taken it since */
 	int pins;
 	int exports;
@@ -42,18 +44,20 @@ struct worker {
 	struct holding holdings[GRANULES];
 	/* Read when it paused. */
 	uint64_t idle_bits[CLIENTS];
-	uint32_t client_ids[CLIENTS];
+	uint32_t holder_ids[CLIENTS + 1];
 };
 
 /* Each must happen at least once, or the run has tested too little. */
 enum outcome {
 	GRANTED, REFUSED_FULL, REFUSED_FRAGMENTED, REFUSED_QUOTA, REFUSED_BUSY, IDLE_KEPT,
-	IDLE_LOST, FREED_PINNED, FREED_EXPORTED, FORKED, MOVED, INVALID_REFUSED, OUTCOMES
+	IDLE_LOST, FREED_PINNED, FREED_EXPORTED, FORKED, MOVED, INVALID_REFUSED, FILE_GREW,
+	FILE_MOVED, FILE_HELD, FILE_REFUSED, OUTCOMES
 };
 
 /* In memory that all processes share. */
 struct model {
 	uint64_t seed;
+	int64_t pool_phys;	/* the physical address of the pool's start */
 	unsigned int nr_workers;
 	atomic_uint audit;	/* odd while workers must pause */
 	atomic_bool failed;

@@ -5,9 +5,6 @@
 
 #include "memory.h"
 
-/* The physical address of the pool's start, once a privileged worker has learnt it. */
-static int64_t pool_phys = -1;
-
 static bool clear_idle_bit(int client, unsigned int granule)
 {
 	return atomic_fetch_and(clients[client].idle, ~(1ULL << granule)) >> granule & 1;
@@ -18,13 +15,32 @@ static void set_idle_bit(int client, unsigned int granule)
 	atomic_fetch_or(clients[client].idle, 1ULL << granule);
 }
 
-static void disown(unsigned int granule)
+static void take_ownership(int owner, unsigned int granule)
+{
+	claim(granule);
+	holdings[granule].owner = owner;
+	holdings[granule].last_owner = owner;
+	holdings[granule].idle = false;
+}
+
+static void clear_owner(unsigned int granule)
 {
 	struct holding *holding = &holdings[granule];
 
 	holding->claims -= !holding->idle;
 	holding->owner = NOBODY;
 	holding->idle = false;
+}
+
+/* For a client or a file that is about to be closed. */
+static void forget_owner(int owner)
+{
+	for (int g = 0; g < GRANULES; g++) {
+		if (holdings[g].owner == owner)
+			clear_owner(g);
+		if (holdings[g].last_owner == owner)
+			holdings[g].last_owner = NOBODY;
+	}
 }
 
 /* Take an idle granule back, unless the kernel was first. If it is kept, its contents must be. */
@@ -39,7 +55,7 @@ static void reuse_idle(unsigned int granule)
 		check_stamp(address_of(client, granule), holding->stamp);
 		count_outcome(IDLE_KEPT);
 	} else {
-		disown(granule);
+		clear_owner(granule);
 		/* This also waits for whoever is still unmapping it. */
 		expect(-ENOENT, give_back(&clients[client], granule * GRANULE, GRANULE),
 		       "freeing a granule that was taken");
@@ -79,10 +95,7 @@ static void accept_grant(int client, struct run run)
 			fail("idle granule %u was taken with its bit still set", g);
 		if (*clients[client].idle >> g & 1)
 			fail("granule %u was granted with its idle bit set", g);
-		claim(g);
-		holding->owner = client;
-		holding->last_owner = client;
-		holding->idle = false;
+		take_ownership(client, g);
 		stamp_fresh(client, g);
 	}
 	count_outcome(GRANTED);
@@ -146,7 +159,7 @@ static void op_free(int client)
 			check_stamp(address_of(client, g), holdings[g].stamp);
 			if (holdings[g].pins || holdings[g].exports)
 				count_outcome(holdings[g].exports ? FREED_EXPORTED : FREED_PINNED);
-			disown(g);
+			clear_owner(g);
 		}
 	}
 	expect(owned ? 0 : -ENOENT,
@@ -168,20 +181,19 @@ static void op_phys(int client)
 	} else if (!reuse_run(client, run)) {
 		expect(-ENOENT, phys, "the physical address of another's granule");
 	} else {
-		if (pool_phys < 0)
-			pool_phys = pagemap_phys(clients[client].window + offset) - offset;
-		expect(pool_phys + offset, phys, "a physical address");
+		expect(model->pool_phys + offset, phys, "a physical address");
 	}
 }
 
 static void op_info(int client)
 {
 	struct tdma_ioc_info info = info_of(clients[client].fd);
-	uint64_t held = 0;
+	/* While another worker's file moves, it is charged for its old granules too. */
+	uint64_t most = (QUOTA_GRANULES + MAX_FILE_GRANULES) * GRANULE, held = 0;
 
 	for (int g = 0; g < GRANULES; g++)
 		held += holdings[g].claims ? GRANULE : 0;
-	if (info.out_charged < held || info.out_charged > QUOTA_GRANULES * GRANULE ||
+	if (info.out_charged < held || info.out_charged > most ||
 	    info.out_free + info.out_charged > WINDOW || info.out_largest_free > info.out_free)
 		fail("holding %llu: charged %llu, free %llu, largest %llu",
 		     (unsigned long long)held, info.out_charged, info.out_free,
@@ -225,12 +237,7 @@ static void open_client(int client)
 /* Pins and exports stay, and outlive the client. */
 static void op_reopen(int client)
 {
-	for (int g = 0; g < GRANULES; g++) {
-		if (holdings[g].owner == client)
-			disown(g);
-		if (holdings[g].last_owner == client)
-			holdings[g].last_owner = NOBODY;
-	}
+	forget_owner(client);
 	close(clients[client].fd);
 	unmap_client(client);
 	open_client(client);
