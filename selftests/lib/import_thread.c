@@ -35,7 +35,7 @@ TEST_F(lib, threads_import_and_free_for_each_other)
 		ASSERT_EQ(0, pthread_create(&threads[i], NULL, import_and_pass, &fd));
 	for (int i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
-	EXPECT_EQ(0, failures);
+	EXPECT_EQ(0, atomic_load(&failures));
 	EXPECT_EQ(0, tdma_free(passed));
 	close(fd);
 }
@@ -67,7 +67,7 @@ TEST_F(lib, an_import_never_reaches_past_the_end_of_a_file_that_was_shrinking)
 	}
 	stop = true;
 	pthread_join(resizer, NULL);
-	EXPECT_EQ(0, failures);
+	EXPECT_EQ(0, atomic_load(&failures));
 	close(fd);
 }
 
