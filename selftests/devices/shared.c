@@ -7,7 +7,7 @@
 #include "rdma.h"
 #include "vfio.h"
 
-#define NAME		FILES "/shared"
+#define NAME		MOUNT_POINT "/shared"
 #define COPY		((size_t)2048)
 /* It ends in a part of a page, in a part of a granule. */
 #define SIZE		(2 * GRANULE + 3 * PAGE + 100)

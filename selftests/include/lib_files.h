@@ -3,20 +3,16 @@
 #ifndef SELFTESTS_LIB_FILES_H
 #define SELFTESTS_LIB_FILES_H
 
-#include <sched.h>
-#include <sys/mount.h>
-#include <sys/stat.h>
-
 #include "lib_hooks.h"
-
-#define FILES "/dev/shm"
+#include "tdmafs.h"
 
 /* In a mount namespace of this program's own, so that the mount and its files end with it. */
 static inline void mount_files(void)
 {
-	if (unshare(CLONE_NEWNS) || mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL) ||
-	    mount("none", FILES, "tdmafs", 0, "pool=0"))
-		ksft_exit_fail_msg("cannot mount tdmafs (errno %d)\n", errno);
+	int err = use_private_mounts() ?: mount_tdmafs(MOUNT_POINT, "pool=0");
+
+	if (err)
+		ksft_exit_fail_msg("cannot mount tdmafs (errno %d)\n", -err);
 }
 
 static inline int run_with_files(int argc, char **argv)
@@ -31,7 +27,7 @@ static inline int run_with_files(int argc, char **argv)
 /* It has no name, so it lasts only as long as its descriptors and mappings. */
 static inline int new_file(size_t size)
 {
-	int fd = open(FILES, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	int fd = open(MOUNT_POINT, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 
 	if (fd < 0 || ftruncate(fd, size))
 		ksft_exit_fail_msg("cannot make a file of %zu bytes (errno %d)\n", size, errno);

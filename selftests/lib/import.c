@@ -62,7 +62,6 @@ TEST_F(lib, a_shared_buffer_is_an_anonymous_file_of_fixed_size)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(file_sizes); i++) {
 		size_t size = file_sizes[i];
-		struct stat status;
 		int fd = -1;
 		char *buffer = tdma_alloc_shared(self->a, size, &fd), *again;
 
@@ -70,14 +69,13 @@ TEST_F(lib, a_shared_buffer_is_an_anonymous_file_of_fixed_size)
 			TH_LOG("%s", tdma_last_error());
 		EXPECT_TRUE(all_bytes(buffer, size, 0));
 		EXPECT_EQ(FD_CLOEXEC, fcntl(fd, F_GETFD));
-		ASSERT_EQ(0, fstat(fd, &status));
-		EXPECT_EQ(S_IFREG | 0600, status.st_mode);
-		EXPECT_EQ(size, status.st_size);
+		EXPECT_EQ(S_IFREG | 0600, stat_of(fd).st_mode);
+		EXPECT_EQ(size, stat_of(fd).st_size);
 		memset(buffer, 7, size);
 		EXPECT_EQ(0, tdma_free(buffer));
 
-		EXPECT_TRUE(ftruncate(fd, size - 1) && errno == EPERM);
-		EXPECT_TRUE(ftruncate(fd, size + 1) && errno == EPERM);
+		EXPECT_EQ(-EPERM, resize(fd, size - 1));
+		EXPECT_EQ(-EPERM, resize(fd, size + 1));
 		again = tdma_import(self->a, fd, 0);
 		close(fd);
 		ASSERT_EQ(size, tdma_requested_size(again));

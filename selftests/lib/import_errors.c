@@ -29,7 +29,7 @@ TEST_F(lib, bad_descriptors_are_refused)
 	EXPECT_NOT_IMPORTED(reopen(fd, O_PATH), EBADF, "descriptor");
 	EXPECT_NOT_IMPORTED(reopen(fd, O_WRONLY), EACCES, "not open for reading");
 	EXPECT_NOT_IMPORTED(new_file(0), EINVAL, "empty file");
-	EXPECT_NOT_IMPORTED(open(FILES, O_RDONLY), EINVAL, "not a regular file");
+	EXPECT_NOT_IMPORTED(open(MOUNT_POINT, O_RDONLY), EINVAL, "not a regular file");
 	EXPECT_NOT_IMPORTED(open("/dev/zero", O_RDWR), EINVAL, "not a regular file");
 	EXPECT_NOT_IMPORTED(eventfd(0, 0), EINVAL, "descriptor");
 	close(fd);

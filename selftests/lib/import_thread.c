@@ -4,6 +4,7 @@
 
 #define THREADS	4
 #define ROUNDS	300
+#define RACE_MS	2000
 
 static struct tdma_allocator *allocator;
 static void *_Atomic passed;
@@ -40,7 +41,7 @@ TEST_F(lib, threads_import_and_free_for_each_other)
 	close(fd);
 }
 
-static void *resize(void *file)
+static void *keep_resizing(void *file)
 {
 	for (int i = 0; !stop; i++)
 		failures += ftruncate(*(int *)file, i % 2 ? 4096 : 64 * KIB) && errno != EBUSY;
@@ -55,8 +56,8 @@ TEST_F(lib, an_import_never_reaches_past_the_end_of_a_file_that_was_shrinking)
 	if (!on_device())
 		SKIP(return, "only a pool's file cannot shrink once it is mapped");
 	fd = new_file(4096);
-	ASSERT_EQ(0, pthread_create(&resizer, NULL, resize, &fd));
-	for (int i = 0; i < 5 * ROUNDS; i++) {
+	ASSERT_EQ(0, pthread_create(&resizer, NULL, keep_resizing, &fd));
+	for (int64_t end = now_ms() + RACE_MS; now_ms() < end;) {
 		char *buffer = tdma_import(self->a, fd, 0);
 
 		ASSERT_NE(NULL, buffer)
