@@ -45,7 +45,10 @@ static inline void start_counting(void)
 	CALLGRIND_ZERO_STATS;
 }
 
-/* A line of costs starts with a source line's number. After "calls=" it is the callee's again. */
+/*
+ * A line of costs starts with a source line's number. After "calls=" it is the callee's again.
+ * System calls come from the summary: in the lines, callgrind does not zero them when it is asked.
+ */
 static inline struct work read_dump(FILE *dump, const char *program)
 {
 	bool ours = false, after_call = false;
@@ -57,7 +60,10 @@ static inline struct work read_dump(FILE *dump, const char *program)
 			strtoull(line, &at, 10);
 			work.instructions += strtoull(at, &at, 10);
 			work.atomics += strtoull(at, &at, 10);
-			work.syscalls += strtoull(at, &at, 10);
+		} else if (!strncmp(line, "summary:", 8)) {
+			strtoull(line + 8, &at, 10);
+			strtoull(at, &at, 10);
+			work.syscalls = strtoull(at, &at, 10);
 		} else if (!strncmp(line, "ob=", 3)) {
 			ours = strstr(line, program);
 		}
