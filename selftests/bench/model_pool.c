@@ -173,12 +173,11 @@ void model_buddy_init(struct tdma_buddy *buddy, size_t size)
 
 struct tdma_allocator *open_model_pool(size_t size)
 {
-	return open_hooked_model_pool(size, NULL);
+	return open_model_pool_with(size, (struct tdma_options){});
 }
 
-struct tdma_allocator *open_hooked_model_pool(size_t size, const struct tdma_hooks *hooks)
+struct tdma_allocator *open_model_pool_with(size_t size, struct tdma_options options)
 {
-	struct tdma_options options = { .size = sizeof(options), .hooks = hooks };
 	struct model_pool *pool = xcalloc(1, sizeof(*pool));
 	struct tdma_allocator *allocator;
 	size_t align_offset;
@@ -202,6 +201,7 @@ struct tdma_allocator *open_hooked_model_pool(size_t size, const struct tdma_hoo
 	if (!pool->backend.base)
 		errx(1, "cannot reserve %.0f MiB of address space", in_mib(size));
 
+	options.size = sizeof(options);
 	allocator = tdma_open_backend(&options, &pool->backend);
 	if (!allocator)
 		errx(1, "%s", tdma_last_error());

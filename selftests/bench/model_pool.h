@@ -12,7 +12,7 @@ void model_buddy_init(struct tdma_buddy *buddy, size_t size);
 
 /* Open the only client of a pool of @size bytes. Its buffers must not be touched. */
 struct tdma_allocator *open_model_pool(size_t size);
-/* The same, with @hooks unless that is NULL. */
-struct tdma_allocator *open_hooked_model_pool(size_t size, const struct tdma_hooks *hooks);
+/* The same, with @options. */
+struct tdma_allocator *open_model_pool_with(size_t size, struct tdma_options options);
 
 #endif /* BENCH_MODEL_POOL_H */

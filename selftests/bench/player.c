@@ -2,8 +2,7 @@
 #include "player.h"
 #include "util.h"
 
-#define ADAPTER_SLACK	64
-#define PAGE		4096
+#define PAGE 4096
 
 struct tdma_allocator *open_allocator(struct tdma_options options)
 {
@@ -44,9 +43,7 @@ struct tdma_hooks counting_hooks(uint64_t *count)
 
 static bool allocate(struct player *player, const struct trace_event *event)
 {
-	uint8_t *buffer = player->as_adapter ?
-			  tdma_alloc(player->allocator, event->size + ADAPTER_SLACK, PAGE) :
-			  tdma_alloc(player->allocator, event->size, 0);
+	uint8_t *buffer = tdma_alloc(player->allocator, event->size, player->as_adapter ? PAGE : 0);
 
 	player->buffers[event->buffer] = buffer;
 	if (buffer && player->verify && event->size) {

@@ -17,8 +17,7 @@ struct tdma_stats allocator_stats(struct tdma_allocator *allocator);
 /*
  * @buffers has a slot for each of the trace's buffers. With @verify, both ends
  * of each buffer are written, and checked when it is freed. @observe, if set,
- * is called after each allocation. With @as_adapter, each buffer starts on a page
- * and has the adapters' slack.
+ * is called after each allocation. With @as_adapter, each buffer starts on a page.
  */
 struct player {
 	const struct trace *trace;

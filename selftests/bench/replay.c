@@ -80,7 +80,8 @@ static long warm_registrations(const struct trace *trace, uint64_t pool)
 
 	player.buffers = xcalloc(trace->buffer_count, sizeof(void *));
 	player.allocator = open_allocator((struct tdma_options){
-		.backend = TDMA_BACKEND_HOST, .host_size = pool, .hooks = &hooks });
+		.flags = TDMA_OPEN_SLACK, .backend = TDMA_BACKEND_HOST, .host_size = pool,
+		.hooks = &hooks });
 	for (int pass = 0; fits && pass < HOOKED_WARM_UP + WATCHED_PASSES; pass++) {
 		if (pass == HOOKED_WARM_UP)
 			count = 0;

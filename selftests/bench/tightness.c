@@ -40,10 +40,12 @@ static bool play_in_pool(struct player *player, uint64_t pool)
 {
 	uint64_t registrations = 0;
 	struct tdma_hooks hooks = counting_hooks(&registrations);
+	struct tdma_options adapter = { .flags = TDMA_OPEN_SLACK, .hooks = &hooks };
 	bool fits;
 
 	player->buffers = xcalloc(player->trace->buffer_count, sizeof(void *));
-	player->allocator = open_hooked_model_pool(pool, player->as_adapter ? &hooks : NULL);
+	player->allocator = player->as_adapter ? open_model_pool_with(pool, adapter) :
+						 open_model_pool(pool);
 	fits = play(player);
 	tdma_close(player->allocator);
 	free(player->buffers);

@@ -29,19 +29,25 @@ static inline uint64_t sysfs_counter(const char *name)
 	return strtoull(text, NULL, 10);
 }
 
-/* Hold all but the first SMALL_POOL bytes until exit, so that tests can fill the pool quickly. */
-static inline void occupy_rest_of_pool(void)
+/* Hold all but the first @size bytes until exit. */
+static inline void occupy_pool_above(uint64_t size)
 {
 	struct tdma_ioc_alloc rest = {
 		.size = sizeof(rest),
 		.flags = TDMA_IOC_ALLOC_AT,
-		.offset = SMALL_POOL,
-		.length = sysfs_counter("total_bytes") - SMALL_POOL,
+		.offset = size,
+		.length = sysfs_counter("total_bytes") - size,
 	};
 
 	if (rest.length &&
 	    ioctl(open("/dev/tdma0", O_RDWR | O_CLOEXEC), TDMA_IOC_ALLOC, &rest))
 		ksft_exit_skip("these tests need a pool that nobody is using (errno %d)\n", errno);
+}
+
+/* So that tests can fill the pool quickly. */
+static inline void occupy_rest_of_pool(void)
+{
+	occupy_pool_above(SMALL_POOL);
 }
 
 #endif /* SELFTESTS_FIRST_POOL_H */

@@ -8,7 +8,7 @@
 struct registry {
 	struct tdma_grant ranges[64];	/* a grant's cookie points at its entry */
 	size_t bytes;
-	int grants, releases, bad_calls;
+	int grants, releases, refusals, bad_calls;
 	int fail_with;			/* an errno for the grant hook to return, or 0 */
 };
 
@@ -24,6 +24,7 @@ static inline int register_range(void *context, struct tdma_grant *grant)
 			registry->bad_calls++;
 		slot = range->base ? slot : range;
 	}
+	registry->refusals += registry->fail_with || !slot;
 	if (registry->fail_with || !slot)
 		return slot ? -registry->fail_with : -EMFILE;
 

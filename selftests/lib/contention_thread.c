@@ -231,6 +231,22 @@ TEST_F(contended, they_work_in_a_providers_reserve)
 	close_empty(_metadata, a, 64 * MIB);
 }
 
+TEST_F(contended, their_buffers_have_slack_if_asked)
+{
+	struct tdma_hooks hooks = { .grant = block_until_told };
+	struct tdma_allocator *a = OPEN_WITH(.backend = TDMA_BACKEND_HOST, .flags = TDMA_OPEN_SLACK,
+					     .hooks = &hooks);
+	void *buffers[24];
+
+	ASSERT_TRUE(activate(a));
+	ASSERT_EQ(24, alloc_until_full(a, MIB, buffers, 24));
+	for (size_t i = 0; i < 24; i++)
+		EXPECT_TRUE(((uintptr_t)buffers[i] + MIB) % GRANULE ||
+			    tdma_allocated_size(buffers[i]) == MIB + 64);
+	EXPECT_EQ(0, free_all(buffers, 24));
+	close_empty(_metadata, a, 0);
+}
+
 #define STEPS 20000
 
 static void *_Atomic shared[64];

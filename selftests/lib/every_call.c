@@ -276,6 +276,7 @@ static void call_allocators(STATE *self)
 	CALL(SUCCEEDS, !tdma_set_limit(self->a, 1));
 	CALL(FAILS, !tdma_set_limit(NULL, 1));
 	CALL(SUCCEEDS, *tdma_name(self->a) && !*tdma_name(NULL));
+	CALL(SUCCEEDS, !tdma_has_slack(self->a) && !tdma_has_slack(NULL));
 	CALL(SUCCEEDS, forks());
 }
 

@@ -28,9 +28,17 @@ static void count_release(void *context, const struct tdma_grant *grant)
 	driver->releases++;
 }
 
+/* On the module if its pool is large enough. One test must always ask for the same @pool. */
 static struct tdma_allocator *open_counted(struct driver *driver, size_t pool)
 {
-	return OPEN_WITH(.backend = TDMA_BACKEND_HOST, .host_size = pool,
+	bool on_module = pool <= pool_counter("total_bytes");
+	static bool occupied;
+
+	if (on_module && !occupied)
+		occupy_pool_above(pool);
+	occupied = true;
+	return OPEN_WITH(.backend = on_module ? TDMA_BACKEND_DEVICE : TDMA_BACKEND_HOST,
+			 .host_size = pool,
 			 .hooks = &(struct tdma_hooks){ count_grant, count_release, driver });
 }
 
@@ -64,6 +72,67 @@ TEST(grants_are_large_and_waste_little)
 	}
 }
 
+TEST(forty_buffers_just_over_a_granule)
+{
+	struct driver driver = { 0 };
+	struct tdma_allocator *a = open_counted(&driver, 512 * MIB);
+	const size_t size = 2 * MIB + 64;
+	void *buffers[40];
+
+	ASSERT_EQ(40, alloc_until_full(a, size, buffers, 40));
+	EXPECT_EQ(driver.bytes, stats_of(a).bytes_reserved);
+	EXPECT_GE(44 * size + driver.largest, driver.bytes);
+	EXPECT_EQ(0, free_all(buffers, 40));
+	close_empty(_metadata, a, 0);
+}
+
+/* A block of a residual network widens its input, and has small buffers that live briefly. */
+static size_t run_block(struct tdma_allocator *a, void **input, size_t size)
+{
+	void *middle = tdma_alloc(a, size / 4, 4 * KIB), *small = tdma_alloc(a, 1000, 4 * KIB);
+	void *output = tdma_alloc(a, size, 4 * KIB);
+	size_t failures = !middle + !small + !output;
+
+	failures += free_all((void *[]){ small, middle, *input }, 3);
+	*input = output;
+	return failures;
+}
+
+static size_t run_pass(struct tdma_allocator *a, uint64_t seed)
+{
+	void *kept[6], *input = NULL;
+	size_t failures = 0;
+
+	for (size_t stage = 0; stage < ARRAY_SIZE(kept); stage++) {
+		size_t size = 2 * MIB + next_random(&seed) % (30 * MIB);
+
+		kept[stage] = tdma_alloc(a, size / 2, 4 * KIB);
+		failures += !kept[stage];
+		for (int block = 0; block < 3; block++)
+			failures += run_block(a, &input, size);
+	}
+	return failures + !!tdma_free(input) + free_all(kept, ARRAY_SIZE(kept));
+}
+
+TEST(repeated_work_registers_nothing_after_the_third_pass)
+{
+	if (getenv("TDMA_DEBUG"))
+		SKIP(return, "debug mode would poison tens of gigabytes");
+	for (uint64_t seed = 1; seed <= (on_device() ? 3 : 100); seed++) {
+		struct driver driver = { 0 };
+		struct tdma_allocator *a = open_counted(&driver, 512 * MIB);
+
+		for (int pass = 0; pass < 8; pass++) {
+			if (pass == 3)
+				driver.grants = 0;
+			ASSERT_EQ(0, run_pass(a, seed));
+		}
+		EXPECT_EQ(0, driver.grants)
+			TH_LOG("with the seed %ju", (uintmax_t)seed);
+		close_empty(_metadata, a, 0);
+	}
+}
+
 TEST(what_stays_registered_follows_the_peak)
 {
 	struct driver driver = { 0 };
@@ -76,6 +145,8 @@ TEST(what_stays_registered_follows_the_peak)
 		EXPECT_EQ(0, tdma_free(buffer));
 		ASSERT_GE(budget(size), driver.bytes);
 	}
+	if (pool_counter("total_bytes") >= 512 * MIB)
+		EXPECT_LE(512 * MIB - budget(42 * MIB), pool_counter("free_bytes"));
 	close_empty(_metadata, a, 0);
 }
 
@@ -139,7 +210,7 @@ TEST(a_request_that_cannot_succeed_releases_nothing)
 	pthread_t thread;
 
 	EXPECT_EQ(0, tdma_free(tdma_alloc(a, 16 * MIB, 0)));
-	EXPECT_FAILS(tdma_alloc(a, 64 * MIB, 0), ENOMEM, "48 MiB of 128 MiB free");
+	EXPECT_FAILS(tdma_alloc(a, 64 * MIB, 0), ENOMEM, "with 48 MiB of");
 	ASSERT_EQ(0, pthread_create(&thread, NULL, wait_for_half, a));
 	for (int round = 0; round < 100; round++) {
 		EXPECT_EQ(0, tdma_free(tdma_alloc(a, 16 * MIB, 0)));

@@ -120,6 +120,29 @@ TEST_F(lib, a_failing_hook_fails_the_allocation_and_costs_nothing)
 	expect_all_released(_metadata, &registry);
 }
 
+/* A thread's cache takes blocks ahead of need, which must not ask the hook and hide its answer. */
+TEST_F(lib, a_refusal_for_a_small_buffer_is_never_swallowed)
+{
+	static void *buffers[GRANULE / KIB + 1];
+	struct registry registry = { 0 };
+	struct tdma_allocator *a = open_hooked(&registry, 0);
+	size_t count = 1;
+
+	buffers[0] = tdma_alloc(a, KIB, 0);
+	registry.fail_with = EPERM;
+	for (; count < ARRAY_SIZE(buffers); count++) {
+		buffers[count] = tdma_alloc(a, KIB, 0);
+		if (!buffers[count])
+			break;
+		ASSERT_STREQ("", tdma_last_error());
+		ASSERT_EQ(0, registry.refusals);
+	}
+	EXPECT_EQ(1, registry.refusals);
+	EXPECT_FAILS(tdma_alloc(a, KIB, 0), EPERM, "hook");
+	EXPECT_EQ(0, free_all(buffers, count));
+	close_empty(_metadata, a, 0);
+}
+
 TEST(detached_hooks_are_never_called)
 {
 	struct registry registry = { 0 };

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Resizing a buffer. */
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "client.h"
 #include "lib_test.h"
+#include "pages.h"
 
 TEST_F(lib, contents_survive_between_any_two_sizes)
 {
@@ -81,6 +86,69 @@ TEST_F(lib, slides_into_the_room_before_it_unless_fenced)
 		EXPECT_EQ(0, tdma_free(grown));
 		EXPECT_EQ(0, tdma_free(behind));
 	}
+}
+
+TEST_F(lib, keeps_what_its_alignment_added)
+{
+	void *buffer = tdma_alloc(self->a, 100001, 4 * KIB);
+	size_t allocated = tdma_allocated_size(buffer);
+
+	EXPECT_EQ(buffer, tdma_realloc(self->a, buffer, 100001, 4 * KIB));
+	EXPECT_EQ(allocated, tdma_allocated_size(buffer));
+	EXPECT_EQ(0, tdma_free(buffer));
+}
+
+/* Returns the descriptor that keeps the granule at @offset in the quarantine. */
+static int free_while_pinned(const struct client *other, uint64_t offset)
+{
+	int pin = pin_page(other->window + offset);
+
+	if (give_back(other, offset, GRANULE))
+		abort();
+	return pin;
+}
+
+static long sleeps_so_far(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw;
+}
+
+/* The module polls a young quarantine for 50 ms, and each poll is a sleep. */
+TEST_F(lib, waits_for_the_quarantine_only_if_that_would_help)
+{
+	long fewest = LONG_MAX, before;
+	struct client other;
+	void *buffer;
+	int pin;
+
+	if (!on_device())
+		SKIP(return, "only the module has a quarantine");
+	other = client_open();
+	for (int round = 0; round < 5; round++) {
+		buffer = tdma_alloc(self->a, GRANULE, 0);
+		ASSERT_EQ(GRANULE, grant_at(&other, GRANULE, GRANULE));
+		pin = free_while_pinned(&other, GRANULE);
+		usleep(10 * 1000);
+		before = sleeps_so_far();
+		buffer = tdma_realloc(self->a, buffer, 2 * GRANULE, 0);
+		fewest = MIN(fewest, sleeps_so_far() - before);
+		ASSERT_NE(NULL, buffer);
+		close(pin);
+		EXPECT_EQ(0, tdma_free(buffer) ?: tdma_trim(self->a));
+		ASSERT_TRUE(EVENTUALLY(!pool_counter("quarantined_bytes")));
+	}
+	EXPECT_EQ(0, fewest);
+
+	/* Two copies of this one would not fit, so it needs the granule behind it. */
+	buffer = tdma_alloc(self->a, 40 * MIB, 0);
+	ASSERT_EQ(40 * MIB, grant_at(&other, 40 * MIB, GRANULE));
+	close(free_while_pinned(&other, 40 * MIB));
+	EXPECT_EQ(buffer, tdma_realloc(self->a, buffer, 42 * MIB, 0));
+	EXPECT_EQ(0, tdma_free(buffer));
+	client_close(&other);
 }
 
 TEST_F(lib, moves_to_gain_alignment)

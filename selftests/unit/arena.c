@@ -88,6 +88,20 @@ TEST_F(arena, returns_a_shortage_and_explains_nothing)
 	EXPECT_STREQ("", tdma_last_error());
 }
 
+TEST_F(arena, speculation_asks_only_for_free_granules_and_leaves_no_message)
+{
+	const unsigned int flags = TDMA_GRANT_FREE_ONLY;
+
+	hand_to(&self->pool, 2, GRANULES - 2, OTHER_CLIENT);
+	self->pool.idle[0] |= ~3ULL;
+	EXPECT_EQ(TDMA_NO_ROOM, tdma_arena_grow(&self->arena, 4 * GRANULE, GRANULE, flags));
+	hook_error = -EIO;
+	EXPECT_EQ(variant->hooks ? TDMA_NO_ROOM : 0,
+		  tdma_arena_grow(&self->arena, GRANULE, GRANULE, flags));
+	EXPECT_EQ(0, self->pool.insistent_calls);
+	EXPECT_STREQ("", tdma_last_error());
+}
+
 TEST_F(arena, never_hands_out_a_reclaimed_granule)
 {
 	struct tdma_extent *e = grow_and_take(&self->arena, 3 * GRANULE);

@@ -16,6 +16,7 @@ struct pool {
 	atomic_uint_least64_t idle[GRANULES / 64 + 1];
 	enum holder holders[GRANULES];
 	int bad_calls;
+	int insistent_calls;		/* those that may reclaim, wait or count as failures */
 };
 
 static inline bool is_idle(const struct pool *pool, size_t index)
@@ -46,6 +47,7 @@ static inline int pool_grant(struct tdma_backend_handle *backend,
 	size_t count = request->length / GRANULE, first = request->offset / GRANULE;
 	bool fixed = request->flags & TDMA_GRANT_AT;
 
+	pool->insistent_calls += !(request->flags & TDMA_GRANT_FREE_ONLY);
 	pool->bad_calls += !count || (fixed && first + count > GRANULES);
 	for (first = fixed ? first : 0; first + count <= GRANULES;
 	     first += request->align / GRANULE) {

@@ -110,6 +110,12 @@ def test_there_is_slack_behind_a_whole_granule():
     assert tdma.owns(array.ctypes.data + 2 * MIB + 63)
 
 
+def test_slack_is_not_paid_behind_each_array():
+    tdma.numpy.install()
+    arrays = [np.empty(4096, np.uint8) for _ in range(100)]
+    assert tdma.stats().bytes_in_use == sum(array.nbytes for array in arrays)
+
+
 def test_views_share_a_buffer_and_keep_it():
     buffer = tdma.Buffer(4096)
     floats, raw = np.frombuffer(buffer, np.float32), np.from_dlpack(buffer)

@@ -72,9 +72,9 @@ bool TensorFlowAllocator::TracksAllocationSizes() const
 
 size_t TensorFlowAllocator::RequestedSize(const void *ptr) const
 {
-	const size_t padded = tdma_requested_size(ptr);
+	const size_t size = tdma_requested_size(ptr);
 
-	return padded ? padded - TDMA_ADAPTER_SLACK : spilled_size(ptr);
+	return size ? size : spilled_size(ptr);
 }
 
 size_t TensorFlowAllocator::AllocatedSize(const void *ptr) const

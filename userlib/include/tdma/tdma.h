@@ -82,11 +82,17 @@ enum tdma_backend {
  * @TDMA_OPEN_LIMIT_FENCED: the limit also counts the buffers that are freed but
  *	still have a pending fence. tdma_alloc_wait() then holds back a program
  *	that runs ahead of its device.
+ * @TDMA_OPEN_SLACK: the 64 bytes behind each buffer can be read without a fault,
+ *	as SIMD code needs. They may be another buffer's, so their values mean
+ *	nothing, and ASan and Valgrind still report the read. Only a buffer that
+ *	would end where a 2 MiB granule ends takes more memory for this, but one
+ *	above 32 KiB needs 64 bytes more of room under the limit.
  */
 enum tdma_open_flags {
 	TDMA_OPEN_DEBUG = 1 << 0,
 	TDMA_OPEN_FORK_COPY = 1 << 1,
 	TDMA_OPEN_LIMIT_FENCED = 1 << 3,
+	TDMA_OPEN_SLACK = 1 << 4,
 };
 
 /**
@@ -121,7 +127,8 @@ struct tdma_grant {
  * @grant: called before a new grant is used, and may set its cookie. It returns
  *	0, or a negative errno with which the allocation then fails. If it refuses
  *	more than the allocation needs with -ENOMEM, -ENOSPC, -EDQUOT or -EAGAIN,
- *	it is asked again for less.
+ *	it is asked again for less. If no allocation needs the grant, as when
+ *	free grants are merged, any refusal only stops that.
  * @release: called before a grant is returned to the backend or merged with its
  *	neighbours. Any call on the allocator or its buffers may do that, and so
  *	may the exit of a thread that has used it. fork() never does.
@@ -282,14 +289,22 @@ TDMA_API int tdma_set_limit(struct tdma_allocator *a, size_t limit);
 TDMA_API const char *tdma_name(const struct tdma_allocator *a);
 
 /**
+ * tdma_has_slack() - Find out whether an allocator was opened with TDMA_OPEN_SLACK.
+ * @a: the allocator
+ *
+ * Return: true if it was; false if it was not, or if @a is NULL.
+ */
+TDMA_API bool tdma_has_slack(const struct tdma_allocator *a);
+
+/**
  * DOC: Buffers
  *
  * A buffer is live from its allocation until it is freed. One from a pool is
  * physically contiguous, and its physical address has the same alignment as its
  * pointer. The library stores no metadata in or between buffers, so a device
  * cannot corrupt the heap. Never access a byte beyond a buffer's allocated size,
- * even to read it: the next granule may not be mapped. A core dump does not
- * contain a pool's buffers.
+ * even to read it, unless TDMA_OPEN_SLACK allows that: the next granule may not
+ * be mapped. A core dump does not contain a pool's buffers.
  */
 
 /**

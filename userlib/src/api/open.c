@@ -176,3 +176,8 @@ const char *tdma_name(const struct tdma_allocator *a)
 {
 	return a ? a->state.config.name : "";
 }
+
+bool tdma_has_slack(const struct tdma_allocator *a)
+{
+	return a && a->state.config.slack;
+}

@@ -19,9 +19,11 @@ static bool slide_by(struct tdma_buffer *buffer, size_t distance, size_t span, u
 {
 	struct tdma_arena *arena = &buffer->store->arena;
 	size_t have = distance + buffer->span;
-	struct tdma_extent *e = tdma_arena_try_extend(arena, buffer->extent, distance,
-						      span - min_size(span, have), flags);
+	struct tdma_extent *e;
 
+	span += tdma_arena_slack_at(arena, buffer->start - distance + span);
+	e = tdma_arena_try_extend(arena, buffer->extent, distance, span - min_size(span, have),
+				  flags);
 	if (!e)
 		return false;
 	tdma_map_remove_large(buffer->start);
@@ -44,7 +46,7 @@ static bool try_slide(struct tdma_buffer *buffer, size_t span, size_t align, uns
 {
 	const struct tdma_arena *arena = &buffer->store->arena;
 	const struct tdma_extent *e = buffer->extent;
-	size_t more = span - e->size, start = e->offset;
+	size_t more = span + arena->slack - e->size, start = e->offset;
 	size_t own_before = e->prev->kind == TDMA_EXTENT_FREE ? e->prev->size : 0;
 	size_t own_behind = e->next->kind == TDMA_EXTENT_FREE ? e->next->size : 0;
 	size_t behind = tdma_arena_room_behind(arena, e, more);
@@ -67,7 +69,7 @@ static bool try_grow(struct tdma_buffer *buffer, size_t span, size_t align, bool
 		     unsigned int flags)
 {
 	struct tdma_arena *arena = &buffer->store->arena;
-	size_t more = span - buffer->span;
+	size_t more = span + tdma_arena_slack_at(arena, buffer->start + span) - buffer->span;
 
 	if (tdma_arena_room_behind(arena, buffer->extent, more) == more &&
 	    tdma_arena_try_extend(arena, buffer->extent, 0, more, flags))
@@ -87,21 +89,22 @@ static bool try_resize_extent(struct tdma_buffer *buffer, size_t size, size_t al
 {
 	bool exclusive = tdma_buffer_is_exclusive(buffer), fenced = tdma_buffer_is_fenced(buffer);
 	struct tdma_arena *arena = &buffer->store->arena;
-	size_t span = tdma_large_span(size, exclusive);
+	size_t span = tdma_large_span(tdma_round_for_align(size, align), false);
+	size_t in_place = span + tdma_arena_slack_at(arena, buffer->start + span);
 
-	if (span == buffer->span || exclusive)
-		return span == buffer->span;
+	if (exclusive)
+		return tdma_large_span(size + arena->slack, true) == buffer->span;
 	/* A device may yet write to a fenced buffer, so it keeps its tail and does not slide. */
-	if (span < buffer->span) {
+	if (in_place <= buffer->span) {
 		if (!fenced)
-			shrink(arena, buffer->extent, span);
+			shrink(arena, buffer->extent, in_place);
 		return true;
 	}
-	if (!tdma_within_limit(arena->ledger, span - buffer->span))
+	if (!tdma_within_limit(arena->ledger, span + arena->slack - buffer->span))
 		return false;
 	if (try_grow(buffer, span, align, may_move && !fenced, TDMA_GRANT_FREE_ONLY))
 		return true;
-	return !arena->whole_grants && !copy_would_fit(arena, span) &&
+	return !arena->whole_grants && !copy_would_fit(arena, span + arena->slack) &&
 	       try_grow(buffer, span, align, may_move && !fenced, TDMA_GRANT_QUIET);
 }
 
@@ -117,7 +120,7 @@ static bool try_resize(struct tdma_buffer *buffer, size_t size, size_t align, bo
 		return size <= buffer->span;
 	/* Cached blocks count against the limit, but should not force a move. */
 	if (size > buffer->span &&
-	    !tdma_within_limit(&a->ledger, tdma_large_span(size, false) - buffer->span))
+	    !tdma_within_limit(&a->ledger, size - buffer->span + TDMA_MAP_PAGE + TDMA_SLACK))
 		tdma_caches_stop(&a->caches);
 	return try_resize_extent(buffer, size, align, may_move);
 }

@@ -13,6 +13,7 @@ int tdma_arena_init(struct tdma_arena *arena, struct tdma_ledger *ledger,
 	*arena = (struct tdma_arena){
 		.idle_bitmap = backend->idle_bitmap,
 		.base = backend->base,
+		.slack = options->slack,
 		.poisons = options->poisons,
 		.ledger = ledger,
 		.backend = backend,
@@ -56,15 +57,36 @@ struct tdma_extent *tdma_arena_review_fit(struct tdma_arena *arena, struct tdma_
 {
 	if (arena->registry.consolidation_due)
 		return NULL;
-	/* The heap avoids what borders a hole. That is no reason to pin a large grant. */
-	if (e->size / 2 > size && e->size >= arena->registry.large && tdma_is_empty_grant(e)) {
-		struct tdma_extent *smallest = tdma_heap_next_free(&arena->heap, size, 0);
+	/* The heap avoids an extent that could grow into a hole, but a grant cannot. */
+	if (e->size >= GRANULE) {
+		size_t enough = size + align - TDMA_HEAP_UNIT;
+		struct tdma_extent *smallest = tdma_heap_next_free(&arena->heap, enough, 0);
 
-		if (e->size / 2 > smallest->size && tdma_is_empty_grant(smallest) &&
-		    !(smallest->offset & (align - 1)))
+		if (smallest && smallest->size < e->size &&
+		    !tdma_is_oversize(&arena->registry, smallest, size))
 			e = smallest;
 	}
 	return tdma_is_oversize(&arena->registry, e, size) ? NULL : e;
+}
+
+/* In every hard case it just asks for the slack too, which is also what the arena grows for. */
+struct tdma_extent *tdma_arena_take_with_slack(struct tdma_arena *arena, size_t size, size_t align,
+					       size_t *dirty)
+{
+	struct tdma_extent *from = tdma_heap_fit_with_slack(&arena->heap, size, align), *e = NULL;
+
+	if (!from || tdma_heap_preload(&arena->heap))
+		return NULL;
+	if (arena->registry.active)
+		from = tdma_arena_review_fit(arena, from, size + arena->slack, align);
+	if (from) {
+		uintptr_t start = align_up(from->offset, align);
+
+		*dirty = max_size(from->zero_from, start) - start;
+		e = tdma_arena_claim(arena, from, start,
+				     size + tdma_arena_slack_at(arena, start + size));
+	}
+	return e ?: tdma_arena_take(arena, size + arena->slack, align, dirty);
 }
 
 void tdma_arena_put_registered(struct tdma_arena *arena, struct tdma_extent *e, bool zeroed)

@@ -13,6 +13,10 @@
  * the provider knows each as one range. It offers nothing, no extent spans two grants, and a grant
  * is released only when all of it is free.
  *
+ * An arena with slack keeps the unit behind each buffer readable. The next granule may be idle or
+ * another client's, but a granule with one used byte stays. So only a buffer that would end where a
+ * granule ends needs anything: its extent is one unit longer.
+ *
  * arena.c takes and returns extents, grant.c moves granules to and from the backend, and grow.c
  * decides which to ask for; regrant.c does that where grants stay whole. Every function needs the
  * lock in the arena's ledger, the struct that holds its allocator's lock and counters.
@@ -34,6 +38,7 @@ enum tdma_shortage {
 
 struct tdma_arena_options {
 	struct tdma_hooks hooks;
+	size_t slack;
 	bool has_reserve;
 	bool poisons;
 };
@@ -48,6 +53,7 @@ struct tdma_arena_options {
 struct tdma_arena {
 	_Atomic uint64_t *idle_bitmap;
 	uintptr_t base;
+	size_t slack;			/* 0 or TDMA_HEAP_UNIT */
 	bool offers_idle;
 	bool whole_grants;
 	bool poisons;			/* debug mode */
@@ -154,7 +160,7 @@ static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena
 	while (!tdma_heap_preload(heap) && (from = tdma_heap_fit(heap, size, align))) {
 		uintptr_t start;
 
-		if (from->size >= GRANULE && arena->registry.active) {
+		if (arena->registry.active) {
 			from = tdma_arena_review_fit(arena, from, size, align);
 			if (!from)
 				break;
@@ -168,6 +174,25 @@ static inline __hot_inline struct tdma_extent *tdma_arena_take(struct tdma_arena
 			break;
 	}
 	return NULL;
+}
+
+/* What a buffer that would end at @end has to keep behind it. */
+static inline size_t tdma_arena_slack_at(const struct tdma_arena *arena, uintptr_t end)
+{
+	return end % GRANULE ? 0 : arena->slack;
+}
+
+struct tdma_extent *tdma_arena_take_with_slack(struct tdma_arena *arena, size_t size, size_t align,
+					       size_t *dirty);
+
+/* tdma_arena_take(), for one buffer. The extent may be longer by the slack. */
+static inline __hot_inline struct tdma_extent *tdma_arena_take_buffer(struct tdma_arena *arena,
+								      size_t size, size_t align,
+								      size_t *dirty)
+{
+	if (unlikely(arena->slack))
+		return tdma_arena_take_with_slack(arena, size, align, dirty);
+	return tdma_arena_take(arena, size, align, dirty);
 }
 
 /* On success the arena owns @backend. Returns 0 or -ENOMEM. */
@@ -199,6 +224,19 @@ static inline size_t tdma_arena_in_use(const struct tdma_arena *arena)
 {
 	return min_size(arena->ledger->allocated_bytes + arena->ledger->fenced_bytes,
 			arena->heap.used_bytes);
+}
+
+/* Whether its only grant is one that tdma_arena_consolidate() made. That is much like a reserve. */
+static inline bool tdma_arena_is_consolidated(const struct tdma_arena *arena)
+{
+	const struct tdma_extent *first = arena->heap.head.next;
+
+	if (arena->registry.nr_grants != 1 || !arena->registry.consolidated_for)
+		return false;
+	if (first->kind == TDMA_EXTENT_HOLE)
+		first = first->next;
+	return first->starts_range &&
+	       tdma_registration_at(first->offset)->made_for == TDMA_MADE_FOR_ANY;
 }
 
 static inline bool tdma_arena_has_hooks(const struct tdma_arena *arena)

@@ -257,6 +257,8 @@ int tdma_arena_trim(struct tdma_arena *arena)
 	tdma_assert(!tdma_heap_check(&arena->heap));
 	err = tdma_arena_release_free(arena);
 	registry->peak = tdma_arena_in_use(arena);
+	registry->consolidated_for = 0;
+	registry->put_off_at = 0;
 	registry->churned = false;
 	registry->consolidation_due = false;
 	registry->no_consolidation = tdma_arena_is_detached(arena);

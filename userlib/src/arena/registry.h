@@ -15,6 +15,9 @@
 /* A request under this fraction of the one that a large grant was made for does not pin it. */
 #define TDMA_OVERSIZE_RATIO	8
 
+/* A grant that consolidation made counts as made for this size, which no request has. */
+#define TDMA_MADE_FOR_ANY	TDMA_HEAP_UNIT
+
 /* The page map points to the first field. */
 struct tdma_registration {
 	struct tdma_grant grant;
@@ -33,6 +36,7 @@ struct tdma_registry {
 	struct tdma_ring *empty;	/* in the order in which they became so */
 	size_t empty_bytes;
 	size_t nr_grants;
+	size_t consolidated_for;	/* the peak at the last consolidation */
 	size_t put_off_at;		/* the use at which consolidation was put off, or 0 */
 	unsigned int put_offs;
 	bool churned;			/* a grant was unregistered to make room, since the trim */
@@ -83,12 +87,18 @@ static inline bool tdma_is_oversize(const struct tdma_registry *registry,
 	return made_for >= registry->large && size < made_for / TDMA_OVERSIZE_RATIO;
 }
 
-/* Whether many grants have not suited the work, and the work is over for now. */
+/*
+ * Whether the grants have not suited the work, and the work is over for now. A few grants count
+ * only if the peak has grown, or work that needs more than the budget would repeat it for ever.
+ */
 static inline bool tdma_should_consolidate(const struct tdma_registry *registry, size_t in_use)
 {
-	return registry->churned && !registry->no_consolidation && registry->nr_grants >= 8 &&
-	       in_use <= registry->peak / 16 &&
-	       (!registry->put_off_at || in_use < registry->put_off_at / 2);
+	bool grown = registry->peak - registry->peak / 8 > registry->consolidated_for;
+
+	if (registry->no_consolidation || registry->nr_grants < (grown ? 2 : 8) ||
+	    in_use > registry->peak / 16)
+		return false;
+	return registry->put_off_at ? in_use < registry->put_off_at / 2 : registry->churned;
 }
 
 static inline size_t tdma_registry_budget(const struct tdma_registry *registry)

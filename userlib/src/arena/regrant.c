@@ -273,7 +273,7 @@ static int add(struct tdma_arena *arena, struct growth *growth, unsigned int nea
 static int add_optional(struct tdma_arena *arena, size_t length)
 {
 	struct growth growth = {
-		.size = TDMA_HEAP_UNIT,
+		.size = TDMA_MADE_FOR_ANY,
 		.align = GRANULE,
 		.least = length,
 		.length = length,
@@ -281,6 +281,19 @@ static int add_optional(struct tdma_arena *arena, size_t length)
 	};
 
 	return add(arena, &growth, TDMA_GRANT_FREE_ONLY, TDMA_GRANT_FREE_ONLY);
+}
+
+/*
+ * It is tried again once use has halved. If little but cached blocks is in use, the work is over,
+ * and after this drain it takes new churn: grants that served a whole round are good enough.
+ */
+static void put_off(struct tdma_registry *registry, size_t in_use)
+{
+	bool gives_up = !(++registry->put_offs % MOST_PUT_OFFS);
+
+	registry->put_off_at = gives_up ? 0 : max_size(in_use, 2 * CACHED_BYTES);
+	if (gives_up || in_use <= CACHED_BYTES)
+		registry->churned = false;
 }
 
 void tdma_arena_consolidate(struct tdma_arena *arena)
@@ -292,8 +305,7 @@ void tdma_arena_consolidate(struct tdma_arena *arena)
 	registry->consolidation_due = false;
 	/* Grants that are still busy would cut the range. */
 	if (!had || arena->heap.owned_bytes - had > had / 16) {
-		registry->put_off_at = max_size(tdma_arena_in_use(arena), 2 * CACHED_BYTES);
-		registry->churned = ++registry->put_offs % MOST_PUT_OFFS;
+		put_off(registry, tdma_arena_in_use(arena));
 		return;
 	}
 	tdma_arena_release_free(arena);
@@ -303,6 +315,8 @@ void tdma_arena_consolidate(struct tdma_arena *arena)
 	if (err > 0)
 		err = add_optional(arena, had);
 	registry->churned = false;
+	registry->put_off_at = 0;
+	registry->consolidated_for = registry->peak;
 	registry->no_consolidation = err;
 }
 

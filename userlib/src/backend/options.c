@@ -15,7 +15,8 @@
 
 #define DEFAULT_DEVICE		"/dev/tdma0"
 #define DEFAULT_HOST_SIZE	(sizeof(size_t) > 4 ? 16ULL << 30 : 512ULL << 20)
-#define OPEN_FLAGS		(TDMA_OPEN_DEBUG | TDMA_OPEN_FORK_COPY | TDMA_OPEN_LIMIT_FENCED)
+#define OPEN_FLAGS		(TDMA_OPEN_DEBUG | TDMA_OPEN_FORK_COPY | \
+				 TDMA_OPEN_LIMIT_FENCED | TDMA_OPEN_SLACK)
 /* A larger size can only come from a struct that was not initialised. */
 #define LONGEST_OPTIONS		4096
 
@@ -142,6 +143,7 @@ int tdma_config_init(struct tdma_config *config, const struct tdma_options *opts
 		.name = strdup(known.name ?: "tdma"),
 		.limit = known.limit,
 		.reserve = align_up(known.reserve, GRANULE),
+		.slack = known.flags & TDMA_OPEN_SLACK ? TDMA_SLACK : 0,
 		.hooks = known.hooks ? *known.hooks : (struct tdma_hooks){},
 		.provider = known.provider ? *known.provider : (struct tdma_provider){},
 		.has_hooks = known.hooks && (known.hooks->grant || known.hooks->release),

@@ -4,6 +4,9 @@
 
 #include "backend/backend.h"
 
+/* What TDMA_OPEN_SLACK promises. */
+#define TDMA_SLACK 64
+
 /* The options, checked, with the environment and the defaults filled in. */
 struct tdma_config {
 	enum tdma_backend backend;	/* TDMA_BACKEND_DEFAULT: from tdma_open_backend() */
@@ -12,6 +15,7 @@ struct tdma_config {
 	size_t host_size;
 	size_t limit;
 	size_t reserve;
+	size_t slack;		/* the bytes that must be readable behind each buffer */
 	struct tdma_hooks hooks;
 	struct tdma_provider provider;
 	bool has_hooks;

@@ -36,7 +36,7 @@ static void place_in_extent(struct tdma_allocator *a, const struct tdma_request 
 {
 	tdma_large_init(e, request->size, request->flags & TDMA_ALLOC_EXCLUSIVE);
 	*buffer = tdma_large_view(a->state.store, e);
-	tdma_ledger_add_buffer(&a->ledger, request->charge);
+	tdma_ledger_add_buffer(&a->ledger, tdma_buffer_allocated(buffer));
 }
 
 static bool needs_own_grant(const struct tdma_arena *arena, const struct tdma_request *request)
@@ -52,7 +52,10 @@ int tdma_place(struct tdma_allocator *a, struct tdma_request *request, struct td
 	tdma_assert_locked(a);
 	if (request->class != TDMA_LARGE)
 		return place_small(a, request, false, buffer);
-	if (!needs_own_grant(arena, request))
+	if (request->slack)
+		e = tdma_arena_take_with_slack(arena, request->span - request->slack,
+					       request->align, &request->dirty);
+	else if (!needs_own_grant(arena, request))
 		e = tdma_arena_take(arena, request->span, request->align, &request->dirty);
 	if (!e)
 		return TDMA_NO_ROOM;

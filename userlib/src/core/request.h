@@ -16,8 +16,9 @@ struct tdma_request {
 
 	/* Set by tdma_request_init(), and by nothing else. */
 	size_t class;
-	size_t span;		/* of the block or extent that it needs */
-	size_t charge;		/* its allocated size, which counts against the limit */
+	size_t span;		/* of the block or extent that it needs, at most */
+	size_t slack;		/* the part of that which it needs only at the end of a granule */
+	size_t charge;		/* its allocated size at most, which counts against the limit */
 
 	size_t dirty;		/* once placed: how many of its first bytes may not be zero */
 };
@@ -37,6 +38,12 @@ static inline int tdma_check_arguments(const struct tdma_allocator *a, size_t al
 	return 0;
 }
 
+/* For a large buffer: or the next of its kind would leave a gap too small for anything. */
+static inline size_t tdma_round_for_align(size_t size, size_t align)
+{
+	return align_up(size, min_size(align ?: 1, TDMA_MAP_PAGE));
+}
+
 /* Checks the arguments and works out the sizes. Inline, as it comes before the thread cache. */
 static inline int tdma_request_init(struct tdma_request *request, const struct tdma_allocator *a,
 				    size_t size, size_t align, unsigned int flags)
@@ -51,6 +58,7 @@ static inline int tdma_request_init(struct tdma_request *request, const struct t
 	request->align = max_size(align, exclusive ? GRANULE : TDMA_DEFAULT_ALIGN);
 	request->flags = flags;
 	request->dirty = size;
+	request->slack = 0;
 
 	/* An exclusive buffer's red zone is just the rest of its last granule. */
 	if (a->state.config.debug && !exclusive)
@@ -60,9 +68,10 @@ static inline int tdma_request_init(struct tdma_request *request, const struct t
 		request->span = tdma_class_sizes[request->class];
 	} else {
 		request->class = TDMA_LARGE;
-		/* Or the next buffer of its kind would leave a gap too small for anything. */
-		needed = align_up(needed, min_size(request->align, TDMA_MAP_PAGE));
-		request->span = tdma_large_span(needed, exclusive);
+		needed = tdma_round_for_align(needed, request->align);
+		request->slack = exclusive ? 0 : a->state.config.slack;
+		request->span = exclusive ? tdma_large_span(needed + a->state.config.slack, true) :
+					    tdma_large_span(needed, false) + request->slack;
 	}
 	request->charge = a->state.config.debug ? size : request->span;
 	return 0;

@@ -3,12 +3,15 @@
 #include "base/error.h"
 #include "core/store.h"
 
+_Static_assert(TDMA_SLACK == TDMA_HEAP_UNIT, "an arena's slack is one unit");
+
 int tdma_store_create(struct tdma_ledger *ledger, const struct tdma_config *config,
 		      struct tdma_backend_handle *backend, struct tdma_store **created)
 {
 	struct tdma_store *store = tdma_ledger_new(ledger, struct tdma_store);
 	struct tdma_arena_options options = {
 		.hooks = config->hooks,
+		.slack = config->slack,
 		.has_reserve = config->reserve,
 		.poisons = config->debug,
 	};

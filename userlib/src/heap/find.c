@@ -4,6 +4,8 @@
 
 /* How many bins an aligned request searches for the best fit, before it settles for any fit. */
 #define ALIGNED_TRIES 8
+/* How many equal fits that lack room for the slack are passed over, before a larger one is used. */
+#define SLACK_TRIES 32
 
 /* The bits of the 64 bins from @bin on, which span a doubling of the size. */
 static inline uint64_t filled_from(const struct tdma_heap *heap, unsigned int bin)
@@ -147,6 +149,27 @@ struct tdma_extent *tdma_heap_fit(struct tdma_heap *heap, size_t size, size_t al
 	if (!e || (size < GRANULE && likely(has_room(e, size, align) && !borders_hole(e))))
 		return e;
 	return choose(heap, e, size, align);
+}
+
+static bool lacks_slack(const struct tdma_extent *e, size_t size, size_t align)
+{
+	size_t end = align_up(e->offset, align) + size;
+
+	return end == tdma_extent_end(e) && !(end % GRANULE);
+}
+
+struct tdma_extent *tdma_heap_fit_with_slack(struct tdma_heap *heap, size_t size, size_t align)
+{
+	struct tdma_extent *e = tdma_heap_fit(heap, size, align);
+
+	for (int tries = 0; e && unlikely(lacks_slack(e, size, align)); tries++) {
+		struct tdma_extent *next = first_with_room(heap, next_after(heap, e), size, align);
+
+		if (!next || next->size != e->size || tries == SLACK_TRIES)
+			return tdma_heap_fit(heap, size + TDMA_HEAP_UNIT, align);
+		e = next;
+	}
+	return e;
 }
 
 size_t tdma_heap_largest_free(const struct tdma_heap *heap)

@@ -19,6 +19,8 @@
  * Where the smallest of many sizes are all misaligned, it may be any extent that has room.
  */
 struct tdma_extent *tdma_heap_fit(struct tdma_heap *heap, size_t size, size_t align);
+/* The same, but where the request would end with a granule, it has room for one more unit. */
+struct tdma_extent *tdma_heap_fit_with_slack(struct tdma_heap *heap, size_t size, size_t align);
 /* The first free extent at or after (@size, @offset), in order of size and then offset. */
 struct tdma_extent *tdma_heap_next_free(const struct tdma_heap *heap, size_t size, size_t offset);
 size_t tdma_heap_largest_free(const struct tdma_heap *heap);

@@ -57,14 +57,18 @@ static void *place(struct tdma_cpu_heap *cpu, size_t size, size_t align)
 {
 	size_t span = align_up(size, align);
 	struct tdma_extent *e;
+	uintptr_t start;
 
 	tdma_assert_held(&cpu->lock);
 	if (cpu->nr_stashed < 2 * (cpu->nr_buffers + 1) || tdma_heap_preload(&cpu->heap))
 		return NULL;
-	e = tdma_heap_fit(&cpu->heap, span, align);
+	e = cpu->arena->slack ? tdma_heap_fit_with_slack(&cpu->heap, span, align) :
+				tdma_heap_fit(&cpu->heap, span, align);
 	if (!e)
 		return NULL;
-	e = tdma_heap_take(&cpu->heap, e, align_up(e->offset, align), span);
+	start = align_up(e->offset, align);
+	span += tdma_arena_slack_at(cpu->arena, start + span);
+	e = tdma_heap_take(&cpu->heap, e, start, span);
 	tdma_large_init(e, size, false);
 	cpu->nr_buffers++;
 	cpu->allocations++;
@@ -286,7 +290,7 @@ void *tdma_cpu_heap_grow_and_alloc(struct tdma_cpu_heaps *set, size_t size, size
 	cpu = lock_local(set);
 	if ((cpu->arena || !start(cpu, set->arena)) && !fill_stash(cpu)) {
 		ptr = place(cpu, size, align);
-		if (!ptr && !borrow_chunk(set, cpu, size, total_bytes))
+		if (!ptr && !borrow_chunk(set, cpu, size + cpu->arena->slack, total_bytes))
 			ptr = place(cpu, size, align);
 	}
 	sparse = ptr && is_sparse(cpu);

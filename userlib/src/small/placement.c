@@ -81,7 +81,7 @@ static int take_at_top(struct tdma_placement *placement, size_t size, struct tdm
 	struct tdma_extent *top = &arena->heap.tail, *gap;
 	int err;
 
-	if (arena->reserve && top->prev->kind == TDMA_EXTENT_HOLE)
+	if (arena->whole_grants && top->prev->kind == TDMA_EXTENT_HOLE)
 		top = top->prev;
 	gap = (placement->frontier ?: top)->prev;
 	/* Large buffers may have taken the space just below the frontier. */
@@ -93,7 +93,7 @@ static int take_at_top(struct tdma_placement *placement, size_t size, struct tdm
 	if (top->offset - tdma_extent_end(gap) >
 	    2 * placement->slab_bytes + arena->heap.owned_bytes / 16 + GRANULE)
 		return TDMA_NO_ROOM;
-	if (gap->kind == TDMA_EXTENT_HOLE && !arena->reserve) {
+	if (gap->kind == TDMA_EXTENT_HOLE && !arena->whole_grants) {
 		err = grant_top_of(placement, gap, &gap);
 		if (err)
 			return err;
@@ -182,7 +182,7 @@ int tdma_placement_take(struct tdma_placement *placement, size_t size, size_t le
 	*taken = tdma_placement_take_beside_slab(placement, size, least);
 	if (*taken)
 		return 0;
-	if (placement->uses_top)
+	if (placement->uses_top || tdma_arena_is_consolidated(placement->arena))
 		err = take_at_top(placement, size, &e);
 	if (err < 0)
 		return err;

@@ -20,9 +20,15 @@ static size_t usual_size(size_t class)
 	return size * min_size(max_size(blocks, FEWEST_BLOCKS), TDMA_SLAB_BLOCKS);
 }
 
-static size_t least_size(size_t class)
+static size_t least_size(const struct tdma_slabs *slabs, size_t class)
 {
-	return align_up(tdma_class_sizes[class], TDMA_MAP_PAGE);
+	return align_up(tdma_class_sizes[class] + slabs->arena->slack, TDMA_MAP_PAGE);
+}
+
+static size_t blocks_in(const struct tdma_slabs *slabs, uintptr_t start, size_t size,
+			uint32_t block_size)
+{
+	return (uint32_t)(size - tdma_arena_slack_at(slabs->arena, start + size)) / block_size;
 }
 
 static void link_partial(struct tdma_slabs *slabs, struct tdma_slab *slab)
@@ -148,7 +154,7 @@ static struct tdma_slab *create(struct tdma_slabs *slabs, size_t lane, size_t cl
 	slab->reciprocal = tdma_slab_reciprocal(block_size);
 	slab->class = class;
 	slab->lane = lane;
-	attach(slabs, slab, e, (uint32_t)e->size / block_size);
+	attach(slabs, slab, e, blocks_in(slabs, e->offset, e->size, block_size));
 	set_free(slabs, slab, tdma_slab_all_blocks(slab));
 	return slab;
 }
@@ -181,7 +187,8 @@ int tdma_slab_get(struct tdma_slabs *slabs, size_t lane, size_t class, struct td
 		return 0;
 	if (preload(slabs))
 		return tdma_fail_bookkeeping();
-	err = tdma_placement_take(&slabs->placement, usual_size(class), least_size(class), &e);
+	err = tdma_placement_take(&slabs->placement, usual_size(class), least_size(slabs, class),
+				  &e);
 	if (!err)
 		*found = create(slabs, lane, class, e);
 	return err;
@@ -195,7 +202,7 @@ struct tdma_slab *tdma_slab_get_quietly(struct tdma_slabs *slabs, size_t lane, s
 	if (slab || preload(slabs))
 		return slab;
 	e = tdma_placement_take_beside_slab(&slabs->placement, usual_size(class),
-					    least_size(class));
+					    least_size(slabs, class));
 	return e ? create(slabs, lane, class, e) : NULL;
 }
 
@@ -207,7 +214,9 @@ struct tdma_slab *tdma_slab_get_any(struct tdma_slabs *slabs, size_t lane, size_
 	for (size_t other = 0; other < TDMA_LANES; other++)
 		if (slabs->partial[class][other])
 			return slabs->partial[class][other];
-	e = preload(slabs) ? NULL : tdma_placement_take_any(&slabs->placement, least_size(class));
+	if (preload(slabs))
+		return NULL;
+	e = tdma_placement_take_any(&slabs->placement, least_size(slabs, class));
 	return e ? create(slabs, lane, class, e) : NULL;
 }
 
@@ -240,20 +249,23 @@ static void shrink(struct tdma_slabs *slabs, struct tdma_slab *slab)
 {
 	uint64_t free = slab->free, used = tdma_slab_all_blocks(slab) & ~free;
 	size_t block_size = tdma_class_sizes[slab->class], first, count, size;
+	uintptr_t start, end;
 
 	if (!used)
 		return;
 	for (first = lowest_bit(used); first * block_size % TDMA_MAP_PAGE;)
 		first--;
-	size = align_up((highest_bit(used) + 1 - first) * block_size, TDMA_MAP_PAGE);
-	count = min_size(size / block_size, slab->nr_blocks - first);
+	start = tdma_slab_block(slab, first);
+	end = tdma_slab_block(slab, highest_bit(used) + 1);
+	size = align_up(end + tdma_arena_slack_at(slabs->arena, end) - start, TDMA_MAP_PAGE);
+	count = min_size(blocks_in(slabs, start, size, block_size), slab->nr_blocks - first);
 	if (size == slab->extent->size || tdma_heap_preload(&slabs->arena->heap) ||
 	    tdma_anchors_preload(&slabs->anchors, slabs->arena->ledger))
 		return;
 	detach(slabs, slab);
 	renumber(slab, first, count);
-	attach(slabs, slab, tdma_placement_shrink(&slabs->placement, slab->extent,
-						  tdma_slab_block(slab, first), size), count);
+	attach(slabs, slab, tdma_placement_shrink(&slabs->placement, slab->extent, start, size),
+	       count);
 	set_free(slabs, slab, free >> first & tdma_slab_all_blocks(slab));
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What all adapters share. An adapter makes an ML runtime allocate from libtdma. It pads each
- * request with a few bytes of slack. If the pool is full it may spill: fall back to ordinary
+ * What all adapters share. An adapter makes an ML runtime allocate from libtdma. A few bytes of
+ * slack behind each buffer can be read. If the pool is full it may spill: fall back to ordinary
  * memory, and count that it did.
  */
 #ifndef TDMA_ADAPTER_H
@@ -16,7 +16,8 @@
 
 /**
  * struct tdma_adapter - An allocator that serves a runtime.
- * @allocator: opened with TDMA_OPEN_FORK_COPY, since runtimes expect malloc's behaviour
+ * @allocator: opened with TDMA_OPEN_FORK_COPY, since runtimes expect malloc's behaviour, and
+ *	with TDMA_OPEN_SLACK, or else every request is padded
  * @may_spill: whether a request that does not fit may fall back to ordinary memory
  * @spills: the number of requests that have spilled; read it atomically
  * @spilled_bytes: their total size, including those since freed; read it atomically
@@ -34,11 +35,13 @@ static inline size_t tdma_adapter_pad(size_t size)
 	return size > SIZE_MAX - TDMA_ADAPTER_SLACK ? SIZE_MAX : size + TDMA_ADAPTER_SLACK;
 }
 
-/** tdma_adapter_alloc() - Call tdma_alloc_flags() with the padded size; its errnos apply. */
+/** tdma_adapter_alloc() - Call tdma_alloc_flags() for a buffer with slack; its errnos apply. */
 static inline void *tdma_adapter_alloc(struct tdma_adapter *adapter, size_t size, size_t align,
 				       unsigned int flags)
 {
-	return tdma_alloc_flags(adapter->allocator, tdma_adapter_pad(size), align, flags);
+	struct tdma_allocator *a = adapter->allocator;
+
+	return tdma_alloc_flags(a, tdma_has_slack(a) ? size : tdma_adapter_pad(size), align, flags);
 }
 
 /** tdma_is_out_of_memory() - Whether an allocation's errno means a shortage, not a mistake. */

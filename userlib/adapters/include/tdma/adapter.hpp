@@ -17,9 +17,9 @@ enum class Spill { never, when_full };
 /** Adapter - A thread-safe allocator that is dedicated to one runtime. */
 class Adapter {
 public:
-	/** Adapter() - Open an allocator with @options and TDMA_OPEN_FORK_COPY. */
+	/** Adapter() - Open an allocator with @options, TDMA_OPEN_FORK_COPY and TDMA_OPEN_SLACK. */
 	explicit Adapter(const tdma_options &options = {}, Spill spill = Spill::never)
-		: allocator_(copied_on_fork(options)),
+		: allocator_(for_runtime(options)),
 		  adapter_{ allocator_.get(), spill == Spill::when_full, 0, 0 } {}
 
 	Adapter(const Adapter &) = delete;
@@ -70,9 +70,9 @@ protected:
 	}
 
 private:
-	static tdma_options copied_on_fork(tdma_options options) noexcept
+	static tdma_options for_runtime(tdma_options options) noexcept
 	{
-		options.flags |= TDMA_OPEN_FORK_COPY;
+		options.flags |= TDMA_OPEN_FORK_COPY | TDMA_OPEN_SLACK;
 		return options;
 	}
 

@@ -14,7 +14,7 @@ static PyObject *allocator_new(PyTypeObject *type, PyObject *args, PyObject *key
 {
 	struct tdma_options options = {
 		.size = sizeof(options),
-		.flags = TDMA_OPEN_FORK_COPY,
+		.flags = TDMA_OPEN_FORK_COPY | TDMA_OPEN_SLACK,
 		.name = "python",
 	};
 	struct allocator_object *self;

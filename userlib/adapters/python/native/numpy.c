@@ -56,9 +56,9 @@ static void *array_realloc(void *context, void *ptr, size_t size)
 
 	if (!ptr)
 		return array_malloc(adapter, size);
-	if (!old_size)
+	if (!old_size && !tdma_owns(NULL, ptr))
 		return original->realloc(original->context, ptr, size);
-	moved = tdma_realloc(adapter->allocator, ptr, tdma_adapter_pad(size), 0);
+	moved = tdma_realloc(adapter->allocator, ptr, size, 0);
 	if (moved)
 		return moved;
 	moved = spill(adapter, size, false);
