@@ -15,9 +15,9 @@ struct tdma_config {
 	size_t host_size;
 	size_t limit;
 	size_t reserve;
-	size_t slack;		/* the bytes that must be readable behind each buffer */
 	struct tdma_hooks hooks;
 	struct tdma_provider provider;
+	uint8_t slack;		/* the bytes that must be readable behind each buffer */
 	bool has_hooks;
 	bool debug;
 	bool host_shared;	/* the host backend forks as a pool does, even with fork_copy */
