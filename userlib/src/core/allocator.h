@@ -31,6 +31,7 @@ struct tdma_state {
 	size_t total_bytes;		/* see tdma_store_total() */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it avoids false sharing */
 struct tdma_allocator {
 	struct tdma_ledger ledger;
 	struct tdma_state state;
