@@ -4,6 +4,9 @@
 
 #include "backend/backend.h"
 
+/* What TDMA_OPEN_SLACK promises. */
+#define TDMA_SLACK 64
+
 /* The options, checked, with the environment and the defaults filled in. */
 struct tdma_config {
 	enum tdma_backend backend;	/* TDMA_BACKEND_DEFAULT: from tdma_open_backend() */
@@ -15,6 +18,7 @@ struct tdma_config {
 	struct tdma_hooks hooks;
 	int (*grant_read_only)(void *context, struct tdma_grant *grant);
 	struct tdma_provider provider;
+	uint8_t slack;		/* the bytes that must be readable behind each buffer */
 	bool has_hooks;
 	bool debug;
 	bool host_shared;	/* the host backend forks as a pool does, even with fork_copy */
