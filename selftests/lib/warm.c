@@ -69,6 +69,47 @@ TEST_F(lib, the_filter_catches_a_cold_one)
 	expect_under_filter(_metadata, self->a, 0, KILLED_BY_FILTER);
 }
 
+/* Such gaps differ from step to step, and the heap could then grow again in any step. */
+TEST_F(lib, a_large_buffer_passes_over_a_gap_between_slabs)
+{
+	void *small[256], *before, *after;
+
+	if (stats_of(self->a).bytes_total < 128 * MIB)
+		SKIP(return, "slabs lie apart only from 128 MiB up");
+	before = tdma_alloc(self->a, 64 * KIB, 0);
+	EXPECT_EQ(0, tdma_free(before));
+	for (size_t i = 0; i < ARRAY_SIZE(small); i++)
+		small[i] = tdma_alloc(self->a, 4 * KIB, 0);
+	EXPECT_EQ(0, free_all(&small[64], 128));
+	after = tdma_alloc(self->a, 64 * KIB, 0);
+	EXPECT_EQ(before, after);
+	EXPECT_EQ(0, tdma_free(after) + free_all(small, 64) + free_all(&small[192], 64));
+}
+
+/* Closer fits, between the large buffers, hide that gap from a search by size. */
+TEST_F(lib, slabs_reuse_a_gap_among_them_before_they_grow)
+{
+	static void *large[64], *small[3][2048];
+	const size_t count = ARRAY_SIZE(small[0]);
+	uint64_t reserved;
+
+	for (size_t i = 0; i < ARRAY_SIZE(large); i++)
+		large[i] = tdma_alloc(self->a, 128 * KIB, 0);
+	for (size_t i = 0; i < 3 * count; i++)
+		small[i / count][i % count] = tdma_alloc(self->a, 4 * KIB, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(large); i += 2)
+		EXPECT_EQ(0, tdma_free(large[i]));
+	EXPECT_EQ(0, free_all(small[1], count));
+	reserved = stats_of(self->a).bytes_reserved;
+	for (size_t i = 0; i < count; i++)
+		small[1][i] = tdma_alloc(self->a, 4 * KIB, 0);
+	EXPECT_LE(stats_of(self->a).bytes_reserved, reserved + 2 * MIB);
+	for (size_t third = 0; third < 3; third++)
+		EXPECT_EQ(0, free_all(small[third], count));
+	for (size_t i = 1; i < ARRAY_SIZE(large); i += 2)
+		EXPECT_EQ(0, tdma_free(large[i]));
+}
+
 /* Returns the lower of @best_ns and the time of one copy. */
 static int64_t time_copy(void *to, const void *from, size_t size, int64_t best_ns)
 {

@@ -224,6 +224,7 @@ static int release_free_granules(struct tdma_arena *arena)
 	struct tdma_extent *from, *e;
 	int err = 0;
 
+	arena->heap.avoid_from = SIZE_MAX;
 	while (!err && (from = tdma_heap_fit(&arena->heap, GRANULE, GRANULE))) {
 		uintptr_t start = align_up(from->offset, GRANULE);
 

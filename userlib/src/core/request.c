@@ -85,6 +85,14 @@ static int place_in_own_grant(struct tdma_allocator *a, struct tdma_request *req
 	return 0;
 }
 
+static int grow_for(struct tdma_store *store, const struct tdma_request *request,
+		    unsigned int flags)
+{
+	if (request->class != TDMA_LARGE)
+		return tdma_slabs_grow(&store->slabs, request->class, flags);
+	return tdma_arena_grow(&store->arena, request->span, request->align, flags);
+}
+
 int tdma_grow_and_place(struct tdma_allocator *a, struct tdma_request *request, unsigned int flags,
 			struct tdma_buffer *buffer)
 {
@@ -96,11 +104,18 @@ int tdma_grow_and_place(struct tdma_allocator *a, struct tdma_request *request, 
 		return place_in_own_grant(a, request, flags, buffer);
 	/* It grows more than once only if the kernel reclaims what it has just granted. */
 	while (!err) {
+		bool avoiding;
+
 		err = tdma_place(a, request, buffer);
 		if (err <= 0)
 			return err;
-		err = small ? tdma_slabs_grow(&store->slabs, request->class, flags) :
-			      tdma_arena_grow(&store->arena, request->span, request->align, flags);
+		/* The gaps between slabs come after free granules, but before others' idle ones. */
+		avoiding = store->arena.heap.avoid_from != SIZE_MAX;
+		err = grow_for(store, request, avoiding ? TDMA_GRANT_FREE_ONLY : flags);
+		if (err > 0 && avoiding) {
+			store->arena.heap.avoid_from = SIZE_MAX;
+			err = 0;
+		}
 	}
 	return err > 0 && small && !place_small(a, request, true, buffer) ? 0 : err;
 }

@@ -4,6 +4,8 @@
 
 /* How many bins an aligned request searches for the best fit, before it settles for any fit. */
 #define ALIGNED_TRIES 8
+/* How many extents beyond avoid_from a request passes over. */
+#define MOST_AVOIDED 8
 /* How many equal fits that lack room for the slack are passed over, before a larger one is used. */
 #define SLACK_TRIES 32
 
@@ -112,6 +114,29 @@ static inline struct tdma_extent *first_with_room(struct tdma_heap *heap, struct
 	return !e || likely(has_room(e, size, align)) ? e : next_with_room(heap, e, size, align);
 }
 
+/* What it passes over stays unused, so that is limited to 4 MiB and 1/64 of the heap. */
+static __out_of_line struct tdma_extent *pass_avoided(const struct tdma_heap *heap,
+						      struct tdma_extent *e)
+{
+	size_t allowance = 2 * GRANULE + heap->owned_bytes / 64;
+
+	for (int passed = 0; passed < MOST_AVOIDED; passed++) {
+		if (!e || e->offset < heap->avoid_from || e->size > allowance)
+			break;
+		allowance -= e->size;
+		e = next_after(heap, e);
+	}
+	return e;
+}
+
+static inline struct tdma_extent *first_candidate(struct tdma_heap *heap, struct tdma_extent *e,
+						  size_t size, size_t align)
+{
+	if (e && unlikely(e->offset >= heap->avoid_from))
+		e = pass_avoided(heap, e);
+	return first_with_room(heap, e, size, align);
+}
+
 static bool borders_hole(const struct tdma_extent *e)
 {
 	return e->next->kind == TDMA_EXTENT_HOLE || e->prev->kind == TDMA_EXTENT_HOLE;
@@ -123,7 +148,7 @@ static __out_of_line struct tdma_extent *choose(struct tdma_heap *heap, struct t
 	struct tdma_extent *best, *last_resort = NULL;
 	size_t seen = 1, smallest;
 
-	while ((e = first_with_room(heap, e, size, align)) && unlikely(borders_hole(e))) {
+	while ((e = first_candidate(heap, e, size, align)) && unlikely(borders_hole(e))) {
 		if (!last_resort || e->offset < last_resort->offset)
 			last_resort = e;
 		if (seen++ == TDMA_HEAP_CANDIDATES)
@@ -133,7 +158,7 @@ static __out_of_line struct tdma_extent *choose(struct tdma_heap *heap, struct t
 	if (!e || size < GRANULE || e->size == size)
 		return e ?: last_resort;
 	for (best = e, smallest = e->size; seen < TDMA_HEAP_CANDIDATES; seen++) {
-		e = first_with_room(heap, next_after(heap, e), size, align);
+		e = first_candidate(heap, next_after(heap, e), size, align);
 		if (unlikely(!e || e->size / 2 > smallest))
 			break;
 		if (likely(!borders_hole(e)))
@@ -146,7 +171,8 @@ struct tdma_extent *tdma_heap_fit(struct tdma_heap *heap, size_t size, size_t al
 {
 	struct tdma_extent *e = smallest_of_size(heap, size);
 
-	if (!e || (size < GRANULE && likely(has_room(e, size, align) && !borders_hole(e))))
+	if (!e || (size < GRANULE && likely(has_room(e, size, align) && !borders_hole(e) &&
+					    e->offset < heap->avoid_from)))
 		return e;
 	return choose(heap, e, size, align);
 }

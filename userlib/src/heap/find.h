@@ -16,6 +16,9 @@
  * - A request of a granule or more that has no exact fit takes the lowest extent that is at most
  *   twice the smallest. That lets the top of the heap empty and merge.
  *
+ * It passes over the first few extents that start at or after @heap->avoid_from, if they are small
+ * beside the heap, and then returns NULL although one has room.
+ *
  * Where the smallest of many sizes are all misaligned, it may be any extent that has room.
  */
 struct tdma_extent *tdma_heap_fit(struct tdma_heap *heap, size_t size, size_t align);

@@ -171,6 +171,7 @@ int tdma_heap_init(struct tdma_heap *heap, size_t offset, size_t size, size_t la
 
 	*heap = (struct tdma_heap){
 		.nr_bins = tdma_bin_of(largest) + 1,
+		.avoid_from = SIZE_MAX,
 		.head = { .kind = TDMA_EXTENT_END, .offset = offset },
 		.tail = { .kind = TDMA_EXTENT_END, .offset = offset + size },
 	};

@@ -28,6 +28,7 @@ struct tdma_heap {
 	struct tdma_extent **bins;
 	unsigned int nr_bins;
 	size_t used_bytes;
+	size_t avoid_from;		/* see tdma_heap_fit(); SIZE_MAX for none */
 	struct tdma_descriptors descriptors;
 	uint64_t filled_bins[64];	/* a bit for each bin that is not empty, and for nr_bins */
 

@@ -71,6 +71,23 @@ static int grant_top_of(struct tdma_placement *placement, const struct tdma_exte
 	return 0;
 }
 
+/* Moves the rover a few extents down, to the highest gap with room. @lowest if it finds none. */
+static struct tdma_extent *highest_gap(struct tdma_placement *placement,
+				       const struct tdma_extent *top, size_t size,
+				       struct tdma_extent *lowest)
+{
+	struct tdma_extent *e = (placement->rover ?: top)->prev;
+
+	for (size_t steps = 0; e->offset > lowest->offset && steps < MOST_STEPS; steps++) {
+		if (has_room(e, size))
+			return e;
+		if (tdma_is_slab(e))
+			placement->rover = e;
+		e = e->prev;
+	}
+	return lowest;
+}
+
 /*
  * Extends the slabs at the top of the pool downwards. It stops where their range would be large
  * beside both the slabs and the heap, so that churn cannot walk it through the whole pool.
@@ -90,6 +107,7 @@ static int take_at_top(struct tdma_placement *placement, size_t size, struct tdm
 			return TDMA_NO_ROOM;
 		gap = gap->prev;
 	}
+	gap = highest_gap(placement, top, size, gap);
 	if (top->offset - tdma_extent_end(gap) >
 	    2 * placement->slab_bytes + arena->heap.owned_bytes / 16 + GRANULE)
 		return TDMA_NO_ROOM;
@@ -127,6 +145,8 @@ static struct tdma_extent *keep_half(struct tdma_placement *placement, struct td
 
 	if (placement->frontier == e)
 		placement->frontier = kept;
+	if (placement->rover == e)
+		placement->rover = kept;
 	placement->slab_bytes -= freed->size;
 	tdma_arena_put(placement->arena, freed, false);
 	return kept;
@@ -174,10 +194,11 @@ struct tdma_extent *tdma_placement_take_beside_slab(struct tdma_placement *place
 int tdma_placement_take(struct tdma_placement *placement, size_t size, size_t least,
 			struct tdma_extent **taken)
 {
+	struct tdma_heap *heap = &placement->arena->heap;
 	struct tdma_extent *e = NULL;
 	int err = TDMA_NO_ROOM;
 
-	if (tdma_heap_preload(&placement->arena->heap))
+	if (tdma_heap_preload(heap))
 		return tdma_fail_bookkeeping();
 	*taken = tdma_placement_take_beside_slab(placement, size, least);
 	if (*taken)
@@ -187,7 +208,10 @@ int tdma_placement_take(struct tdma_placement *placement, size_t size, size_t le
 	if (err < 0)
 		return err;
 	if (e) {
-		placement->frontier = e;
+		if (placement->uses_top && e->offset < heap->avoid_from)
+			heap->avoid_from = align_down(e->offset, GRANULE);
+		if (!placement->frontier || e->offset < placement->frontier->offset)
+			placement->frontier = e;
 		placement->slab_bytes += size;
 	} else {
 		e = tdma_placement_take_any(placement, size);
@@ -198,16 +222,20 @@ int tdma_placement_take(struct tdma_placement *placement, size_t size, size_t le
 	return 0;
 }
 
+static struct tdma_extent *slab_above(const struct tdma_extent *e)
+{
+	struct tdma_extent *next = e->next->kind == TDMA_EXTENT_FREE ? e->next->next : e->next;
+
+	return tdma_is_slab(next) ? next : NULL;
+}
+
 void tdma_placement_put(struct tdma_placement *placement, struct tdma_extent *e)
 {
 	tdma_assert_arena_locked(placement->arena);
-	if (placement->frontier == e) {
-		struct tdma_extent *next = e->next;
-
-		if (next->kind == TDMA_EXTENT_FREE)
-			next = next->next;
-		placement->frontier = tdma_is_slab(next) ? next : NULL;
-	}
+	if (placement->frontier == e)
+		placement->frontier = slab_above(e);
+	if (placement->rover && placement->rover->offset <= e->offset)
+		placement->rover = slab_above(e);
 	placement->slab_bytes -= e->size;
 	tdma_arena_put(placement->arena, e, false);
 }

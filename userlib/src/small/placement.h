@@ -6,6 +6,9 @@
  * buffers grow up from the bottom. Where each grant is registered they do not, since that would
  * need many small grants.
  *
+ * What the thread caches hold differs each time that a workload repeats, and so do the gaps at the
+ * top. Large buffers avoid those while they are few, so that their own places do repeat.
+ *
  * Every function needs the ledger's lock.
  */
 #ifndef TDMA_SMALL_PLACEMENT_H
@@ -16,6 +19,7 @@
 struct tdma_placement {
 	struct tdma_arena *arena;
 	struct tdma_extent *frontier;	/* the lowest of the slabs at the top, or NULL */
+	struct tdma_extent *rover;	/* a slab with no known gap above it, or NULL */
 	size_t slab_bytes;
 	bool uses_top;			/* off below 128 MiB, where it would waste a granule */
 	bool blocked;			/* the backend refused the granule below the frontier */
