@@ -83,11 +83,11 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 #define nop_mnt_idmap init_user_ns
 #endif
 
-/* The last parameter of ->create(), if it has one. */
+/* The last parameters of ->create(). */
 #ifdef TDMA_HAVE_CREATE_EXCL
-#define TDMA_CREATE_EXCL , bool excl
+#define TDMA_CREATE_MODE umode_t mode, bool excl
 #else
-#define TDMA_CREATE_EXCL
+#define TDMA_CREATE_MODE umode_t mode
 #endif
 
 /* What ->mkdir() returns, and how it makes that of 0 or a negative errno. */

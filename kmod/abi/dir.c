@@ -107,7 +107,7 @@ static int tdma_dir_mknod(struct mnt_idmap *idmap, struct inode *dir, struct den
 }
 
 static int tdma_dir_create(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
-			   umode_t mode TDMA_CREATE_EXCL)
+			   TDMA_CREATE_MODE)
 {
 	return tdma_dir_mknod(idmap, dir, dentry, mode | S_IFREG, 0);
 }

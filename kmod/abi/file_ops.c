@@ -52,14 +52,13 @@ static ssize_t tdma_file_read_iter(struct kiocb *iocb, struct iov_iter *to)
 {
 	struct inode *inode = file_inode(iocb->ki_filp);
 	ssize_t ret = 0;
-	loff_t left;
+	loff_t length;
 
 	if (down_read_killable(&inode->i_rwsem))
 		return -EINTR;
-	left = i_size_read(inode) - iocb->ki_pos;
-	if (left > 0)
-		ret = tdma_copy(inode->i_private, iocb->ki_pos, min_t(u64, left, iov_iter_count(to)),
-				to);
+	length = min_t(loff_t, i_size_read(inode) - iocb->ki_pos, iov_iter_count(to));
+	if (length > 0)
+		ret = tdma_copy(inode->i_private, iocb->ki_pos, length, to);
 	inode_unlock_shared(inode);
 
 	if (ret > 0)

@@ -57,7 +57,7 @@ struct tdma_options {
 static int tdma_parse_size_option(struct tdma_options *options, char *text)
 {
 	char *percent = strchr(text, '%');
-	u32 number;
+	u16 number;
 
 	options->size_is_percent = percent;
 	if (!percent)
@@ -65,7 +65,7 @@ static int tdma_parse_size_option(struct tdma_options *options, char *text)
 	if (percent[1])
 		return -EINVAL;
 	*percent = '\0';
-	if (kstrtou32(text, 10, &number))
+	if (kstrtou16(text, 10, &number))
 		return -EINVAL;
 	options->size = number;
 	return 0;

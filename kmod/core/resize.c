@@ -136,7 +136,10 @@ int tdma_file_reserve(struct tdma_file *file, loff_t size)
 		return -EPERM;
 	if (request.count <= file->run.count)
 		return 0;
-	err = file->run.count ? tdma_file_grow(file, request.count) : tdma_file_fill(file, &request);
+	if (file->run.count)
+		err = tdma_file_grow(file, request.count);
+	else
+		err = tdma_file_fill(file, &request);
 	return err == -ENOMEM ? -ENOSPC : err;
 }
 

@@ -106,14 +106,14 @@ TEST_F(fs, idle_granules_are_taken_only_if_free_ones_will_not_do)
 
 	*self->c.idle = 1ULL << 6;
 	ASSERT_EQ(0, resize(fd, 3 * GRANULE));
-	EXPECT_EQ(1ULL << 6, *self->c.idle);
+	EXPECT_EQ(1ULL << 6, (uint64_t)*self->c.idle);
 
 	ASSERT_EQ(20 * GRANULE, grant_at(&self->c, 20 * GRANULE, GRANULE));
 	*self->c.idle |= 1ULL << 20;
 	ASSERT_EQ(0, resize(fd, 25 * GRANULE));
-	EXPECT_EQ(1ULL << 6, *self->c.idle);
+	EXPECT_EQ(1ULL << 6, (uint64_t)*self->c.idle);
 	ASSERT_EQ(0, resize(fd, SMALL_POOL));
-	EXPECT_EQ(0, *self->c.idle);
+	EXPECT_EQ(0, (uint64_t)*self->c.idle);
 	expect_grown(_metadata, fd, 2 * GRANULE, SMALL_POOL);
 }
 
@@ -178,7 +178,8 @@ TEST_F(fs, the_creator_pays_whoever_grows_or_owns_it)
 
 	ASSERT_EQ(0, seteuid(ALICE));
 	fd = create_file("a", 0);
-	ASSERT_EQ(0, seteuid(0) || fchown(fd, BOB, BOB) || write_file(POOL_SYSFS "quota_bytes", "6M"));
+	ASSERT_EQ(0, seteuid(0) || fchown(fd, BOB, BOB));
+	ASSERT_TRUE(set_pool_file("quota_bytes", "6M"));
 	become_user(BOB);
 	ASSERT_EQ(0, write_pattern(fd, 0, 2 * GRANULE));
 	EXPECT_EQ(2 * GRANULE, info_of(alice.fd).out_charged);

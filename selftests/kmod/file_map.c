@@ -81,21 +81,17 @@ TEST_F(fs, a_private_mapping_keeps_its_own_pages)
 TEST_F(fs, splits_merges_moves_and_forks_are_all_counted)
 {
 	int fd = create_file("a", 2 * GRANULE), flags = MAP_SHARED | MAP_FIXED;
-	char *at = map_shared(fd, 2 * GRANULE, 0);
+	char *at = map_shared(fd, 2 * GRANULE, 0), *here = at + 32 * PAGE, *there = at + 64 * PAGE;
 	pid_t child;
 
 	for (size_t page = 0; page < 8; page++)
-		ASSERT_NE(MAP_FAILED, mmap(at + page * PAGE, PAGE, PROT_READ | PROT_WRITE, flags, fd,
-					   page * PAGE));
+		ASSERT_NE(MAP_FAILED, mmap(at + page * PAGE, PAGE, PROT_READ | PROT_WRITE, flags,
+					   fd, page * PAGE));
 	ASSERT_EQ(0, mprotect(at + GRANULE, PAGE, PROT_READ));
 	ASSERT_EQ(0, mprotect(at, 2 * GRANULE, PROT_READ | PROT_WRITE));
 	ASSERT_EQ(0, mlock(at + 16 * PAGE, PAGE));
-	for (int i = 0; i < 2; i++) {
-		char *ends[] = { at + 32 * PAGE, at + 64 * PAGE };
-
-		ASSERT_EQ(ends[!i], mremap(ends[i], PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
-					   ends[!i]));
-	}
+	ASSERT_EQ(there, mremap(here, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, there));
+	ASSERT_EQ(here, mremap(there, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, here));
 	IN_CHILD(child)
 		pause();
 	ASSERT_EQ(0, munmap(at, 2 * GRANULE));

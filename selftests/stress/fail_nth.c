@@ -397,7 +397,8 @@ static int64_t ask_file_phys(struct call_args *args)
 TEST_F_TIMEOUT(fs, using_a_file, 300)
 {
 	/* At the pool's end, so that the first write has to move it. */
-	struct call_args args = { .fd = create_file_at(&self->c, "a", SMALL_POOL - GRANULE, GRANULE) };
+	int fd = create_file_at(&self->c, "a", SMALL_POOL - GRANULE, GRANULE);
+	struct call_args args = { .fd = fd };
 
 	FAIL_EACH(args, append, shrink_back);
 	FAIL_EACH(args, append_too_much);

@@ -174,15 +174,11 @@ static void op_phys(int client)
 	int64_t offset = run.first * GRANULE + pick(GRANULE);
 	int64_t phys = phys_at(&clients[client], offset);
 
-	if (!privileged) {
+	if (!privileged)
 		expect(-EPERM, phys, "a physical address without the capability");
-	} else if (!has_no_idle(run)) {
-		return;
-	} else if (!reuse_run(client, run)) {
-		expect(-ENOENT, phys, "the physical address of another's granule");
-	} else {
-		expect(model->pool_phys + offset, phys, "a physical address");
-	}
+	else if (has_no_idle(run))
+		expect(reuse_run(client, run) ? model->pool_phys + offset : -ENOENT, phys,
+		       "a physical address");
 }
 
 static void op_info(int client)
