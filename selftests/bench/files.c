@@ -19,6 +19,8 @@
 
 #define SHARED_SIZE	(256 * MIB)
 #define SHARE_ROUNDS	15
+/* These times are short, and close to each other. */
+#define OPEN_ROUNDS	99
 #define APPEND_SIZE	GIB
 #define APPEND_ROUNDS	5
 #define CHUNK		MIB
@@ -60,20 +62,37 @@ static void remove_from(size_t fs, const char *name)
 		err(1, "cannot remove %s", path);
 }
 
-/* Registration faults the pages in. Return: the time until the file is registered, in ms. */
-static double time_sharing(size_t fs, bool create)
+static struct ibv_mr *register_mapping(size_t fs, void *base)
+{
+	struct ibv_mr *region = ibv_reg_mr(rdma.pd, base, SHARED_SIZE, RDMA_ACCESS);
+
+	if (!region)
+		err(1, "cannot register a file on %s", names[fs]);
+	return region;
+}
+
+/* Where the clock starts. Registration faults the pages in, so a second has only to pin them. */
+enum start { CREATE, OPEN, REGISTER_AGAIN };
+
+/* Return: the time until the file is registered, in ms. */
+static double time_sharing(size_t fs, enum start from)
 {
 	double start = now_ns(), elapsed;
-	int fd = open_in(fs, "shared", create ? O_CREAT | O_EXCL : 0);
+	int fd = open_in(fs, "shared", from == CREATE ? O_CREAT | O_EXCL : 0);
 	struct ibv_mr *region;
 	void *base;
 
-	if (create && ftruncate(fd, SHARED_SIZE))
+	if (from == CREATE && ftruncate(fd, SHARED_SIZE))
 		err(1, "cannot size a file on %s", names[fs]);
 	base = mmap(NULL, SHARED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	region = base == MAP_FAILED ? NULL : ibv_reg_mr(rdma.pd, base, SHARED_SIZE, RDMA_ACCESS);
-	if (!region)
-		err(1, "cannot map and register a file on %s", names[fs]);
+	if (base == MAP_FAILED)
+		err(1, "cannot map a file on %s", names[fs]);
+	region = register_mapping(fs, base);
+	if (from == REGISTER_AGAIN) {
+		ibv_dereg_mr(region);
+		start = now_ns();
+		region = register_mapping(fs, base);
+	}
 	elapsed = now_ns() - start;
 
 	ibv_dereg_mr(region);
@@ -87,16 +106,21 @@ static double create_shared(void *unused, size_t which)
 	double ms;
 
 	wait_for_clean_pool();
-	ms = time_sharing(sharers[which], true);
+	ms = time_sharing(sharers[which], CREATE);
 	remove_from(sharers[which], "shared");
 	return ms;
+}
+
+static double register_again(void *unused, size_t which)
+{
+	return time_sharing(sharers[which], REGISTER_AGAIN);
 }
 
 /* The second process: for each filesystem's number that it reads, it writes a time. */
 static void serve_opens(void)
 {
 	for (int fs; (fs = getchar()) != EOF; fflush(stdout)) {
-		double ms = time_sharing(fs, false);
+		double ms = time_sharing(fs, OPEN);
 
 		fwrite(&ms, sizeof(ms), 1, stdout);
 	}
@@ -137,18 +161,20 @@ static void measure_sharing(void)
 	       "%.1f times", 1 / ratio);
 
 	for (size_t i = 0; i < CONTENDERS; i++)
-		time_sharing(sharers[i], true);
+		time_sharing(sharers[i], CREATE);
 	wait_for_clean_pool();
 	memcpy(argv + 1, folders, FILESYSTEMS * sizeof(*folders));
 	child_start(&second, argv, NULL);
-	interleave(open_shared, &second, CONTENDERS, 10 * SHARE_ROUNDS, times);
+	interleave(open_shared, &second, CONTENDERS, OPEN_ROUNDS, times);
 	child_finish(&second);
-	for (size_t i = 0; i < CONTENDERS; i++)
-		remove_from(sharers[i], "shared");
 	ratio = table_race(&table, "The same in a second process", times, CONTENDERS);
 	target("That file in a second process", "no slower than the faster", ratio <= 1,
 	       "%.2f of its time", ratio);
 
+	interleave(register_again, NULL, CONTENDERS, SHARE_ROUNDS, times);
+	table_race(&table, "Registration alone", times, CONTENDERS);
+	for (size_t i = 0; i < CONTENDERS; i++)
+		remove_from(sharers[i], "shared");
 	table_print(&table, "Share a file and register it for RDMA: ms");
 	free(self);
 }

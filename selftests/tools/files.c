@@ -1,55 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Files in sysfs, netlink and tdmactl: who pays, who has them open, and who may see their names. */
-#include <sched.h>
-#include <sys/mount.h>
-
 #include "run_tdmactl.h"
+#include "tdmafs.h"
 
-#define MOUNT	"/dev/shm/m"
+#define MOUNT	MOUNT_POINT "/m"
 
-static void enter_mount_namespace(void)
-{
-	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL))
-		ksft_exit_fail_msg("cannot make a mount namespace (errno %d)\n", errno);
-}
-
-/* The mount ends with the calling process. */
+/* The mount ends with the calling process. Its parent folder is an empty tmpfs. */
 static void mount_pool(void)
 {
-	enter_mount_namespace();
-	if (mount("none", "/dev/shm", "tmpfs", 0, NULL) || mkdir(MOUNT, 0700) ||
-	    mount("none", MOUNT, "tdmafs", 0, "pool=0,mode=1777"))
+	if (use_private_mounts() || mount("none", MOUNT_POINT, "tmpfs", 0, NULL) ||
+	    mkdir(MOUNT, 0700) || mount_tdmafs(MOUNT, "pool=0,mode=1777"))
 		ksft_exit_fail_msg("cannot mount tdmafs (errno %d)\n", errno);
 }
 
-/* Returns the new file's descriptor. The process stays root. */
-static int make_file(const char *path, uid_t uid, off_t size)
+/* Returns the descriptor of a new file that @uid pays for. The process stays root. */
+static int make_file(const char *path, uid_t uid, int64_t size)
 {
-	int fd = seteuid(uid) ?: open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int fd = seteuid(uid) ?: create_file(path, size);
 
-	if (seteuid(0) || fd < 0 || ftruncate(fd, size))
-		ksft_exit_fail_msg("cannot make a file (errno %d)\n", errno);
+	if (seteuid(0) || fd < 0)
+		ksft_exit_fail_msg("cannot make a file (error %d)\n", fd);
 	return fd;
-}
-
-static int make_anonymous_file(const struct client *client, uint64_t length)
-{
-	struct tdma_ioc_create_file create = { .size = sizeof(create), .length = length };
-
-	return pool_ioctl(client->fd, TDMA_IOC_CREATE_FILE, &create);
 }
 
 TEST_F(fresh, netlink_has_files_apart_from_clients)
 {
 	struct client bob = named_client("serve", BOB);
-	struct stat info;
+	struct stat64 info;
 	int fd;
 
 	mount_pool();
 	ASSERT_EQ(0, grant_at(&bob, 0, GRANULE));
 	fd = make_file(MOUNT "/a", ALICE, 3 * MIB);
-	ASSERT_EQ(0, fchown(fd, BOB, BOB) || fstat(fd, &info));
-	ASSERT_LE(0, make_anonymous_file(&bob, 1));
+	ASSERT_EQ(0, fchown(fd, BOB, BOB));
+	info = stat_of(fd);
+	ASSERT_LE(0, create_anonymous(&bob, 1));
 
 	EXPECT_EQ(6 * MIB, sysfs_counter("file_bytes"));
 	EXPECT_EQ(8 * MIB, sysfs_counter("used_bytes"));
@@ -127,7 +112,7 @@ TEST_F(fresh, a_file_without_a_name_leads_to_its_processes)
 	memory = map_shared(mapped, GRANULE, 0);
 	close(mapped);
 	ASSERT_LE(0, dup3(fd, 100, O_CLOEXEC));
-	ASSERT_LE(0, make_anonymous_file(&client, GRANULE));
+	ASSERT_LE(0, create_anonymous(&client, GRANULE));
 	ASSERT_EQ(0, unlink(MOUNT "/open (deleted)") || unlink(MOUNT "/mapped\\012"));
 
 	EXPECT_HAS(tdmactl("clients"),
@@ -161,13 +146,13 @@ TEST_F(fresh, files_are_found_through_bind_mounts_and_containers)
 
 	mount_pool();
 	close(make_file(MOUNT "/gone", ALICE, 1));
-	close(make_file("/dev/shm/bound here", 0, 0));
-	ASSERT_EQ(0, mount(MOUNT "/gone", "/dev/shm/bound here", NULL, MS_BIND, NULL));
+	close(make_file(MOUNT_POINT "/bound here", 0, 0));
+	ASSERT_EQ(0, mount(MOUNT "/gone", MOUNT_POINT "/bound here", NULL, MS_BIND, NULL));
 	ASSERT_EQ(0, unlink(MOUNT "/gone"));
 
 	snprintf(path, sizeof(path), "  file /proc/%d/root" MOUNT "/inside\n", container);
 	EXPECT_HAS(tdmactl("clients"), path);
-	EXPECT_HAS(output, "file /dev/shm/bound here, open in no process that you can see\n");
+	EXPECT_HAS(output, "/bound here, open in no process that you can see\n");
 	kill(container, SIGKILL);
 	wait_for(container);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* tdmactl's output formats and errors, command by command, validated by jq and promtool. */
 #include "run_tdmactl.h"
+#include "tdmafs.h"
 
 /* How many documents there are, how many processes they name, and the distinct names. */
 #define NAMES_FILTER "[length, ([.. | objects | select(.pid).name | explode] | length, unique)]"
@@ -77,6 +78,24 @@ TEST_F(fresh, a_name_stays_text_in_every_output)
 	shell("for c in pools clients map top events why quota metrics check; do " TDMACTL
 	      " -j1 $c; done | jq -sc '" NAMES_FILTER "'");
 	EXPECT_STREQ("[9,6,[[34,10,27,91,49,109,92,65533,155,8238,233]]]\n", output);
+}
+
+TEST_F(fresh, a_path_stays_text_in_every_output)
+{
+	static const char * const commands[] = { "clients", "map", "top -1", "events -1", "why" };
+	int fd;
+
+	ASSERT_EQ(0, use_private_mounts() ?: mount_tdmafs(MOUNT_POINT, "pool=0"));
+	fd = create_file(MOUNT_POINT "/" AWKWARD_NAME, GRANULE);
+	ASSERT_EQ(-ENOSPC, resize(fd, 64 * MIB));
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		EXPECT_HAS(tdmactl(commands[i]), "/" AWKWARD_SHOWN "\xc3\xa9");
+		EXPECT_FALSE(strpbrk(output, "\033\xff\x9b\xae"));
+	}
+	shell("for c in clients map top events why; do " TDMACTL " -j1 $c; done | "
+	      "jq -sc '[.. | .path? // empty | split(\"/\")[-1] | explode] | [length, unique]'");
+	EXPECT_STREQ("[6,[[34,10,27,91,49,109,92,65533,155,8238,233]]]\n", output);
+	EXPECT_STREQ("", shell(TDMACTL " metrics | build/promtool check metrics 2>&1"));
 }
 
 TEST_F(fresh, promtool_accepts_the_metrics)
