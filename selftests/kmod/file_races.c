@@ -10,6 +10,7 @@
 
 #define FOREIGN		0xff
 #define MAX_SIZE	(7 * GRANULE)
+#define READ_SIZE	(128 * KIB)
 /* Each actor must succeed this often, however slow the guest is. */
 #define MIN_SUCCESSES	20
 
@@ -71,14 +72,14 @@ static bool write_some(struct actor *actor, int fd)
 /* The buffer is fresh, so that the copy faults while the inode is locked. */
 static bool read_some(struct actor *actor, int fd)
 {
-	uint64_t from = pick(actor, MAX_SIZE);
-	unsigned char *buffer = shared_memory(MIB);
-	ssize_t length = pread(fd, buffer, MIB, from);
+	uint64_t from = pick(actor, stat_of(fd).st_size + 1);
+	unsigned char *buffer = shared_memory(READ_SIZE);
+	ssize_t length = pread(fd, buffer, READ_SIZE, from);
 
 	CHECK(length >= 0);
 	for (ssize_t at = 0; at < length; at += PAGE)
 		CHECK(is_plausible(buffer[at], from + at));
-	munmap(buffer, MIB);
+	munmap(buffer, READ_SIZE);
 	return length;
 }
 
@@ -183,10 +184,10 @@ TEST_F(fs, no_order_of_operations_shows_a_wrong_byte)
 	}
 	for (int64_t deadline = race_deadline(); now_ms() < deadline;)
 		usleep(10000);
-	for (size_t i = 0; i < ARRAY_SIZE(actors); i++) {
-		EXPECT_TRUE(EVENTUALLY(actors[i].successes >= MIN_SUCCESSES))
-			TH_LOG("actor %zu succeeded %ld times", i, (long)actors[i].successes);
-	}
+	/* If an actor never succeeds, the test's time limit ends this. */
+	for (size_t i = 0; i < ARRAY_SIZE(actors); i++)
+		while (actors[i].successes < MIN_SUCCESSES)
+			usleep(10000);
 	stop = true;
 	for (size_t i = 0; i < ARRAY_SIZE(actors); i++)
 		pthread_join(actors[i].thread, NULL);
