@@ -72,7 +72,9 @@ PKG_CONFIG ?= pkg-config
 # Expanded only in recipes, so that the rest of the project builds without libnl.
 libnl = $(or $(shell $(PKG_CONFIG) --$(1) libnl-genl-3.0 2>/dev/null), \
 	     $(error tdmactl needs pkg-config and libnl-genl-3; 'make packages-tools' installs them))
-TOOL_FLAGS = -iquote userlib/tools $(patsubst -I%,-isystem %,$(call libnl,cflags)) \
+# A 32-bit tdmactl has to stat files of over 2 GiB too.
+TOOL_FLAGS = -D_FILE_OFFSET_BITS=64 -iquote userlib/tools \
+	     $(patsubst -I%,-isystem %,$(call libnl,cflags)) \
 	     -DTDMACTL_VERSION='"$(VERSION)"'
 
 .PHONY: tools
