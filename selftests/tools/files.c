@@ -207,7 +207,7 @@ TEST_F(fresh, why_explains_a_file_that_cannot_move)
 	ASSERT_NE(ABSENT, GOT(0, INODE));
 	ASSERT_LE(0, grant_at(&client, GRANULE, GRANULE));
 	ASSERT_EQ(-1, ftruncate(fd, 2 * GRANULE));
-	EXPECT_HAS(tdmactl("why"), "could not move while mapped, exported or pinned\n  fix:   give");
+	EXPECT_HAS(tdmactl("why"), "a mapped, exported or pinned file cannot move\n  fix:   give");
 }
 
 TEST_F(fresh, a_long_and_awkward_path_stays_whole_and_stays_text)

@@ -5,6 +5,8 @@
 
 /* How many documents there are, how many processes they name, and the distinct names. */
 #define NAMES_FILTER "[length, ([.. | objects | select(.pid).name | explode] | length, unique)]"
+/* How many paths there are, and their distinct last parts. */
+#define PATHS_FILTER "[.. | .path? // empty | split(\"/\")[-1] | explode] | [length, unique]"
 
 static const char *shell(const char *command)
 {
@@ -92,8 +94,8 @@ TEST_F(fresh, a_path_stays_text_in_every_output)
 		EXPECT_HAS(tdmactl(commands[i]), "/" AWKWARD_SHOWN "\xc3\xa9");
 		EXPECT_FALSE(strpbrk(output, "\033\xff\x9b\xae"));
 	}
-	shell("for c in clients map top events why; do " TDMACTL " -j1 $c; done | "
-	      "jq -sc '[.. | .path? // empty | split(\"/\")[-1] | explode] | [length, unique]'");
+	shell("for c in clients map top events why; do " TDMACTL " -j1 $c; done | jq -sc '"
+	      PATHS_FILTER "'");
 	EXPECT_STREQ("[6,[[34,10,27,91,49,109,92,65533,155,8238,233]]]\n", output);
 	EXPECT_STREQ("", shell(TDMACTL " metrics | build/promtool check metrics 2>&1"));
 }

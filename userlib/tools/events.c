@@ -51,7 +51,7 @@ void show_cause(const struct record *failure)
 		break;
 	case EBUSY:
 		if (has(failure, INODE))
-			printf("range busy: the file could not move while mapped, exported or pinned");
+			printf("range busy: a mapped, exported or pinned file cannot move");
 		else
 			printf("range busy: part of the requested range was not free");
 		break;
