@@ -2,10 +2,11 @@
 /*
  * The interface of /dev/tdmaN, and of the files that hold a pool's memory.
  *
- * A pool is one physically contiguous region, divided into granules of 2 MiB.
- * A run is consecutive granules. Each open() creates a client, which owns granules
- * and lives until its last descriptor and mapping are gone. Offsets and lengths are
- * in bytes, and multiples of TDMA_GRANULE_SIZE unless a field says otherwise.
+ * A pool is divided into granules of 2 MiB, and a run is granules at consecutive
+ * offsets. In a contiguous pool, a run is physically contiguous too. Each open()
+ * creates a client, which owns granules and lives until its last descriptor and
+ * mapping are gone. Offsets and lengths are in bytes, and multiples of
+ * TDMA_GRANULE_SIZE unless a field says otherwise.
  *
  * Every struct starts with its own size and grows only at its end. The kernel
  * accepts a longer struct than it knows if the rest is zero.
@@ -15,14 +16,15 @@
  *
  *   ENOTTY      no such ioctl
  *   E2BIG       the struct has an unknown non-zero tail, or is over 4096 bytes
- *   EOPNOTSUPP  an unknown flag, or non-zero padding
+ *   EOPNOTSUPP  an unknown flag, non-zero padding, or a scattered pool's physical address
  *   EINVAL      a wrong value: a short struct, an empty or unaligned range, a
  *               range outside the pool, an alignment that no address has
  *   EOVERFLOW   offset plus length wraps
  *   EFAULT      the struct cannot be read or written
  *   EBADF       the device was not opened for writing
  *   EACCES      the file was not opened for the access that an export would give
- *   ENOMEM      out of memory: fewer bytes are free than were asked for
+ *   ENOMEM      out of memory: fewer bytes are free than were asked for, or the
+ *               system cannot spare what a scattered pool has to grow by
  *   ENOSPC      fragmented: enough is free, but no run has that size and alignment
  *   EDQUOT      the opener's quota would be exceeded
  *   EBUSY       the range asked for by offset is not wholly free
@@ -47,7 +49,8 @@
  * forked child does not inherit this mapping.
  *
  * Files: a regular file on tdmafs, or an anonymous one from TDMA_IOC_CREATE_FILE, owns
- * one run. Its descriptor takes TDMA_IOC_FILE_INFO, TDMA_IOC_PHYS and TDMA_IOC_EXPORT,
+ * one run, or in a scattered pool any granules.
+ * Its descriptor takes TDMA_IOC_FILE_INFO, TDMA_IOC_PHYS and TDMA_IOC_EXPORT,
  * with offsets into the file. For those, a file ends where its last granule does.
  */
 #ifndef _UAPI_TDMA_IOCTL_H
@@ -81,21 +84,36 @@ enum {
 #define TDMA_NO_QUOTA		(~0ULL)
 
 /**
+ * enum tdma_layout - Where a pool's granules lie.
+ * @TDMA_LAYOUT_CONTIGUOUS: in one physical range, in the order of their offsets
+ * @TDMA_LAYOUT_SCATTERED: anywhere on its node. It grows on demand, and has no
+ *	physical addresses. An alignment beyond a granule's is only the offset's.
+ */
+enum tdma_layout {
+	TDMA_LAYOUT_CONTIGUOUS,
+	TDMA_LAYOUT_SCATTERED,
+};
+
+/**
  * struct tdma_ioc_info - Describe the pool, and the opener's share of it.
  * @size: sizeof(struct tdma_ioc_info)
  * @flags: 0
- * @out_length: the pool's size
+ * @out_length: the window's size, which is the most that the pool can ever hold
  * @out_max_align: the largest alignment that a physical address in the pool has
  * @out_align_offset: the offset of that address. Map the window so that this
  *	offset lands on a multiple of @out_max_align, and pointers are aligned
  *	as their physical addresses are.
  * @out_idle_length: the size of the idle bitmap, in whole pages
- * @out_free: the pool's free bytes
- * @out_largest_free: the length of its longest free run
+ * @out_free: the pool's free bytes, with a scattered pool's room to grow
+ * @out_largest_free: the length of its longest free run, counted likewise
  * @out_quota: the most that the opener's user may hold, or TDMA_NO_QUOTA
  * @out_charged: what that user holds, quarantine and exports included
  * @out_pool: the N of /dev/tdmaN
  * @out_node: the pool's NUMA node
+ * @out_capacity: the most that it can grant until it is resized: a contiguous
+ *	pool's size, or a scattered one's @out_length. Older modules leave it 0.
+ * @out_layout: enum tdma_layout
+ * @out_reserved: 0
  */
 struct tdma_ioc_info {
 	__u32 size;
@@ -110,6 +128,9 @@ struct tdma_ioc_info {
 	__aligned_u64 out_charged;
 	__u32 out_pool;
 	__u32 out_node;
+	__aligned_u64 out_capacity;
+	__u32 out_layout;
+	__u32 out_reserved;
 };
 
 #define TDMA_IOC_INFO		_IO(TDMA_IOC_TYPE, TDMA_NR_INFO)
@@ -186,7 +207,8 @@ struct tdma_ioc_free {
  *
  * Needs CAP_SYS_RAWIO in the initial user namespace, unless the pool's
  * unprivileged_phys file in sysfs says 1. A file's address holds only while the
- * file is mapped or exported, because otherwise growing may move it.
+ * file is mapped or exported, because otherwise growing may move it. A scattered
+ * pool fails with EOPNOTSUPP, whoever asks.
  */
 struct tdma_ioc_phys {
 	__u32 size;
