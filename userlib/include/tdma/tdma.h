@@ -82,11 +82,14 @@ enum tdma_backend {
  * @TDMA_OPEN_LIMIT_FENCED: the limit also counts the buffers that are freed but
  *	still have a pending fence. tdma_alloc_wait() then holds back a program
  *	that runs ahead of its device.
+ * @TDMA_OPEN_NEAR_SCATTERED: tdma_options.near may also pick a scattered pool,
+ *	whose buffers are not physically contiguous
  */
 enum tdma_open_flags {
 	TDMA_OPEN_DEBUG = 1 << 0,
 	TDMA_OPEN_FORK_COPY = 1 << 1,
 	TDMA_OPEN_LIMIT_FENCED = 1 << 3,
+	TDMA_OPEN_NEAR_SCATTERED = 1 << 4,
 };
 
 /**
@@ -148,7 +151,8 @@ struct tdma_hooks {
  * @name: a label for statistics and reports
  * @device: the pool's path; by default $TDMA_DEVICE, or else /dev/tdma0
  * @near: instead of @device, use the pool at the least NUMA distance from the
- *	calling thread (TDMA_NEAR_THREAD) or a PCI device ("0000:3b:00.0")
+ *	calling thread (TDMA_NEAR_THREAD) or a PCI device ("0000:3b:00.0"). It
+ *	picks a scattered pool only with TDMA_OPEN_NEAR_SCATTERED.
  * @host_size: how much address space the host backend maps; by default
  *	$TDMA_HOST_SIZE, or else 16 GiB (512 MiB in a 32-bit program)
  * @limit: the most bytes that may be in use; see tdma_set_limit()
@@ -193,7 +197,8 @@ struct tdma_options {
  * * EIO - The grant hook returned a positive value for the reserve.
  * * EMFILE - The process has no free file descriptor.
  * * ENODEV - @near names a PCI device that does not exist.
- * * ENOENT - The module is not loaded, or has no such pool.
+ * * ENOENT - The module is not loaded, or has no such pool, or none that @near
+ *   may pick.
  * * ENOMEM - The backend has less free memory than the reserve, there is no
  *   address space to map the backend, or malloc() failed.
  * * ENOSPC - Enough is free for the reserve, but not in one contiguous range.
@@ -284,12 +289,13 @@ TDMA_API const char *tdma_name(const struct tdma_allocator *a);
 /**
  * DOC: Buffers
  *
- * A buffer is live from its allocation until it is freed. One from a pool is
- * physically contiguous, and its physical address has the same alignment as its
- * pointer. The library stores no metadata in or between buffers, so a device
- * cannot corrupt the heap. Never access a byte beyond a buffer's allocated size,
- * even to read it: the next granule may not be mapped. A core dump does not
- * contain a pool's buffers.
+ * A buffer is live from its allocation until it is freed. One from a contiguous
+ * pool is physically contiguous, and its physical address has the same alignment
+ * as its pointer. In a scattered pool, both hold only within each 2 MiB granule.
+ * The library stores no metadata in or between buffers, so a device cannot
+ * corrupt the heap. Never access a byte beyond a buffer's allocated size, even
+ * to read it: the next granule may not be mapped. A core dump does not contain
+ * a pool's buffers.
  */
 
 /**
@@ -646,8 +652,8 @@ TDMA_API int tdma_find_buffer(const void *ptr, void **base, size_t *size);
  *
  * Errors:
  * * EINVAL - @ptr is not inside a live buffer, or @phys is NULL.
- * * EOPNOTSUPP - The backend is not a pool, or the buffer was inherited across
- *   a fork and is not an import.
+ * * EOPNOTSUPP - The backend is not a pool, the pool is scattered, or the buffer
+ *   was inherited across a fork and is not an import.
  * * EPERM - The caller lacks CAP_SYS_RAWIO, and the pool's unprivileged_phys
  *   file in sysfs is 0.
  */
@@ -701,12 +707,23 @@ enum tdma_export_flags {
 TDMA_API int tdma_export(const void *ptr, unsigned int flags, int *fd);
 
 /**
+ * enum tdma_pool_flags - What a pool is like.
+ * @TDMA_POOL_SCATTERED: it is made of any 2 MiB pages, grows on demand, and has
+ *	no physical addresses
+ */
+enum tdma_pool_flags {
+	TDMA_POOL_SCATTERED = 1 << 0,
+};
+
+/**
  * struct tdma_pool_info - One pool of the kernel module.
  * @size: sizeof(struct tdma_pool_info)
  * @device: its path, for tdma_options.device
- * @total_bytes: its size
- * @free_bytes: how much of it is free
+ * @total_bytes: the memory that it holds now
+ * @free_bytes: how much of that is free
  * @node: its NUMA node
+ * @max_bytes: the most that it can ever hold
+ * @flags: enum tdma_pool_flags
  */
 struct tdma_pool_info {
 	size_t size;
@@ -714,14 +731,18 @@ struct tdma_pool_info {
 	uint64_t total_bytes;
 	uint64_t free_bytes;
 	int64_t node;
+	uint64_t max_bytes;
+	uint64_t flags;
 };
 
 /**
  * tdma_get_pool() - Describe one of the module's pools.
- * @index: the pool's number. To list the pools, count up from 0 until ENOENT.
+ * @index: its place among the pools that exist, in the order of their numbers.
+ *	To list them, count up from 0 until ENOENT.
  * @info: filled in, up to the size that the caller has set in it
  *
- * It reads sysfs, and needs no permission to open the pool.
+ * It reads sysfs, and needs no permission to open the pool. A destroyed pool
+ * leaves a gap in the numbers, so take the path from @info, not from @index.
  *
  * Return: 0, or a negative errno.
  *
@@ -867,7 +888,7 @@ TDMA_API int tdma_detach(struct tdma_allocator *a);
  * @largest_free_block: the largest buffer that fits without growing
  * @bytes_fenced: the buffers that are freed but still have a pending fence
  * @bytes_total: the size of the reserve if there is one, or else of the pool or
- *	the host backend; 0 if unknown
+ *	the host backend; 0 if unknown. For a scattered pool it is the max.
  * @bookkeeping_bytes: the ordinary memory that the allocator's metadata takes
  */
 struct tdma_stats {

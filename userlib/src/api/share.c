@@ -26,6 +26,8 @@ static int find_phys(const struct tdma_buffer *buffer, uintptr_t address, uint64
 		err = arena->backend->ops->phys(arena->backend, address - arena->base, phys);
 	else
 		err = tdma_holder_phys(&buffer->import->file.holder, address - buffer->start, phys);
+	if (err == -EOPNOTSUPP)
+		return tdma_fail(EOPNOTSUPP, "a scattered pool has no physical addresses");
 	if (err == -EPERM)
 		return tdma_fail(EPERM,
 				 "a physical address needs CAP_SYS_RAWIO, or the pool's unprivileged_phys");

@@ -66,6 +66,17 @@ static struct tdma_stats read_stats(struct tdma_allocator *a)
 	return stats;
 }
 
+/* Only a contiguous pool's capacity changes, and a reserve's never. */
+static void follow_resize(struct tdma_allocator *a)
+{
+	struct tdma_backend_handle *backend = a->state.store->arena.backend;
+
+	if (!backend->is_pool || backend->scattered || a->state.config.reserve)
+		return;
+	tdma_backend_usage(backend);
+	a->state.total_bytes = tdma_store_total(&a->state.config, backend);
+}
+
 int tdma_get_stats(struct tdma_allocator *a, struct tdma_stats *stats)
 {
 	int err = a ? check_size(stats, "the statistics' struct") : tdma_fail_null("the allocator");
@@ -74,8 +85,10 @@ int tdma_get_stats(struct tdma_allocator *a, struct tdma_stats *stats)
 	if (err)
 		return err;
 	tdma_allocator_lock(a);
-	if (a->state.store)
+	if (a->state.store) {
 		tdma_arena_drop_reclaimed(&a->state.store->arena);
+		follow_resize(a);
+	}
 	now = read_stats(a);
 	tdma_allocator_unlock(a);
 	copy_out(stats, &now, sizeof(now));

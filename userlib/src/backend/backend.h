@@ -69,21 +69,24 @@ struct tdma_backend_handle {
 	bool has_window;	/* without one, base is 0 and offsets are addresses */
 	uintptr_t base;		/* on a granule boundary */
 	size_t length;
+	size_t capacity;	/* a pool's, as get_usage() last saw it; 0 for the whole window */
 
 	bool has_idle_bitmap;
 	atomic_uint_least64_t *idle_bitmap;
 
 	bool is_pool;
+	bool scattered;		/* what counts as free includes room to grow */
+	bool got_enomem;	/* from the last grant */
 	unsigned int pool;	/* the N of /dev/tdmaN */
 
 	bool grants_zeroed;
 	bool copied_on_fork;	/* the kernel gives a forked child its own copy of the window */
 };
 
-/* The most that the backend could ever have granted at once. */
+/* The most that the backend can have granted at once. A resize changes it, within the window. */
 static inline size_t tdma_backend_capacity(const struct tdma_backend_handle *backend)
 {
-	return backend->has_window ? backend->length : SIZE_MAX;
+	return backend->has_window ? backend->capacity ?: backend->length : SIZE_MAX;
 }
 
 static inline struct tdma_backend_usage tdma_backend_usage(struct tdma_backend_handle *backend)

@@ -47,6 +47,7 @@ static int device_grant(struct tdma_backend_handle *backend, struct tdma_grant_r
 	};
 	int err = do_ioctl(backend, TDMA_IOC_ALLOC, &arg);
 
+	backend->got_enomem = err == -ENOMEM;
 	if (!err)
 		request->offset = arg.out_offset;
 	return err;
@@ -65,6 +66,7 @@ static void device_get_usage(struct tdma_backend_handle *backend, struct tdma_ba
 
 	if (do_ioctl(backend, TDMA_IOC_INFO, &info))
 		return;
+	backend->capacity = info.out_capacity;
 	usage->free = info.out_free;
 	usage->largest_free = info.out_largest_free;
 	usage->quota = info.out_quota;
@@ -172,6 +174,7 @@ static int open_pool(struct device *device, const char *path, struct tdma_ioc_in
 	if (do_ioctl(&device->backend, TDMA_IOC_INFO, info) || info->out_max_align < GRANULE)
 		return not_a_pool(path);
 	device->backend.is_pool = true;
+	device->backend.scattered = info->out_layout == TDMA_LAYOUT_SCATTERED;
 	device->backend.pool = info->out_pool;
 	return 0;
 }
@@ -186,6 +189,7 @@ static int map_pool(struct device *device, const struct tdma_ioc_info *info)
 	if (info->out_length > most)
 		return -ENOMEM;
 	backend->length = info->out_length;
+	backend->capacity = info->out_capacity;
 	backend->max_align = info->out_max_align < most ? info->out_max_align : most;
 	if (tdma_window_init(backend, info->out_align_offset))
 		return -ENOMEM;

@@ -15,7 +15,8 @@
 
 #define DEFAULT_DEVICE		"/dev/tdma0"
 #define DEFAULT_HOST_SIZE	(sizeof(size_t) > 4 ? 16ULL << 30 : 512ULL << 20)
-#define OPEN_FLAGS		(TDMA_OPEN_DEBUG | TDMA_OPEN_FORK_COPY | TDMA_OPEN_LIMIT_FENCED)
+#define OPEN_FLAGS		(TDMA_OPEN_DEBUG | TDMA_OPEN_FORK_COPY | TDMA_OPEN_LIMIT_FENCED | \
+				 TDMA_OPEN_NEAR_SCATTERED)
 /* A larger size can only come from a struct that was not initialised. */
 #define LONGEST_OPTIONS		4096
 
@@ -105,7 +106,8 @@ static int choose_device(struct tdma_config *config, const struct tdma_options *
 	char nearest[32];
 
 	if (opts->near) {
-		int err = tdma_nearest_pool(opts->near, nearest, sizeof(nearest));
+		int err = tdma_nearest_pool(opts->near, opts->flags & TDMA_OPEN_NEAR_SCATTERED,
+					    nearest, sizeof(nearest));
 
 		if (err)
 			return err;

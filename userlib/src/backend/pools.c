@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The module's pools, as sysfs describes them. Reading that needs no access to a pool. */
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <sched.h>
@@ -14,52 +15,118 @@
 #include "base/cancel.h"
 #include "base/error.h"
 
+#define CLASS_DIR	"/sys/class/tdma"
 #define NODE_DIR	"/sys/devices/system/node/node%lld"
 #define PATH_SIZE	96
+#define WORD_SIZE	24
 
-/* Reads the number at @position, counted from 0, of those that @path holds. */
-static int read_number(const char *path, unsigned int position, long long *value)
+/* Reads the word at @position, counted from 0, of those that @path holds. */
+static int read_word(const char *path, unsigned int position, char word[WORD_SIZE])
 {
 	TDMA_DEFER_CANCEL;
 	FILE *file = fopen(path, "re");
-	char word[24], *end = word;
 	int err = 0;
 
 	if (!file)
 		return -errno;
 	for (unsigned int i = 0; i <= position && !err; i++)
 		if (fscanf(file, "%23s", word) != 1)
-			err = -ENODATA;
+			err = ferror(file) ? -errno : -ENODATA;
 	fclose(file);
+	return err;
+}
+
+static int read_number(const char *path, unsigned int position, long long *value)
+{
+	char word[WORD_SIZE] = "", *end;
+	int err = read_word(path, position, word);
+
 	if (err)
 		return err;
-
 	*value = strtoll(word, &end, 10);
 	return *end ? -ENODATA : 0;
 }
 
-static int read_pool_file(unsigned int index, const char *name, long long *value)
+static int read_pool_file(unsigned int number, const char *name, long long *value)
 {
 	char path[PATH_SIZE];
 
-	snprintf(path, sizeof(path), "/sys/class/tdma/tdma%u/%s", index, name);
+	snprintf(path, sizeof(path), CLASS_DIR "/tdma%u/%s", number, name);
 	return read_number(path, 0, value);
+}
+
+static int describe(unsigned int number, struct tdma_pool_info *info)
+{
+	long long total = 0, free_bytes = 0, node = 0, max = 0;
+	char layout[WORD_SIZE] = "", path[PATH_SIZE];
+	int err;
+
+	/* An older module lacks these two. A pool that has gone lacks the others too. */
+	snprintf(path, sizeof(path), CLASS_DIR "/tdma%u/layout", number);
+	err = read_word(path, 0, layout) ?: read_pool_file(number, "max_bytes", &max);
+	if (err && err != -ENOENT)
+		return err;
+	err = read_pool_file(number, "total_bytes", &total) ?:
+	      read_pool_file(number, "free_bytes", &free_bytes) ?:
+	      read_pool_file(number, "numa_node", &node);
+
+	*info = (struct tdma_pool_info){
+		.total_bytes = total,
+		.free_bytes = free_bytes,
+		.node = node,
+		.max_bytes = max ?: total,
+		.flags = strcmp(layout, "scattered") ? 0 : TDMA_POOL_SCATTERED,
+	};
+	snprintf(info->device, sizeof(info->device), "/dev/tdma%u", number);
+	return err;
+}
+
+/* Raises *@number to that of the next pool, unless it is a pool's already. */
+static int skip_gap(unsigned int *number)
+{
+	TDMA_DEFER_CANCEL;
+	DIR *pools = opendir(CLASS_DIR);
+	unsigned long next = UINT_MAX;
+	const struct dirent64 *entry;
+
+	if (!pools)
+		return -errno;
+	while ((entry = readdir64(pools))) {
+		unsigned long found;
+
+		if (strncmp(entry->d_name, "tdma", 4) != 0)
+			continue;
+		found = strtoul(entry->d_name + 4, NULL, 10);
+		if (found >= *number && found < next)
+			next = found;
+	}
+	closedir(pools);
+	*number = next;
+	return next == UINT_MAX ? -ENOENT : 0;
+}
+
+/* Describes the first pool from *@number on, and moves past it. Returns -ENOENT after the last. */
+static int next_pool(unsigned int *number, struct tdma_pool_info *info)
+{
+	int err;
+
+	while (!(err = skip_gap(number))) {
+		err = describe((*number)++, info);
+		/* These mean that it is being created or destroyed. */
+		if (err != -ENOENT && err != -ENODEV)
+			break;
+	}
+	return err;
 }
 
 int tdma_describe_pool(unsigned int index, struct tdma_pool_info *info)
 {
-	long long total = 0, free_bytes = 0, node = 0;
-	int err = read_pool_file(index, "total_bytes", &total);
+	unsigned int number = 0;
+	int err;
 
-	if (!err)
-		err = read_pool_file(index, "free_bytes", &free_bytes);
-	if (!err)
-		err = read_pool_file(index, "numa_node", &node);
-
-	snprintf(info->device, sizeof(info->device), "/dev/tdma%u", index);
-	info->total_bytes = total;
-	info->free_bytes = free_bytes;
-	info->node = node;
+	do {
+		err = next_pool(&number, info);
+	} while (!err && index--);
 	return err;
 }
 
@@ -135,27 +202,32 @@ static int find_node(const char *near, long long *node)
 	return 0;
 }
 
-int tdma_nearest_pool(const char *near, char *path, size_t len)
+int tdma_nearest_pool(const char *near, bool scattered, char *path, size_t len)
 {
 	long long node, least = LLONG_MAX;
+	unsigned int number = 0, pools = 0;
 	struct tdma_pool_info pool;
 	int err = find_node(near, &node);
 
 	if (err)
 		return err;
 
-	for (unsigned int index = 0; !(err = tdma_describe_pool(index, &pool)); index++) {
+	for (; !(err = next_pool(&number, &pool)); pools++) {
 		long long distance = node_distance(node, pool.node);
 
-		if (distance < least) {
+		if (distance < least && (scattered || !(pool.flags & TDMA_POOL_SCATTERED))) {
 			least = distance;
 			snprintf(path, len, "%s", pool.device);
 		}
 	}
 	if (err != -ENOENT)
 		return tdma_fail(-err, "cannot read the pools in /sys/class/tdma (errno %d)", -err);
-	if (least == LLONG_MAX)
+	if (least != LLONG_MAX)
+		return 0;
+	if (pools)
 		return tdma_fail(ENOENT,
-				 "the tdma module is not loaded: /sys/class/tdma lists no pool");
-	return 0;
+				 "every pool is scattered; near picks one only with TDMA_OPEN_NEAR_SCATTERED");
+	if (!access(CLASS_DIR, F_OK))
+		return tdma_fail(ENOENT, "the tdma module has no pool; 'tdmactl create' makes one");
+	return tdma_fail(ENOENT, "the tdma module is not loaded: /sys/class/tdma lists no pool");
 }

@@ -2,16 +2,18 @@
 #ifndef TDMA_BACKEND_POOLS_H
 #define TDMA_BACKEND_POOLS_H
 
+#include <stdbool.h>
+
 #include <tdma/tdma.h>
 
-/* Returns -ENOENT if there is no pool @index. It sets no message. */
+/* @index counts the pools that exist. Returns -ENOENT beyond the last. It sets no message. */
 int tdma_describe_pool(unsigned int index, struct tdma_pool_info *info);
 
 /*
  * Sets @path, of @len bytes, to the device of the pool at the least NUMA distance from @near, which
  * is as in struct tdma_options. Ties go to the lowest pool. A PCI device that has no node counts as
- * being on the calling thread's.
+ * being on the calling thread's. Scattered pools count only if @scattered.
  */
-int tdma_nearest_pool(const char *near, char *path, size_t len);
+int tdma_nearest_pool(const char *near, bool scattered, char *path, size_t len);
 
 #endif /* TDMA_BACKEND_POOLS_H */

@@ -34,6 +34,14 @@ static int explain_quota(size_t size, struct tdma_backend_usage usage)
 			 TDMA_BYTES(size), TDMA_BYTES(usage.quota), TDMA_BYTES(usage.charged));
 }
 
+/* For a scattered pool that has the room: it was the system that had no memory for it. */
+static int explain_no_growth(const char *size)
+{
+	return tdma_fail(ENOMEM,
+			 "cannot allocate %s: the pool cannot grow, since its node is out of 2 MiB pages",
+			 size);
+}
+
 int tdma_explain_file(struct tdma_backend_handle *backend, size_t size, int err)
 {
 	struct tdma_backend_usage usage = tdma_backend_usage(backend);
@@ -43,11 +51,13 @@ int tdma_explain_file(struct tdma_backend_handle *backend, size_t size, int err)
 				 strerror(err));
 	if (err == EDQUOT)
 		return explain_quota(size, usage);
+	if (backend->scattered && err == ENOMEM && usage.free >= size)
+		return explain_no_growth(TDMA_BYTES(size));
 	if (err == ENOMEM || usage.free < size)
 		return tdma_fail(ENOMEM,
 				 "cannot allocate %s: the pool is exhausted, with %s of %s free",
 				 TDMA_BYTES(size), TDMA_BYTES(usage.free),
-				 TDMA_BYTES(backend->length));
+				 TDMA_BYTES(tdma_backend_capacity(backend)));
 	return explain_fragmented(TDMA_BYTES(size), "pool", usage.free, usage.largest_free);
 }
 
@@ -75,12 +85,14 @@ static int explain_no_room(const struct tdma_allocator *a, const char *size, siz
 	if (!arena->backend->has_window && !arena->reserve)
 		return tdma_fail(ENOMEM, "cannot allocate %s: the provider is exhausted after %s",
 				 size, TDMA_BYTES(arena->heap.owned_bytes));
+	if (arena->backend->scattered && arena->backend->got_enomem && usage.free >= span)
+		return explain_no_growth(size);
 	if (unused < span)
 		return tdma_fail(ENOMEM,
 				 "cannot allocate %s: the %s is exhausted, with %s of %s free and %s in use here",
 				 size, memory_name(a), TDMA_BYTES(unused),
 				 TDMA_BYTES(arena->reserve ? a->state.total_bytes :
-							     arena->backend->length),
+							     tdma_backend_capacity(arena->backend)),
 				 TDMA_BYTES(a->ledger.allocated_bytes));
 	return explain_fragmented(size, memory_name(a), unused, longest);
 }

@@ -24,7 +24,7 @@ static inline struct tdma_store *tdma_store_of(struct tdma_arena *arena)
 static inline size_t tdma_store_total(const struct tdma_config *config,
 				      const struct tdma_backend_handle *backend)
 {
-	return config->reserve ?: (backend->has_window ? backend->length : 0);
+	return config->reserve ?: (backend->has_window ? tdma_backend_capacity(backend) : 0);
 }
 
 /* On success the store owns @backend. */

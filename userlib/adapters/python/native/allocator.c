@@ -20,12 +20,14 @@ static PyObject *allocator_new(PyTypeObject *type, PyObject *args, PyObject *key
 	struct allocator_object *self;
 	Py_ssize_t device_length;
 	struct tdma_allocator *a;
-	int limit_fenced, spill, cuda, gpu;
+	int near_scattered, limit_fenced, spill, cuda, gpu;
 
-	if (!PyArg_ParseTuple(args, "z#zO&pO&ppi", &options.device, &device_length, &options.near,
-			      to_size, &options.limit, &limit_fenced, to_size, &options.reserve,
-			      &spill, &cuda, &gpu))
+	if (!PyArg_ParseTuple(args, "z#zpO&pO&ppi", &options.device, &device_length, &options.near,
+			      &near_scattered, to_size, &options.limit, &limit_fenced, to_size,
+			      &options.reserve, &spill, &cuda, &gpu))
 		return NULL;
+	if (near_scattered)
+		options.flags |= TDMA_OPEN_NEAR_SCATTERED;
 	if (limit_fenced)
 		options.flags |= TDMA_OPEN_LIMIT_FENCED;
 	if (options.device && strlen(options.device) != (size_t)device_length)

@@ -30,6 +30,7 @@ class Allocator(_native.Allocator):
 
     device: the pool's path; by default $TDMA_DEVICE, or else /dev/tdma0
     near: instead of device, the pool nearest to "thread" or to a PCI address
+    near_scattered: let near pick a scattered pool too
     limit: the most bytes that may be in use, or 0 for no limit
     limit_fenced: count freed memory that a fence still holds against the limit
     reserve: allocate this many bytes from the pool now, and serve every request from them
@@ -43,10 +44,10 @@ class Allocator(_native.Allocator):
 
     def __new__(cls, device: str | os.PathLike[str] | None = None, *, near: str | None = None,
                 limit: int = 0, limit_fenced: bool = False, reserve: int = 0, spill: bool = False,
-                gpu: int | None = None) -> "Allocator":
+                gpu: int | None = None, near_scattered: bool = False) -> "Allocator":
         path = None if device is None else os.fsencode(device)
-        return super().__new__(cls, path, near, limit, limit_fenced, reserve, spill,
-                               gpu is not None, gpu or 0)
+        return super().__new__(cls, path, near, near_scattered, limit, limit_fenced, reserve,
+                               spill, gpu is not None, gpu or 0)
 
     def owns(self, memory: object) -> bool:
         """Like tdma.owns(), but only for this allocator's memory."""

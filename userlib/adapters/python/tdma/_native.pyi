@@ -7,8 +7,8 @@ _T = TypeVar("_T")
 class Allocator:
     _cuda: bool
 
-    def __new__(cls: type[_T], device: bytes | None, near: str | None, limit: int,
-                limit_fenced: bool, reserve: int, spill: bool, cuda: bool, gpu: int,
+    def __new__(cls: type[_T], device: bytes | None, near: str | None, near_scattered: bool,
+                limit: int, limit_fenced: bool, reserve: int, spill: bool, cuda: bool, gpu: int,
                 /) -> _T: ...
 
     def _adapter(self) -> int: ...
