@@ -176,6 +176,8 @@ $(FUZZ_TARGETS): build/fuzz/%: build/fuzz/obj/selftests/fuzz/%.o
 build/fuzz/heap build/fuzz/options: $(LIB_SOURCES:%.c=build/fuzz/obj/%.o)
 build/fuzz/trace: $(patsubst %,build/fuzz/obj/selftests/bench/%.o,csv trace)
 build/fuzz/text: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,escape text)
+build/fuzz/config: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,config error escape parse settings \
+		     text words)
 
 # The module's parameter parser gets empty files for the kernel headers that it includes.
 FUZZ_PARAMS := build/fuzz/obj/selftests/fuzz/params.o tidy/selftests/fuzz/params.c

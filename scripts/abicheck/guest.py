@@ -25,8 +25,10 @@ TDMA_IOC_ALLOC = 0xd701
 WHOLE_POOL_REQUEST = struct.pack("IIQ32x", 48, 0, POOL_BYTES)
 # A value for each placeholder in tdmactl's help.
 SAMPLES = {"POOL": "0", "PID|NAME": str(os.getpid()), "USER": "root", "SIZE": "1G", "SECONDS": "1",
-           "WHEN": "never"}
-COMMAND_LINE = re.compile(r"^  ([a-z]+(?: [a-z]+)*)((?: \[?[A-Z|]+\]?)*) ", re.M)
+           "WHEN": "never", "SETTING...": "size=4M", "FILE": "/dev/null"}
+# These work on the pool that "create" has just made, since the first is in use.
+SECOND_POOL = {"resize": {"POOL": "1", "SIZE": "2M"}, "destroy": {"POOL": "1"}}
+COMMAND_LINE = re.compile(r"^  ([a-z]+(?: [a-z]+)*)((?: \[?[A-Z|.]+\]?)*) ", re.M)
 FLAG_LINE = re.compile(r"^ +(?:(-\w), )?(--[a-z-]+)((?: [A-Z]+)?) ", re.M)
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array",
               dict: "object"}
@@ -57,11 +59,11 @@ def fill_pool() -> None:
         (POOL / "quota_bytes").write_text("1G")
 
 
-def samples(placeholders: str) -> list[str]:
+def samples(placeholders: str, command: str = "") -> list[str]:
     names = [word.strip("[]") for word in placeholders.split()]
     if unknown := set(names) - set(SAMPLES):
         sys.exit(f"check-abi: add a value for {', '.join(unknown)} to SAMPLES in {__file__}")
-    return [SAMPLES[name] for name in names]
+    return [(SAMPLES | SECOND_POOL.get(command, {}))[name] for name in names]
 
 
 def json_types(path: str, value: object) -> Iterator[tuple[str, str]]:
@@ -101,7 +103,7 @@ def describe_tool(tdmactl: str) -> Facts:
             if run(flag, *samples(placeholder), "help").returncode == 0:
                 yield f"flag {flag}", f"{long} with {'a' if placeholder else 'no'} value"
     for command, placeholders in COMMAND_LINE.findall(usage):
-        done = run("--json", "--once", *command.split(), *samples(placeholders))
+        done = run("--json", "--once", *command.split(), *samples(placeholders, command))
         # "check" exits with 1 after a whole report, if it has found a problem.
         if done.returncode == 0 or done.stdout:
             words = placeholders.split()

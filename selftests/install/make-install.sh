@@ -32,7 +32,8 @@ installs_only_under_the_prefix() (
 has_every_part() {
 	cd "$stage$prefix" && bin/tdmactl --help &&
 		ls -L include/tdma/{tdma.h,tdma.hpp,ioctl.h,cuda.h} lib/*/libtdma{,-cuda}.so \
-			share/man/man{3/tdma_alloc.3,8/tdmactl.8} \
+			share/man/man{3/tdma_alloc.3,5/tdma.conf.5,8/tdmactl.8} \
+			lib/systemd/system/sysinit.target.wants/tdma.service share/tdma/*.example \
 			share/bash-completion/completions/tdmactl lib/udev/rules.d/60-tdma.rules \
 			lib/{modprobe,modules-load,sysusers}.d/tdma.conf src/tdma-*/dkms.conf &&
 		diff -r "$top/kmod" src/tdma-*/kmod

@@ -58,8 +58,16 @@ build_program() {
 		in_root "$root" env -C /opt TDMA_BACKEND=host sh -e
 }
 
+# The file is in the disk's image only, since no package owns it.
 boot() {
-	cd "$work" && boot_root "$root" && grep -q '^1\.\.' report &&
+	cat >"$root/etc/tdma.conf" <<-EOF
+		pool 5 size=4M max=64M layout=scattered uid=bob gid=users mode=0640
+		mount /srv/early pool=5
+		quota default 4M pool=5
+	EOF
+	(cd "$work" && boot_root "$root")
+	rm "$root/etc/tdma.conf"
+	cd "$work" && grep -q '^1\.\.' report &&
 		! grep -aE 'WARNING:|BUG[: ]|Oops|Call Trace:' console.log && return
 	tail -n 40 console.log report
 	return 1

@@ -46,6 +46,20 @@ bad_words() {
 		refuses "use set USER SIZE" quota set root
 }
 
+bad_changes() {
+	refuses "size= is missing" create &&
+		refuses "'1G' is not NAME=VALUE" create 1G &&
+		refuses "'1G,1G' is not a size" create size=1G,1G &&
+		refuses "base= is only a parameter of the module" create size=1G base=4G &&
+		refuses "'mode' is not a setting here" create size=1G mode=0600 &&
+		refuses "there can be no tdma32" -p 32 create size=1G &&
+		refuses "resize needs a pool and a size" resize 1G &&
+		refuses "not a multiple of 2M; try 2M" resize 31 1M &&
+		refuses "destroy needs a pool" destroy &&
+		refuses "destroy has no dry run" destroy --dry-run 31 &&
+		refuses "apply takes no pool" -p 0 apply
+}
+
 full_disk() {
 	! $tdmactl help >/dev/full 2>/dev/null
 }
@@ -64,7 +78,7 @@ completes() {
 all_documented() {
 	local word page count=0
 	page=$(sed 's/\\-/-/g' Documentation/man/tdmactl.8)
-	for word in $($tdmactl help | grep -oP '^  \K[a-z]+|--[a-z]+'); do
+	for word in $($tdmactl help | grep -oP '^  \K[a-z]+|--[a-z-]+'); do
 		completes "$word" "${word:0:2}" || return
 		grep -qE "^\.B[IR]? .*$word\b" <<<"$page" || { echo "no $word in the page"; return 1; }
 		count=$((count + 1))
@@ -75,11 +89,13 @@ all_documented() {
 arguments_complete() {
 	completes clear -p 0 quota c && completes root quota set ro &&
 		completes max quota set root '' && completes max quota default m &&
+		completes layout= create size = 1G l && completes scattered create layout = s &&
 		completes never --color n && completes never --color = n
 }
 
 tap_test "a bad size is refused by name" bad_sizes
 tap_test "so is any other bad word" bad_words
+tap_test "and a bad request to change a pool" bad_changes
 tap_test "output that cannot be written is an error" full_disk
 tap_test "each command and option is completed, and in the man page" all_documented
 tap_test "arguments are completed" arguments_complete

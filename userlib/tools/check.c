@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include <sys/param.h>
+#include <tdma/ioctl.h>
 
 #include "check.h"
+#include "check_config.h"
 #include "check_device.h"
 #include "check_host.h"
 #include "check_module.h"
@@ -27,35 +29,51 @@ static void check_pool(const struct record *pool)
 			     "tdma%" PRIu64 " has %s that was freed but is still pinned", id,
 			     human_size(get(pool, QUARANTINED_BYTES)).text);
 	if (!get(pool, RETIRED_BYTES) && !get(pool, QUARANTINED_BYTES))
-		report_check(VERDICT_OK, "pool", NULL, "tdma%" PRIu64 " has %s free of %s", id,
+		report_check(VERDICT_OK, "pool", NULL, "tdma%" PRIu64 " has %s free of %s%s", id,
 			     human_size(get(pool, FREE_BYTES)).text,
-			     human_size(get(pool, TOTAL_BYTES)).text);
+			     human_size(get(pool, TOTAL_BYTES)).text,
+			     get(pool, LAYOUT) != TDMA_LAYOUT_SCATTERED ? "" :
+			     strfmt(", is scattered, and has a max of %s",
+				    human_size(get(pool, MAX_BYTES)).text).text);
 }
 
-static void check_pools(void)
+/* Returns whether some pool has physical addresses. */
+static bool check_pools(void)
 {
 	struct records pools = dump(TDMA_CMD_GET_POOLS);
+	bool contiguous = false;
 	uint64_t largest = 0;
 
 	for_each_record(pool, &pools) {
 		check_device(get(pool, POOL));
 		check_pool(pool);
-		largest = MAX(largest, get(pool, TOTAL_BYTES));
+		largest = MAX(largest, get(pool, MAX_BYTES));
+		contiguous |= get(pool, LAYOUT) == TDMA_LAYOUT_CONTIGUOUS;
 	}
-	check_memlock(largest);
+	if (pools.count)
+		check_memlock(largest);
+	else
+		report_check(VERDICT_PROBLEM, "pool", "sudo tdmactl create size=1G",
+			     "the module has no pool");
 	free(pools.at);
+	return contiguous;
 }
 
 int run_check(char **args)
 {
+	bool physical = true;
+
 	/* If the named pool does not exist, this exits before anything is printed. */
 	if (module_is_loaded())
 		free(dump(TDMA_CMD_GET_POOLS).at);
 	check_module();
-	if (module_is_loaded())
-		check_pools();
+	if (module_is_loaded()) {
+		physical = check_pools();
+		check_config();
+	}
 	check_huge_mappings();
-	check_iommu();
+	if (physical)
+		check_iommu();
 	end_report();
 	return found_problem() ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -3,30 +3,25 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cmdline.h"
 #include "error.h"
 #include "escape.h"
 #include "options.h"
 #include "output.h"
+#include "parse.h"
 #include "text.h"
 
 #define MIN_INTERVAL	0.1
 #define MAX_INTERVAL	3600.0
 
-static const char *skip_prefix(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);
-}
-
 void set_pool(const char *text)
 {
-	uint32_t id;
+	uint64_t id;
 
-	if (parse_u32(skip_prefix(skip_prefix(text, "/dev/"), "tdma"), &id))
-		usage_error("'%s' is not a pool; name one as in 0, tdma0 or /dev/tdma0",
-			    printable(text).text);
-	if (options.pool != ALL_POOLS && options.pool != id)
+	accept_or_exit(parse_pool(text, &id));
+	if (options.pool != ALL_POOLS && options.pool != (int64_t)id)
 		usage_error("'%s' is a second pool; name one, or none for all",
 			    printable(text).text);
 	options.pool = id;
@@ -48,7 +43,7 @@ static bool wants_colour(const char *when)
 	const char *no_color = getenv("NO_COLOR");
 
 	if (!strcmp(when, "auto"))
-		return on_capable_terminal() && !(no_color && *no_color);
+		return is_capable_terminal(STDOUT_FILENO) && !(no_color && *no_color);
 	if (strcmp(when, "always") != 0 && strcmp(when, "never") != 0)
 		usage_error("'%s' is not a time for colour; --color takes auto, always or never",
 			    printable(when).text);
@@ -72,6 +67,7 @@ enum action parse_options(int argc, char **argv)
 		{ "json", no_argument, NULL, 'j' },
 		{ "tsv", no_argument, NULL, 't' },
 		{ "once", no_argument, NULL, '1' },
+		{ "dry-run", no_argument, NULL, 'n' },
 		{ "interval", required_argument, NULL, 'i' },
 		{ "color", required_argument, NULL, 'c' },
 		{ "help", no_argument, NULL, 'h' },
@@ -81,7 +77,7 @@ enum action parse_options(int argc, char **argv)
 	int option;
 
 	options.colour = wants_colour("auto");
-	while ((option = getopt_long(argc, argv, ":p:jt1i:hV", known, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, ":p:jt1ni:hV", known, NULL)) != -1) {
 		switch (option) {
 		case 'p':
 			set_pool(optarg);
@@ -94,6 +90,9 @@ enum action parse_options(int argc, char **argv)
 			break;
 		case '1':
 			options.once = true;
+			break;
+		case 'n':
+			options.dry_run = true;
 			break;
 		case 'i':
 			set_interval(optarg);

@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* The table of commands, and the help that is made from it. */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "apply.h"
 #include "check.h"
 #include "clients.h"
 #include "commands.h"
 #include "error.h"
 #include "escape.h"
 #include "events.h"
+#include "manage.h"
 #include "map.h"
 #include "metrics.h"
 #include "pools.h"
@@ -25,6 +28,11 @@ static const struct command commands[] = {
 	{ "top", run_top, 0, "[POOL]", "a live view of the pools, clients and files" },
 	{ "events", run_events, 0, "[POOL]", "recent events, then new ones as they come" },
 	{ "why", run_why, 1, "[PID|NAME]", "why an allocation failed, and what to do" },
+	{ "create", run_create, INT_MAX, "SETTING...",
+	  "make a pool: size=1G [layout=] [max=] [node=] [below=]" },
+	{ "resize", run_resize, 2, "POOL SIZE", "grow or shrink a pool, up to its max" },
+	{ "destroy", run_destroy, 0, "POOL", "give an unused pool's memory back to the system" },
+	{ "apply", run_apply, 1, "[FILE]", "make the pools, mounts and quotas of /etc/tdma.conf" },
 	{ "quota", run_quota, 3, "", "each user's usage and quota" },
 	{ "quota", run_quota, 3, "set USER SIZE", "limit a user; SIZE is as in 512M, 2G or max" },
 	{ "quota", run_quota, 3, "clear USER", "put a user back on the default quota" },
@@ -45,6 +53,7 @@ int run_help(char **args)
 	     "  -j, --json             JSON, with sizes in bytes\n"
 	     "  -t, --tsv              tab-separated columns, with sizes in bytes\n"
 	     "  -1, --once             top and events: print once and exit\n"
+	     "  -n, --dry-run          apply: show the changes, but make none\n"
 	     "  -i, --interval SECONDS top: the time between updates (default: 1)\n"
 	     "      --color WHEN       auto (default), always or never\n"
 	     "  -h, --help             this text\n"

@@ -1,21 +1,23 @@
 // SPDX-License-Identifier: MIT
-/* The findings of tdmactl check. */
+/* The findings of tdmactl check and apply. */
 #include <stdarg.h>
 #include <stdio.h>
 
 #include <sys/param.h>
 
+#include "error.h"
 #include "escape.h"
 #include "finding.h"
 #include "options.h"
 #include "output.h"
-#include "text.h"
 
 static const struct {
 	const char *word;
 	const char *colour;
 } verdicts[] = {
 	[VERDICT_OK] = { "ok", GREEN },
+	[VERDICT_PLANNED] = { "planned", CYAN },
+	[VERDICT_DONE] = { "done", GREEN },
 	[VERDICT_WARNING] = { "warning", YELLOW },
 	[VERDICT_PROBLEM] = { "problem", RED },
 };
@@ -41,24 +43,26 @@ static void print_as_json(enum verdict verdict, const char *check, const char *f
 
 void report_check(enum verdict verdict, const char *check, const char *fix, const char *format, ...)
 {
-	struct strbuf message;
+	char *message;
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(message.text, sizeof(message.text), format, args);
+	if (vasprintf(&message, format, args) < 0)
+		fail("out of memory");
 	va_end(args);
 	worst = MAX(worst, verdict);
 
 	if (options.format == FORMAT_JSON) {
-		print_as_json(verdict, check, fix, message.text);
+		print_as_json(verdict, check, fix, message);
 	} else if (options.format == FORMAT_TSV) {
-		printf("%s\t%s\t%s\t%s\n", check, verdicts[verdict].word, message.text, fix ?: "-");
+		printf("%s\t%s\t%s\t%s\n", check, verdicts[verdict].word, message, fix ?: "-");
 	} else {
 		print_in(verdicts[verdict].colour, "%-8s", verdicts[verdict].word);
-		printf("%-11s%s\n", check, message.text);
+		printf("%-11s%s\n", check, message);
 		if (fix)
 			printf("%19sfix: %s\n", "", fix);
 	}
+	free(message);
 }
 
 void end_report(void)

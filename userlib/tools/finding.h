@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The findings of tdmactl check: printing each, and remembering the worst. */
+/* The findings of tdmactl check and apply: printing each, and remembering the worst. */
 #ifndef TDMACTL_FINDING_H
 #define TDMACTL_FINDING_H
 
@@ -7,8 +7,10 @@
 
 enum verdict {
 	VERDICT_OK,
+	VERDICT_PLANNED,	/* a change that apply would make */
+	VERDICT_DONE,		/* one that it has made */
 	VERDICT_WARNING,	/* some uses of tdma will fail or be slow */
-	VERDICT_PROBLEM,	/* tdma cannot be used at all */
+	VERDICT_PROBLEM,	/* tdma cannot be used at all, or a line cannot be applied */
 };
 
 /* Print a finding and count it for found_problem(). @fix is a shell command, or NULL. */

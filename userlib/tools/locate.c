@@ -120,11 +120,16 @@ static void give_path(struct wanted *wanted, struct file_id id, const char *path
 }
 
 /* The root is always looked at, since it may be a deleted file that only this mount keeps. */
-static void search_mount(struct wanted *wanted, char *root)
+static void search_mount(const struct mntent *mount, const char *prefix, void *context)
 {
-	FTS *tree = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+	struct wanted *wanted = context;
+	char root[PATH_MAX];
 	FTSENT *entry;
+	FTS *tree;
 
+	if (snprintf(root, sizeof(root), "%s%s", prefix, mount->mnt_dir) >= PATH_MAX)
+		return;
+	tree = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
 	if (!tree)
 		return;
 	while ((entry = fts_read(tree))) {
@@ -142,18 +147,16 @@ static void search_mount(struct wanted *wanted, char *root)
 }
 
 /* @table lists mounts, whose paths work here with @prefix before them. */
-static void search_mounts(struct wanted *wanted, const char *table, const char *prefix)
+static void visit_table(const char *table, const char *prefix, mount_visitor *visit, void *context)
 {
 	FILE *mounts = setmntent(table, "re");
 	const struct mntent *mount;
-	char root[PATH_MAX];
 
 	if (!mounts)
 		return;
 	while ((mount = getmntent(mounts)))
-		if (!strcmp(mount->mnt_type, "tdmafs") &&
-		    snprintf(root, sizeof(root), "%s%s", prefix, mount->mnt_dir) < PATH_MAX)
-			search_mount(wanted, root);
+		if (!strcmp(mount->mnt_type, "tdmafs"))
+			visit(mount, prefix, context);
 	endmntent(mounts);
 }
 
@@ -184,7 +187,7 @@ static bool is_new_namespace(void **seen, const char *link)
 }
 
 /* A mount that only a container has can be reached through any of its processes. */
-static void search_other_namespaces(struct wanted *wanted)
+static void visit_other_namespaces(mount_visitor *visit, void *context)
 {
 	DIR *proc = opendir("/proc");
 	void *seen = NULL;
@@ -195,10 +198,16 @@ static void search_other_namespaces(struct wanted *wanted)
 	is_new_namespace(&seen, "/proc/self/ns/mnt");
 	while (next_process(proc, &pid))
 		if (is_new_namespace(&seen, in_proc(pid, "ns/mnt").text))
-			search_mounts(wanted, in_proc(pid, "mounts").text,
-				      in_proc(pid, "root").text);
+			visit_table(in_proc(pid, "mounts").text, in_proc(pid, "root").text, visit,
+				    context);
 	tdestroy(seen, free);
 	closedir(proc);
+}
+
+void visit_mounts(mount_visitor *visit, void *context)
+{
+	visit_table("/proc/self/mounts", "", visit, context);
+	visit_other_namespaces(visit, context);
 }
 
 static bool may_be_mounted(const struct record *file)
@@ -211,9 +220,9 @@ void find_paths(struct records *records)
 	struct wanted wanted = list_wanted(records, may_be_mounted);
 
 	if (wanted.unnamed)
-		search_mounts(&wanted, "/proc/self/mounts", "");
+		visit_table("/proc/self/mounts", "", search_mount, &wanted);
 	if (wanted.unnamed)
-		search_other_namespaces(&wanted);
+		visit_other_namespaces(search_mount, &wanted);
 	free(wanted.at);
 }
 

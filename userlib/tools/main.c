@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * tdmactl shows who holds the memory of tdma's pools, and why an allocation failed.
+ * tdmactl manages tdma's pools, and shows who holds their memory and why an allocation failed.
  *
  * A pool is a region that the module has reserved. A client is one open file of
  * a pool's device. A holder is a client or a file of tdmafs. An extent is a
@@ -14,10 +14,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "apply.h"
 #include "cmdline.h"
 #include "commands.h"
 #include "error.h"
 #include "escape.h"
+#include "options.h"
 #include "output.h"
 
 static int dispatch(char **args, int count)
@@ -30,6 +32,9 @@ static int dispatch(char **args, int count)
 	if (count - next > command->max_args)
 		usage_error("'%s' is one word too many for %s; see 'tdmactl help'",
 			    printable(args[next + command->max_args]).text, command->name);
+	/* Ignoring it would do for real what the user only wanted to see. */
+	if (options.dry_run && command->run != run_apply && command->run != run_help)
+		usage_error("%s has no dry run; only apply has", command->name);
 	prepare_output_format();
 	return command->run(args + next);
 }

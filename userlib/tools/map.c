@@ -45,6 +45,7 @@ static const struct mark state_marks[] = {
 	[TDMA_EXTENT_EXPORTED] = { '=', BLUE, "exported" },
 	[TDMA_EXTENT_QUARANTINED] = { '!', YELLOW, "quarantined" },
 	[TDMA_EXTENT_RETIRED] = { '%', RED, "retired" },
+	[TDMA_EXTENT_ABSENT] = { '_', FAINT, "absent: the pool has no memory there now" },
 };
 
 static struct mark letter_mark(int letter, bool idle)
@@ -66,6 +67,11 @@ static struct mark mark_of(const struct picture *picture, const struct record *e
 	return state_marks[state < ARRAY_SIZE(state_marks) ? state : TDMA_EXTENT_USED];
 }
 
+static bool is_absent(const struct record *extent)
+{
+	return get(extent, STATE) == TDMA_EXTENT_ABSENT;
+}
+
 static uint64_t end_of(const struct record *extent)
 {
 	return get(extent, OFFSET) + get(extent, LENGTH);
@@ -73,7 +79,7 @@ static uint64_t end_of(const struct record *extent)
 
 /*
  * The extent to draw in a cell: the one that covers most of it. A cell is drawn
- * as free only if all of it is, or the gaps would look larger than they are.
+ * as free or absent only if all of it is, or the gaps would look larger than they are.
  */
 static const struct record *cell_extent(const struct picture *picture, const struct record *first,
 					uint64_t start)
@@ -84,7 +90,9 @@ static const struct record *cell_extent(const struct picture *picture, const str
 	for (const struct record *at = first; at < end && get(at, OFFSET) < stop; at++) {
 		uint64_t share = MIN(end_of(at), stop) - MAX(get(at, OFFSET), start);
 
-		if (get(at, STATE) != TDMA_EXTENT_FREE && share > most) {
+		if (get(at, STATE) == TDMA_EXTENT_FREE && !most)
+			best = at;
+		if (get(at, STATE) != TDMA_EXTENT_FREE && !is_absent(at) && share > most) {
 			best = at;
 			most = share;
 		}
@@ -150,9 +158,11 @@ static void explain_symbol(const struct picture *picture, const struct mark *mar
 static void show_map(struct records extents, const struct records *holders)
 {
 	struct picture picture = { .extents = extents, .cell = TDMA_GRANULE_SIZE };
+	const struct record *last = &extents.at[extents.count - 1];
 	uint64_t pool = get(extents.at, POOL);
 
-	picture.total = end_of(&extents.at[extents.count - 1]);
+	/* A large max would leave no room in the picture for the memory. */
+	picture.total = is_absent(last) ? get(last, OFFSET) : end_of(last);
 	while (picture.cell * COLUMNS * MAX_ROWS < picture.total)
 		picture.cell *= 2;
 	for_each_record(holder, holders)
@@ -161,7 +171,7 @@ static void show_map(struct records extents, const struct records *holders)
 			picture.lettered[picture.letters++] = holder;
 
 	print_in(BOLD, "tdma%" PRIu64, pool);
-	printf(": %s, %s per character", human_size(picture.total).text,
+	printf(": %s, %s per character", human_size(end_of(last)).text,
 	       human_size(picture.cell).text);
 	draw_cells(&picture);
 	explain_letters(&picture);

@@ -21,7 +21,8 @@ struct metric {
 };
 
 static const struct metric pool_metrics[] = {
-	{ TDMA_A_TOTAL_BYTES, "pool_size_bytes", "The pool's size." },
+	{ TDMA_A_TOTAL_BYTES, "pool_size_bytes", "The memory that the pool holds now." },
+	{ TDMA_A_MAX_BYTES, "pool_max_bytes", "The most that the pool can ever hold." },
 	{ TDMA_A_FREE_BYTES, "pool_free_bytes", "Free memory." },
 	{ TDMA_A_DIRTY_BYTES, "pool_dirty_bytes", "Free memory that is yet to be zeroed." },
 	{ TDMA_A_USED_BYTES, "pool_used_bytes", "Memory that clients and files own." },
@@ -89,7 +90,7 @@ static void write_labels(const struct record *record)
 
 static void write_sample(const struct metric *metric, const struct record *record)
 {
-	static const char *separator = "[";
+	static const char *separator = "";
 
 	if (options.format == FORMAT_JSON) {
 		printf("%s{\"metric\":\"tdma_%s\",\"labels\":", separator, metric->name);
@@ -160,6 +161,8 @@ int run_metrics(char **args)
 	struct records files = dump_sums(TDMA_CMD_GET_FILES);
 
 	use_utf8_locale();
+	if (options.format == FORMAT_JSON)
+		putchar('[');
 	write_metrics(pool_metrics, &pools);
 	write_metrics(user_metrics, &users);
 	write_metrics(file_metrics, &files);

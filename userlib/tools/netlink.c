@@ -18,6 +18,7 @@
 static struct nl_sock *requests, *listener;
 static int family;
 static int kernel_error;
+static char kernel_message[512];
 
 static int nl_or_fail(int result)
 {
@@ -56,7 +57,12 @@ bool module_is_loaded(void)
 	return true;
 }
 
-static void require_module(void)
+void forget_connection(void)
+{
+	requests = NULL;
+}
+
+void require_module(void)
 {
 	if (!module_is_loaded())
 		fail("the tdma module is not loaded; 'tdmactl check' says what to do");
@@ -71,6 +77,8 @@ static void read_attribute(struct record *record, const struct nlattr *attr)
 	record->present[type] = true;
 	if (type == TDMA_A_NAME)
 		nla_strlcpy(record->name, attr, sizeof(record->name));
+	else if (type == TDMA_A_MESSAGE)
+		nla_strlcpy(kernel_message, attr, sizeof(kernel_message));
 	else if (nla_len(attr) == sizeof(uint64_t))
 		record->value[type] = nla_get_u64(attr);
 	else if (nla_len(attr) == sizeof(uint32_t))
@@ -93,6 +101,11 @@ static int add_record(struct nl_msg *message, void *result)
 	*record = (struct record){};
 	nla_for_each_attr(attr, genlmsg_attrdata(header, 0), genlmsg_attrlen(header, 0), left)
 		read_attribute(record, attr);
+	/* An older module's pools have one size. */
+	if (header->cmd == TDMA_CMD_GET_POOLS && !has(record, MAX_BYTES)) {
+		get(record, SIZE_BYTES) = get(record, TOTAL_BYTES);
+		get(record, MAX_BYTES) = get(record, TOTAL_BYTES);
+	}
 	return NL_OK;
 }
 
@@ -123,7 +136,14 @@ static int send_and_free(struct nl_msg *request, struct records *replies)
 	return kernel_error;
 }
 
-/* Returns @replies with the dump's added. A module that is too old for the command has none. */
+/* A module that is too old for the command has no records. */
+static void check_dump(int err)
+{
+	if (err && err != -EOPNOTSUPP)
+		fail("the kernel refused the request: %s", strerror(-err));
+}
+
+/* Returns @replies with the dump's added. */
 static struct records send_dump_and_free(struct nl_msg *request, struct records replies)
 {
 	int err;
@@ -133,8 +153,7 @@ static struct records send_dump_and_free(struct nl_msg *request, struct records 
 	err = send_and_free(request, &replies);
 	if (err == -ENODEV)
 		fail("there is no pool tdma%" PRId64 "; 'tdmactl' lists the pools", options.pool);
-	if (err && err != -EOPNOTSUPP)
-		fail("the kernel refused the request: %s", strerror(-err));
+	check_dump(err);
 	return replies;
 }
 
@@ -156,6 +175,41 @@ struct records dump_events_after(uint64_t sequence)
 
 	nl_or_fail(nla_put_u64(request, TDMA_A_SEQUENCE, sequence));
 	return send_dump_and_free(request, (struct records){});
+}
+
+struct records dump_every_pool(enum tdma_cmd command)
+{
+	struct records replies = {};
+
+	check_dump(send_and_free(new_request(command, NLM_F_DUMP), &replies));
+	return replies;
+}
+
+int change_pool(enum tdma_cmd command, const struct record *request, struct record *reply,
+		const char **message)
+{
+	struct nl_msg *call = new_request(command, 0);
+	struct records replies = {};
+
+	for (int attr = 0; attr <= TDMA_A_MAX; attr++) {
+		if (!request->present[attr])
+			continue;
+		if (attr == TDMA_A_POOL || attr == TDMA_A_NODE || attr == TDMA_A_LAYOUT)
+			nl_or_fail(nla_put_u32(call, attr, request->value[attr]));
+		else
+			nl_or_fail(nla_put_u64(call, attr, request->value[attr]));
+	}
+	kernel_message[0] = 0;
+	*message = kernel_message;
+	if (!send_and_free(call, &replies) && replies.count) {
+		int result = nl_wait_for_ack(requests);
+
+		if (!kernel_error)
+			nl_or_fail(result);
+	}
+	*reply = replies.count ? replies.at[0] : (struct record){};
+	free(replies.at);
+	return kernel_error;
 }
 
 int set_quota(uint32_t pool, uint32_t uid, const uint64_t *bytes)

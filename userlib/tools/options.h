@@ -18,6 +18,7 @@ struct options {
 	enum format format;
 	bool colour;
 	bool once;
+	bool dry_run;
 	int interval_ms;
 	int64_t pool;
 };

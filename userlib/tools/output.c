@@ -10,11 +10,11 @@
 #include "options.h"
 #include "output.h"
 
-bool on_capable_terminal(void)
+bool is_capable_terminal(int fd)
 {
 	const char *term = getenv("TERM");
 
-	return isatty(STDOUT_FILENO) && term && strcmp(term, "dumb") != 0;
+	return isatty(fd) && term && strcmp(term, "dumb") != 0;
 }
 
 void set_colour(const char *colour)
@@ -32,6 +32,13 @@ void print_in(const char *colour, const char *format, ...)
 	vprintf(format, args);
 	va_end(args);
 	set_colour(PLAIN);
+}
+
+void print_to_stderr(void)
+{
+	flush_output();
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	options.colour = false;
 }
 
 void flush_output(void)

@@ -16,12 +16,15 @@
 #define MAGENTA	"35"
 #define CYAN	"36"
 
-/* Whether standard output is a terminal that understands escape sequences. */
-bool on_capable_terminal(void);
+/* Whether @fd is a terminal that understands escape sequences. */
+bool is_capable_terminal(int fd);
 
 /* These print no escape sequence while colour is off. */
 void set_colour(const char *colour);
 void print_in(const char *colour, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* From now on, standard output goes where standard error does, with no colour. */
+void print_to_stderr(void);
 
 /* Exits if anything could not be written. */
 void flush_output(void);

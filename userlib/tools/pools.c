@@ -41,7 +41,7 @@ static void show_bar(const struct record *pool)
 			putchar(parts[i].symbol);
 		set_colour(PLAIN);
 	}
-	putchar(']');
+	printf("%*s]", BAR_WIDTH - (int)drawn, "");
 }
 
 static void show_if_any(const char *label, uint64_t bytes, const char *colour)
@@ -52,16 +52,28 @@ static void show_if_any(const char *label, uint64_t bytes, const char *colour)
 	print_in(colour, "%s %s", label, human_size(bytes).text);
 }
 
+/* Says nothing of a contiguous pool that has all of its range. */
+static void show_layout(const struct record *pool)
+{
+	if (get(pool, LAYOUT) != TDMA_LAYOUT_CONTIGUOUS)
+		printf(", %s, size %s", layout_name(get(pool, LAYOUT)),
+		       human_size(get(pool, SIZE_BYTES)).text);
+	if (get(pool, MAX_BYTES) != get(pool, SIZE_BYTES))
+		printf(", max %s", human_size(get(pool, MAX_BYTES)).text);
+}
+
 int show_pool(const struct record *pool)
 {
 	uint64_t total = get(pool, TOTAL_BYTES), held = total - get(pool, FREE_BYTES);
 
 	print_in(BOLD, "tdma%-2" PRIu64 " ", get(pool, POOL));
 	show_bar(pool);
-	printf(" %s of %s (%.0f%%), node %" PRIu64 "\n", human_size(held).text,
-	       human_size(total).text, 100.0 * (double)held / (double)total, get(pool, NODE));
+	printf(" %s of %s (%.0f%%), node %" PRIu64, human_size(held).text,
+	       human_size(total).text, total ? 100.0 * (double)held / (double)total : 0.0,
+	       get(pool, NODE));
+	show_layout(pool);
 
-	printf("       used %s", human_size(get(pool, USED_BYTES)).text);
+	printf("\n       used %s", human_size(get(pool, USED_BYTES)).text);
 	show_if_any("of which idle", get(pool, IDLE_BYTES), CYAN);
 	show_if_any("exported", get(pool, EXPORTED_BYTES), BLUE);
 	show_if_any("quarantined", get(pool, QUARANTINED_BYTES), YELLOW);
@@ -90,6 +102,8 @@ int run_pools(char **args)
 	if (options.format == FORMAT_HUMAN) {
 		for_each_record(pool, &pools)
 			show_pool(pool);
+		if (!pools.count)
+			puts("There is no pool; 'sudo tdmactl create size=1G' makes one.");
 	} else {
 		serialize_document(&pools, pool_fields);
 	}

@@ -25,7 +25,8 @@ const int pool_fields[] = {
 	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, TDMA_A_RETIRED_BYTES,
 	TDMA_A_LARGEST_FREE_BYTES, TDMA_A_DIRTY_BYTES, TDMA_A_PEAK_USED_BYTES,
 	TDMA_A_ALLOCATIONS, TDMA_A_FAILURES, TDMA_A_CLIENTS, TDMA_A_QUOTA_BYTES,
-	TDMA_A_FILE_BYTES, 0
+	TDMA_A_FILE_BYTES, TDMA_A_LAYOUT, TDMA_A_SIZE_BYTES, TDMA_A_MAX_BYTES, TDMA_A_MOUNTS,
+	TDMA_A_EXPORTS, 0
 };
 
 const int holder_fields[] = {
@@ -78,6 +79,11 @@ static const char * const keys[FIELDS] = {
 	[TDMA_A_PEAK_USED_BYTES] = "peak_used_bytes",
 	[TDMA_A_ALLOCATIONS] = "allocations",
 	[TDMA_A_FAILURES] = "failures",
+	[TDMA_A_LAYOUT] = "layout",
+	[TDMA_A_SIZE_BYTES] = "size_bytes",
+	[TDMA_A_MAX_BYTES] = "max_bytes",
+	[TDMA_A_MOUNTS] = "mounts",
+	[TDMA_A_EXPORTS] = "exports",
 	[TDMA_A_QUOTA_BYTES] = "quota_bytes",
 	[TDMA_A_OWN_QUOTA] = "own_quota",
 	[TDMA_A_CHARGED_BYTES] = "charged_bytes",
@@ -111,6 +117,7 @@ static const struct {
 	{ TDMA_A_STATE, TDMA_EXTENT_EXPORTED, "exported" },
 	{ TDMA_A_STATE, TDMA_EXTENT_QUARANTINED, "quarantined" },
 	{ TDMA_A_STATE, TDMA_EXTENT_RETIRED, "retired" },
+	{ TDMA_A_STATE, TDMA_EXTENT_ABSENT, "absent" },
 	{ TDMA_A_EVENT, TDMA_EVENT_ALLOC_FAILED, "alloc_failed" },
 	{ TDMA_A_EVENT, TDMA_EVENT_MEMORY_LOW, "memory_low" },
 	{ TDMA_A_EVENT, TDMA_EVENT_QUARANTINE, "quarantine" },
@@ -157,6 +164,8 @@ static void serialize_attribute(const struct record *record, enum tdma_attr attr
 		serialize_text(NULL);
 	else if (attr == TDMA_A_NAME)
 		serialize_text(record->name);
+	else if (attr == TDMA_A_LAYOUT)
+		serialize_text(layout_name(value));
 	else if (attr == TDMA_A_STATE || attr == TDMA_A_EVENT || attr == TDMA_A_ERROR)
 		serialize_text(value_name(attr, value));
 	else

@@ -12,7 +12,7 @@ _tdmactl() {
 		?*:=) ;;
 		?*:*) option= ;;
 		:-p | :--pool | :-i | :--interval | :--color) option=$word ;;
-		:-*) ;;
+		:-* | :=) ;;
 		*) words+=("$word") ;;
 		esac
 	done
@@ -25,8 +25,14 @@ _tdmactl() {
 	case $option:${words[*]} in
 	-p:* | --pool:*) choices=$pools ;;
 	--color:*) choices='auto always never' ;;
-	:) choices='pools clients map top events why quota metrics check help' ;;
+	:) choices='pools clients map top events why create resize destroy apply quota metrics check help' ;;
 	:pools | :clients | :map | :top | :events | :metrics | :check) choices=$pools ;;
+	:resize | :destroy) choices=$pools ;;
+	':create '*layout) choices='contiguous scattered' ;;
+	:create*) choices='size= layout= max= node= below=' ;;
+	:apply)
+		[[ $current == -* ]] || { mapfile -t COMPREPLY < <(compgen -f -- "$current"); return; }
+		;;
 	:quota) choices='set clear default' ;;
 	':quota set' | ':quota clear')
 		mapfile -t COMPREPLY < <(compgen -u -- "$current")
@@ -35,8 +41,9 @@ _tdmactl() {
 	':quota default' | ':quota set '*) choices=max ;;
 	esac
 	[[ -n $option || $current != -* ]] ||
-		choices='--pool --json --tsv --once --interval --color --help --version'
+		choices='--pool --json --tsv --once --dry-run --interval --color --help --version'
 	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$current")
+	[[ ${COMPREPLY[*]} != *= ]] || compopt -o nospace 2>/dev/null
 }
 
 complete -F _tdmactl tdmactl

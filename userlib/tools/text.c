@@ -47,6 +47,13 @@ struct strbuf plural(uint64_t count, const char *noun)
 	return strfmt("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
+const char *layout_name(uint64_t layout)
+{
+	if (layout == TDMA_LAYOUT_CONTIGUOUS)
+		return "contiguous";
+	return layout == TDMA_LAYOUT_SCATTERED ? "scattered" : "unknown";
+}
+
 struct strbuf local_time(time_t when)
 {
 	struct strbuf result = {};

@@ -121,7 +121,8 @@ static void update(bool redraw)
 
 int run_top(char **args)
 {
-	bool redraw = options.format == FORMAT_HUMAN && !options.once && on_capable_terminal();
+	bool redraw = options.format == FORMAT_HUMAN && !options.once &&
+		      is_capable_terminal(STDOUT_FILENO);
 	bool keyboard = redraw && !take_keyboard();
 
 	for (update(redraw); !options.once; update(redraw)) {

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <tdma/ioctl.h>
+
 #include "clients.h"
 #include "error.h"
 #include "escape.h"
@@ -20,7 +22,6 @@
 #define MAX_FAILURES	10
 #define MAX_HOLDERS	5
 #define MIB		(1U << 20)
-#define ENLARGE		"raise size= in /etc/modprobe.d/tdma.conf"
 
 /* The kernel truncates a process's name to this length. */
 #define NAME_LENGTH	15
@@ -60,22 +61,52 @@ static struct records find_failures(const char *process)
 	return events;
 }
 
+/* The pool as it is now, which is what a fix has to start from. It is empty if that has gone. */
+static struct record current_pool(uint64_t id)
+{
+	struct records pools = dump_every_pool(TDMA_CMD_GET_POOLS);
+	struct record found = {};
+
+	for_each_record(pool, &pools)
+		if (get(pool, POOL) == id)
+			found = *pool;
+	free(pools.at);
+	return found;
+}
+
+/* Say how @pool could come to hold @bytes. */
+static void show_enlarging(const struct record *pool, uint64_t bytes)
+{
+	if (bytes > get(pool, MAX_BYTES))
+		printf("make a larger pool with 'tdmactl create'");
+	else if (get(pool, LAYOUT) == TDMA_LAYOUT_SCATTERED)
+		printf("free memory elsewhere on node %" PRIu64 ", so that the pool can grow",
+		       get(pool, NODE));
+	else
+		printf("sudo tdmactl resize %" PRIu64 " %" PRIu64 "M", get(pool, POOL), bytes / MIB);
+}
+
 static void show_remedy(const struct record *failure)
 {
-	uint64_t length = get(failure, LENGTH), pool = get(failure, POOL);
+	uint64_t length = get(failure, LENGTH), id = get(failure, POOL);
 	uint64_t available = get(failure, FREE_BYTES) + get(failure, IDLE_BYTES);
+	struct record pool = current_pool(id);
+	bool grows = get(&pool, LAYOUT) == TDMA_LAYOUT_SCATTERED;
 
-	if (length > get(failure, TOTAL_BYTES))
-		printf("the whole pool is smaller than that; " ENLARGE);
-	else if (get(failure, ERROR) == EDQUOT)
-		printf("sudo tdmactl -p %" PRIu64 " quota set %" PRIu64 " %" PRIu64 "M", pool,
+	if (length > (grows ? get(&pool, MAX_BYTES) : get(failure, TOTAL_BYTES))) {
+		printf("the whole pool is smaller than that; ");
+		show_enlarging(&pool, length);
+	} else if (get(failure, ERROR) == EDQUOT) {
+		printf("sudo tdmactl -p %" PRIu64 " quota set %" PRIu64 " %" PRIu64 "M", id,
 		       get(failure, UID), (get(failure, CHARGED_BYTES) + length) / MIB);
-	else if (get(failure, ERROR) == ENOMEM && length > available)
-		printf("free at least %s more, or " ENLARGE, human_size(length - available).text);
-	else if (get(failure, ERROR) == EBUSY && has(failure, INODE))
+	} else if (get(failure, ERROR) == ENOMEM && length > available) {
+		printf("free at least %s more, or ", human_size(length - available).text);
+		show_enlarging(&pool, get(failure, TOTAL_BYTES) + length - available);
+	} else if (get(failure, ERROR) == EBUSY && has(failure, INODE)) {
 		printf("give the file its full size before anything maps it");
-	else
-		printf("'tdmactl map %" PRIu64 "' shows who holds the other ranges", pool);
+	} else {
+		printf("'tdmactl map %" PRIu64 "' shows who holds the other ranges", id);
+	}
 }
 
 static void show_failure(const struct record *failure)
