@@ -9,6 +9,8 @@
 #include <linux/fs.h>
 #include <linux/gfp.h>
 #include <linux/mm.h>
+#include <linux/shrinker.h>
+#include <linux/swap.h>
 #include <linux/workqueue.h>
 
 #include "features.h"
@@ -64,12 +66,100 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 {
 	return alloc_contig_range(pfn, pfn + (1UL << order), ACR_FLAGS_NONE, gfp | __GFP_COMP);
 }
+#elif defined(CONFIG_CONTIG_ALLOC) && defined(TDMA_HAVE_COMPOUND_COUNTS) && \
+	!defined(TDMA_HAVE_SUBPAGES_MAPCOUNT)
+/* The two probes single out 6.1's compound page, which is simple enough to build by hand. */
+#define TDMA_CAN_CLAIM_FOLIOS true
+
+/* A scanner may hold any page for a moment. Then this changes nothing, and returns false. */
+static inline bool tdma_freeze_tails(struct page *head, unsigned int pages)
+{
+	unsigned int i;
+
+	for (i = 1; i < pages; i++) {
+		if (page_ref_freeze(head + i, 1))
+			continue;
+		while (--i)
+			page_ref_unfreeze(head + i, 1);
+		return false;
+	}
+	return true;
+}
+
+static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t gfp)
+{
+	unsigned int pages = 1U << order, i;
+	struct page *head = pfn_to_page(pfn);
+	int err = alloc_contig_range(pfn, pfn + pages, ACR_FLAGS_NONE, gfp);
+
+	if (err)
+		return err;
+	if (!tdma_freeze_tails(head, pages)) {
+		for (i = 0; i < pages; i++)
+			put_page(head + i);
+		return -EBUSY;
+	}
+	__SetPageHead(head);
+	for (i = 1; i < pages; i++) {
+		head[i].mapping = TAIL_MAPPING;
+		set_compound_head(head + i, head);
+	}
+	/* These lie in the first tail page, partly over its mapping. */
+	set_compound_page_dtor(head, COMPOUND_PAGE_DTOR);
+	set_compound_order(head, order);
+	atomic_set(compound_mapcount_ptr(head), -1);
+	atomic_set(compound_pincount_ptr(head), 0);
+	return 0;
+}
 #else
 #define TDMA_CAN_CLAIM_FOLIOS false
 
 static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t gfp)
 {
 	return -EOPNOTSUPP;
+}
+#endif
+
+/*
+ * Whether the kernel might map a folio with a PMD only for a fault on its head page, as 6.8 and
+ * early 6.9 do. No probe can see that, so this is true from 6.8 to 6.11.
+ */
+#if defined(TDMA_HAVE_FILE_RMAP_PMD) && !defined(TDMA_HAVE_FOLIO_ALLOC_GIGANTIC) && \
+	!defined(TDMA_HAVE_ALLOC_CONTIG_FROZEN)
+#define TDMA_PMD_NEEDS_HEAD true
+#else
+#define TDMA_PMD_NEEDS_HEAD false
+#endif
+
+/* tdma_shrinker_add() registers a shrinker like @model, and returns it or NULL. */
+#ifdef TDMA_HAVE_SHRINKER_ALLOC
+static inline struct shrinker *tdma_shrinker_add(struct shrinker *model)
+{
+	struct shrinker *shrinker = shrinker_alloc(model->flags, KBUILD_MODNAME);
+
+	if (!shrinker)
+		return NULL;
+	shrinker->count_objects = model->count_objects;
+	shrinker->scan_objects = model->scan_objects;
+	shrinker->batch = model->batch;
+	shrinker->seeks = model->seeks;
+	shrinker_register(shrinker);
+	return shrinker;
+}
+#else
+#define shrinker_free unregister_shrinker
+
+static inline struct shrinker *tdma_shrinker_add(struct shrinker *model)
+{
+	return register_shrinker(model, KBUILD_MODNAME) ? NULL : model;
+}
+#endif
+
+#ifndef TDMA_HAVE_ACCOUNT_RECLAIMED
+static inline void mm_account_reclaimed_pages(unsigned long pages)
+{
+	if (current->reclaim_state)
+		current->reclaim_state->reclaimed_slab += pages;
 }
 #endif
 

@@ -13,7 +13,8 @@
 #include "abi/netlink.h"
 #include "core/client.h"
 #include "core/events.h"
-#include "core/pool_list.h"
+#include "core/lifecycle.h"
+#include "core/pressure.h"
 
 static int __init tdma_init(void)
 {
@@ -22,9 +23,12 @@ static int __init tdma_init(void)
 	err = tdma_pools_create();
 	if (err)
 		return err;
-	err = tdma_client_fs_mount();
+	err = tdma_pressure_register();
 	if (err)
 		goto destroy_pools;
+	err = tdma_client_fs_mount();
+	if (err)
+		goto unregister_pressure;
 	err = tdma_netlink_register();
 	if (err)
 		goto unmount;
@@ -43,6 +47,8 @@ unregister_netlink:
 	tdma_netlink_unregister();
 unmount:
 	tdma_client_fs_unmount();
+unregister_pressure:
+	tdma_pressure_unregister();
 destroy_pools:
 	tdma_pools_destroy();
 	pr_err("cannot register with the kernel: %pe\n", ERR_PTR(err));
@@ -56,6 +62,7 @@ static void __exit tdma_exit(void)
 	tdma_devices_unregister();
 	tdma_netlink_unregister();
 	tdma_client_fs_unmount();
+	tdma_pressure_unregister();
 	tdma_pools_destroy();
 	/* Last, because a pool's workers can log events until it is destroyed. */
 	tdma_events_clear();

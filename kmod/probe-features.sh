@@ -51,5 +51,10 @@ INODE_SET_CTIME|linux/fs.h|(void)inode_set_ctime_current
 INODE_SET_MTIME|linux/fs.h|(void)inode_set_mtime_to_ts
 SIMPLE_INODE_INIT_TS|linux/fs.h|(void)simple_inode_init_ts
 COPY_SPLICE_READ|linux/fs.h|(void)copy_splice_read
+COMPOUND_COUNTS|linux/mm.h|(void)compound_pincount_ptr; (void)set_compound_page_dtor
+SUBPAGES_MAPCOUNT|linux/mm.h|(void)subpages_mapcount_ptr
+FILE_RMAP_PMD|linux/rmap.h|(void)folio_add_file_rmap_pmd
+SHRINKER_ALLOC|linux/mm.h|(void)shrinker_alloc
+ACCOUNT_RECLAIMED|linux/swap.h|(void)mm_account_reclaimed_pages
 FOLIO_ALLOC_GIGANTIC|linux/gfp.h|(void)folio_alloc_gigantic_noprof
 END

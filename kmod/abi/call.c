@@ -42,19 +42,22 @@ int tdma_reply(struct tdma_call *call)
 	return copy_to_user(call->user, &call->arg, call->reply_size) ? -EFAULT : 0;
 }
 
-/* Answer TDMA_IOC_PHYS, whose offset lies in the granule in @slot. */
+/* Answer TDMA_IOC_PHYS, whose offset lies in @slot of a contiguous pool. */
 int tdma_reply_phys(struct tdma_call *call, u32 slot)
 {
 	struct tdma_ioc_phys *phys = &call->arg.phys;
 
-	phys->out_phys = tdma_region_phys(&call->holder->pool->region, slot) +
+	phys->out_phys = tdma_bytes(tdma_region_base_granule(&call->holder->pool->region) + slot) +
 			 phys->offset % TDMA_GRANULE_SIZE;
 	return tdma_reply(call);
 }
 
-bool tdma_may_see_phys(const struct tdma_pool *pool)
+/* Whether the caller can have the pool's physical addresses. */
+int tdma_check_phys(const struct tdma_pool *pool)
 {
-	return READ_ONCE(pool->unprivileged_phys) || capable(CAP_SYS_RAWIO);
+	if (tdma_pool_scattered(pool))
+		return -EOPNOTSUPP;
+	return READ_ONCE(pool->unprivileged_phys) || capable(CAP_SYS_RAWIO) ? 0 : -EPERM;
 }
 
 /* A range must be one or more whole granules. */

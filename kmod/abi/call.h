@@ -46,7 +46,7 @@ long tdma_dispatch(const struct tdma_ioctl_op *ops, unsigned int nr_ops, struct 
 		   struct file *file, unsigned int cmd, unsigned long arg);
 int tdma_reply(struct tdma_call *call);
 int tdma_reply_phys(struct tdma_call *call, u32 slot);
-bool tdma_may_see_phys(const struct tdma_pool *pool);
+int tdma_check_phys(const struct tdma_pool *pool);
 int tdma_check_granules(u64 offset, u64 length);
 
 #endif /* TDMA_CALL_H */

@@ -9,14 +9,13 @@
  * its window (window.c) and exports them to drivers (dmabuf.c). Files are the other
  * way to hold memory: mount.c is the top of tdmafs, and anon.c makes anonymous ones.
  * Monitoring needs neither: sysfs.c shows a pool's counters, and netlink.c its holders
- * and events.
+ * and events. admin.c has the netlink commands that create, resize and destroy pools.
  */
 #include <linux/cdev.h>
 #include <linux/device.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/seq_file.h>
-#include <linux/sizes.h>
 
 #include "abi/device.h"
 #include "abi/ioctl.h"
@@ -25,7 +24,6 @@
 #include "compat.h"
 #include "core/client.h"
 #include "core/pool_list.h"
-#include "mem/params.h"
 
 static struct cdev tdma_cdev;
 static dev_t tdma_first_devt;
@@ -110,29 +108,40 @@ static struct class tdma_class = {
  * A device has no reference to its pool, so it must be removed before the pool is
  * destroyed. Removing it waits for those who read or write its sysfs files.
  */
+int tdma_device_add(struct tdma_pool *pool)
+{
+	return PTR_ERR_OR_ZERO(device_create(&tdma_class, NULL, tdma_first_devt + pool->id, pool,
+					     "tdma%u", pool->id));
+}
+
+void tdma_device_announce(const struct tdma_pool *pool)
+{
+	pr_info("pool %u: %lluM on node %d is /dev/tdma%u\n", pool->id, tdma_mib(pool->size),
+		pool->region.node, pool->id);
+}
+
+/* This ignores a device that was never added. */
+void tdma_device_remove(const struct tdma_pool *pool)
+{
+	device_destroy(&tdma_class, tdma_first_devt + pool->id);
+}
+
 static int tdma_add_nodes(void)
 {
 	struct tdma_pool *pool = NULL;
-	struct device *dev;
+	int err = 0;
 
-	while ((pool = tdma_pools_put_and_get_next(pool))) {
-		dev = device_create(&tdma_class, NULL, tdma_first_devt + pool->id, pool, "tdma%u",
-				    pool->id);
-		if (IS_ERR(dev)) {
-			tdma_pool_put(pool);
-			return PTR_ERR(dev);
-		}
-	}
-	return 0;
+	while ((pool = tdma_pools_put_and_get_next(pool)))
+		err = err ?: tdma_device_add(pool);
+	return err;
 }
 
-/* device_destroy() ignores a node that was never added. */
 static void tdma_remove_nodes(void)
 {
 	struct tdma_pool *pool = NULL;
 
 	while ((pool = tdma_pools_put_and_get_next(pool)))
-		device_destroy(&tdma_class, tdma_first_devt + pool->id);
+		tdma_device_remove(pool);
 }
 
 int tdma_devices_register(void)
@@ -158,8 +167,7 @@ int tdma_devices_register(void)
 		goto remove_nodes;
 
 	while ((pool = tdma_pools_put_and_get_next(pool)))
-		pr_info("pool %u: %lluM on node %d is /dev/tdma%u\n", pool->id,
-			tdma_bytes(pool->capacity) / SZ_1M, pool->region.node, pool->id);
+		tdma_device_announce(pool);
 	return 0;
 
 remove_nodes:

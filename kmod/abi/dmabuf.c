@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Exporting a run as a dma-buf. An export keeps its granules from being reused, even
+ * Exporting granules as a dma-buf. An export keeps its granules from being reused, even
  * after their holder has freed them or gone away, and has a reference to their pool.
  */
 #include <linux/dma-buf.h>
@@ -9,9 +9,11 @@
 #include <linux/iommu.h>
 #include <linux/module.h>
 #include <linux/slab.h>
+#include <linux/vmalloc.h>
 
 #include "abi/dmabuf.h"
 #include "compat.h"
+#include "core/file.h"
 #include "core/granule.h"
 
 /* MODULE_IMPORT_NS() takes a bare name on some kernels, and a string on others. */
@@ -19,10 +21,12 @@ MODULE_INFO(import_ns, "DMA_BUF");
 
 struct tdma_export {
 	struct tdma_pool *pool;
-	struct tdma_run run;
+	phys_addr_t highest;	/* its highest physical address */
 	bool read_only;
 	struct mutex lock; /* protects @mappings */
 	struct list_head mappings;
+	u32 count;
+	u32 slots[];
 };
 
 /* One device's DMA mapping of an export. */
@@ -33,9 +37,9 @@ struct tdma_mapping {
 	struct list_head link;
 };
 
-static struct range tdma_export_range(const struct tdma_export *export)
+static phys_addr_t tdma_export_phys(const struct tdma_export *export, u32 index)
 {
-	return tdma_region_range(&export->pool->region, export->run.first, export->run.count);
+	return tdma_region_phys(&export->pool->region, export->slots[index]);
 }
 
 /* The DMA API would copy unreachable memory to a bounce buffer, which is not shared. */
@@ -45,7 +49,7 @@ static bool tdma_device_can_reach(struct device *dev, const struct tdma_export *
 
 	if (domain && domain->type != IOMMU_DOMAIN_IDENTITY)
 		return true;
-	return tdma_export_range(export).end <= min_not_zero(dma_get_mask(dev), dev->bus_dma_limit);
+	return export->highest <= min_not_zero(dma_get_mask(dev), dev->bus_dma_limit);
 }
 
 /* The longest segment from @at that @dev accepts. */
@@ -59,28 +63,37 @@ static unsigned int tdma_segment_length(struct device *dev, phys_addr_t at, phys
 	return min(longest, last - at + 1);
 }
 
+/* Count the segments that @dev needs, and also set them from @sg on unless that is NULL. */
+static unsigned int tdma_walk_segments(const struct tdma_export *export, struct device *dev,
+				       struct scatterlist *sg)
+{
+	unsigned int segments = 0, length;
+	u32 index = 0;
+
+	while (index < export->count) {
+		phys_addr_t at = tdma_export_phys(export, index), end = at + TDMA_GRANULE_SIZE;
+
+		while (++index < export->count && tdma_export_phys(export, index) == end)
+			end += TDMA_GRANULE_SIZE;
+		for (; at < end; at += length, segments++) {
+			length = tdma_segment_length(dev, at, end);
+			if (!sg)
+				continue;
+			sg_set_page(sg, pfn_to_page(PHYS_PFN(at)), length, offset_in_page(at));
+			sg = sg_next(sg);
+		}
+	}
+	return segments;
+}
+
 static int tdma_fill_table(struct sg_table *table, struct device *dev,
 			   const struct tdma_export *export)
 {
-	struct range range = tdma_export_range(export);
-	phys_addr_t at, end = range.end + 1;
-	unsigned int segments = 0, i;
-	struct scatterlist *sg;
-	int err;
+	int err = sg_alloc_table(table, tdma_walk_segments(export, dev, NULL), GFP_KERNEL);
 
-	for (at = range.start; at < end; at += tdma_segment_length(dev, at, end))
-		segments++;
-	err = sg_alloc_table(table, segments, GFP_KERNEL);
-	if (err)
-		return err;
-
-	at = range.start;
-	for_each_sgtable_sg(table, sg, i) {
-		sg_set_page(sg, pfn_to_page(PHYS_PFN(at)), tdma_segment_length(dev, at, end),
-			    offset_in_page(at));
-		at += sg->length;
-	}
-	return 0;
+	if (!err)
+		tdma_walk_segments(export, dev, table->sgl);
+	return err;
 }
 
 static struct sg_table *tdma_dmabuf_map(struct dma_buf_attachment *attachment,
@@ -172,10 +185,9 @@ static vm_fault_t tdma_dmabuf_fault(struct vm_fault *vmf)
 	unsigned long at = vmf->address, pfn;
 	vm_fault_t ret;
 
-	if (index >= export->run.count)
+	if (index >= export->count)
 		return VM_FAULT_SIGBUS;
-	pfn = tdma_region_pfn(&export->pool->region, export->run.first + index,
-			      vmf->pgoff % TDMA_GRANULE_PAGES);
+	pfn = PHYS_PFN(tdma_export_phys(export, index)) + vmf->pgoff % TDMA_GRANULE_PAGES;
 	do {
 		ret = vmf_insert_pfn(vma, at, pfn++);
 		at += PAGE_SIZE;
@@ -207,33 +219,69 @@ static int tdma_dmabuf_mmap(struct dma_buf *dmabuf, struct vm_area_struct *vma)
 	return 0;
 }
 
+static void *tdma_vmap_scattered(const struct tdma_export *export)
+{
+	unsigned long count = export->count * TDMA_GRANULE_PAGES, i;
+	struct page **pages = kvmalloc_array(count, sizeof(*pages), GFP_KERNEL | __GFP_NOWARN);
+	void *address;
+
+	if (!pages)
+		return NULL;
+	for (i = 0; i < count; i++)
+		pages[i] = pfn_to_page(PHYS_PFN(tdma_export_phys(export, i / TDMA_GRANULE_PAGES)) +
+				       i % TDMA_GRANULE_PAGES);
+	address = vmap(pages, count, VM_MAP, PAGE_KERNEL);
+	kvfree(pages);
+	return address;
+}
+
 static int tdma_dmabuf_vmap(struct dma_buf *dmabuf, struct iosys_map *map)
 {
-	iosys_map_set_vaddr(map, phys_to_virt(tdma_export_range(dmabuf->priv).start));
+	const struct tdma_export *export = dmabuf->priv;
+	void *address = tdma_pool_scattered(export->pool) ? tdma_vmap_scattered(export) :
+			phys_to_virt(tdma_export_phys(export, 0));
+
+	if (!address)
+		return -ENOMEM;
+	iosys_map_set_vaddr(map, address);
 	return 0;
+}
+
+static void tdma_dmabuf_vunmap(struct dma_buf *dmabuf, struct iosys_map *map)
+{
+	const struct tdma_export *export = dmabuf->priv;
+
+	if (tdma_pool_scattered(export->pool))
+		vunmap(map->vaddr);
 }
 
 static struct tdma_export *tdma_export_create(struct tdma_holder *holder, struct tdma_run run)
 {
-	struct tdma_export *export = kzalloc(sizeof(*export), GFP_KERNEL_ACCOUNT);
 	struct tdma_pool *pool = holder->pool;
+	struct tdma_export *export;
 	bool owned;
+	u32 i;
 
+	export = kvzalloc(struct_size(export, slots, run.count), GFP_KERNEL_ACCOUNT);
 	if (!export)
 		return ERR_PTR(-ENOMEM);
+	for (i = 0; i < run.count; i++)
+		export->slots[i] = holder->kind == TDMA_HOLDER_FILE ?
+				   tdma_file_slot(tdma_file_of(holder), run.first + i) : run.first + i;
 
 	mutex_lock(&pool->lock);
-	owned = tdma_run_owned(holder, run);
-	if (owned)
-		tdma_run_get_export(pool, run);
+	owned = tdma_granules_get_export(holder, export->slots, run.count);
 	mutex_unlock(&pool->lock);
 	if (!owned) {
-		kfree(export);
+		kvfree(export);
 		return ERR_PTR(-ENOENT);
 	}
 
 	export->pool = tdma_pool_get(pool);
-	export->run = run;
+	export->count = run.count;
+	for (i = 0; i < run.count; i++)
+		export->highest = max_t(phys_addr_t, export->highest,
+					tdma_export_phys(export, i) + TDMA_GRANULE_SIZE - 1);
 	mutex_init(&export->lock);
 	INIT_LIST_HEAD(&export->mappings);
 	return export;
@@ -246,12 +294,12 @@ static void tdma_export_destroy(struct tdma_export *export)
 		return;
 
 	mutex_lock(&export->pool->lock);
-	tdma_run_put_export(export->pool, export->run);
+	tdma_granules_put_export(export->pool, export->slots, export->count);
 	tdma_pool_assert_valid(export->pool);
 	mutex_unlock(&export->pool->lock);
 	tdma_pool_put(export->pool);
 	mutex_destroy(&export->lock);
-	kfree(export);
+	kvfree(export);
 }
 
 static void tdma_dmabuf_release(struct dma_buf *dmabuf)
@@ -267,12 +315,16 @@ static void tdma_dmabuf_release(struct dma_buf *dmabuf)
 	.mmap = tdma_dmabuf_mmap,				\
 	.release = tdma_dmabuf_release
 
-static const struct dma_buf_ops tdma_writable_ops = { TDMA_DMABUF_OPS, .vmap = tdma_dmabuf_vmap };
+static const struct dma_buf_ops tdma_writable_ops = {
+	TDMA_DMABUF_OPS,
+	.vmap = tdma_dmabuf_vmap,
+	.vunmap = tdma_dmabuf_vunmap,
+};
 
 /* No ->vmap(): a kernel mapping is writable, and the dma-buf core warns if one is refused. */
 static const struct dma_buf_ops tdma_read_only_ops = { TDMA_DMABUF_OPS };
 
-/* Return the new dma-buf's descriptor, or a negative errno. */
+/* @run is of the holder's indexes. Return the new dma-buf's descriptor, or a negative errno. */
 int tdma_dmabuf_export(struct tdma_holder *holder, struct tdma_run run, bool read_only)
 {
 	struct tdma_export *export = tdma_export_create(holder, run);

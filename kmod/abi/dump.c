@@ -145,6 +145,7 @@ static void tdma_write_pool(struct tdma_writer *out, struct tdma_pool *pool)
 {
 	struct tdma_pool_stats stats;
 
+	tdma_holders_count_idle(pool);
 	tdma_pool_read_stats(pool, &stats);
 	tdma_begin_message(out, pool->id);
 	tdma_put_u32(out, TDMA_A_NODE, pool->region.node);
@@ -155,6 +156,14 @@ static void tdma_write_pool(struct tdma_writer *out, struct tdma_pool *pool)
 	tdma_put_u64(out, TDMA_A_FAILURES, stats.failures);
 	tdma_put_u32(out, TDMA_A_CLIENTS, stats.clients);
 	tdma_put_u64(out, TDMA_A_QUOTA_BYTES, pool->default_quota);
+	tdma_put_u32(out, TDMA_A_LAYOUT, pool->region.layout);
+	tdma_put_u64(out, TDMA_A_SIZE_BYTES, stats.size_bytes);
+	tdma_put_u64(out, TDMA_A_MAX_BYTES, stats.max_bytes);
+	tdma_put_u32(out, TDMA_A_MOUNTS, pool->nr_mounts);
+	tdma_put_u32(out, TDMA_A_EXPORTS, pool->nr_exports);
+	if (pool->region.below != U64_MAX)
+		tdma_put_u64(out, TDMA_A_BELOW, pool->region.below);
+	tdma_put_flag(out, TDMA_A_SET_ASIDE, pool->region.pgmap);
 	tdma_end_message(out);
 }
 
@@ -267,6 +276,7 @@ static struct tdma_view tdma_view_of(const struct tdma_dump *dump, const struct 
 				     u32 slot)
 {
 	static const enum tdma_extent_state states[TDMA_GRANULE_STATES] = {
+		[TDMA_GRANULE_ABSENT] = TDMA_EXTENT_ABSENT,
 		[TDMA_GRANULE_FREE] = TDMA_EXTENT_FREE,
 		[TDMA_GRANULE_PENDING] = TDMA_EXTENT_USED,
 		[TDMA_GRANULE_OWNED] = TDMA_EXTENT_USED,
@@ -291,6 +301,21 @@ static bool tdma_views_equal(struct tdma_view a, struct tdma_view b)
 	return a.state == b.state && a.account == b.account && a.holder == b.holder;
 }
 
+/* The run of equal views from @first on. This breathes, so look at @first again afterwards. */
+static struct tdma_run tdma_extent_at(const struct tdma_dump *dump, struct tdma_pool *pool,
+				      u32 first)
+{
+	struct tdma_view view = tdma_view_of(dump, pool, first);
+	u32 end = first + 1;
+
+	if (view.state == TDMA_EXTENT_ABSENT)
+		end = tdma_pool_next_slot(pool, pool->present, end);
+	else
+		while (end < pool->end && tdma_views_equal(view, tdma_view_of(dump, pool, end)))
+			tdma_pool_breathe(pool, ++end, TDMA_READ_BATCH);
+	return (struct tdma_run){ first, end - first };
+}
+
 static void tdma_write_map(struct tdma_writer *out, struct tdma_pool *pool)
 {
 	struct tdma_dump *dump = out->dump;
@@ -298,12 +323,8 @@ static void tdma_write_map(struct tdma_writer *out, struct tdma_pool *pool)
 	lockdep_assert_held(&pool->lock);
 
 	while (dump->cursor < pool->nr_slots) {
-		struct tdma_view view = tdma_view_of(dump, pool, dump->cursor);
-		struct tdma_run run = { dump->cursor, 1 };
-
-		while (tdma_run_end(run) < pool->nr_slots &&
-		       tdma_views_equal(view, tdma_view_of(dump, pool, tdma_run_end(run))))
-			run.count++;
+		struct tdma_run run = tdma_extent_at(dump, pool, dump->cursor);
+		struct tdma_view view = tdma_view_of(dump, pool, run.first);
 
 		tdma_begin_message(out, pool->id);
 		tdma_put_run(out, run);

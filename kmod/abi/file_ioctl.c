@@ -7,7 +7,7 @@
 #include "abi/file_ioctl.h"
 #include "core/file.h"
 
-/* Granules that are only reserved, beyond the size, are out of reach. */
+/* Granules that are only reserved, beyond the size, are out of reach. @run is of indexes. */
 static int tdma_file_find_run(const struct tdma_file *file, u64 offset, u64 length,
 			      struct tdma_run *run)
 {
@@ -18,7 +18,7 @@ static int tdma_file_find_run(const struct tdma_file *file, u64 offset, u64 leng
 
 	if (index + count > filled)
 		return -ENOENT;
-	*run = (struct tdma_run){ file->run.first + array_index_nospec(index, filled), count };
+	*run = (struct tdma_run){ array_index_nospec(index, filled), count };
 	return 0;
 }
 
@@ -26,15 +26,18 @@ static int tdma_ioctl_phys(struct tdma_call *call)
 {
 	struct tdma_file *file = tdma_file_of(call->holder);
 	struct tdma_run run;
-	int err;
+	int err = tdma_check_phys(call->holder->pool);
+	u32 slot = 0;
 
-	if (!tdma_may_see_phys(call->holder->pool))
-		return -EPERM;
+	if (err)
+		return err;
 	if (down_read_killable(&file->inode->i_rwsem))
 		return -EINTR;
 	err = tdma_file_find_run(file, call->arg.phys.offset, TDMA_GRANULE_SIZE, &run);
+	if (!err)
+		slot = tdma_file_slot(file, run.first);
 	inode_unlock_shared(file->inode);
-	return err ?: tdma_reply_phys(call, run.first);
+	return err ?: tdma_reply_phys(call, slot);
 }
 
 static int tdma_ioctl_export(struct tdma_call *call)

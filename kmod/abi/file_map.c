@@ -22,7 +22,7 @@ static vm_fault_t tdma_file_fault(struct vm_fault *vmf)
 	/* The file may have been empty when it was mapped. Pairs with tdma_file_set_size(). */
 	smp_rmb();
 	return tdma_fault_in_slot(vmf, &file->holder,
-				  file->run.first + (vmf->pgoff >> TDMA_GRANULE_ORDER));
+				  tdma_file_slot(file, vmf->pgoff >> TDMA_GRANULE_ORDER));
 }
 
 static void tdma_file_vma_open(struct vm_area_struct *vma)

@@ -39,9 +39,12 @@ static int tdma_ioctl_info(struct tdma_call *call)
 	info->out_idle_length = tdma_client_idle_bitmap_size(pool);
 	info->out_pool = pool->id;
 	info->out_node = pool->region.node;
+	info->out_layout = pool->region.layout;
+	info->out_reserved = 0;
 
 	mutex_lock(&pool->lock);
-	info->out_free = tdma_bytes(pool->count[TDMA_GRANULE_FREE]);
+	info->out_free = tdma_bytes(tdma_pool_available(pool));
+	info->out_capacity = tdma_bytes(tdma_pool_limit(pool));
 	info->out_largest_free = tdma_bytes(tdma_buddy_longest(&pool->buddy));
 	info->out_quota = tdma_account_quota(account);
 	info->out_charged = tdma_bytes(account->charged);
@@ -126,10 +129,11 @@ static int tdma_ioctl_phys(struct tdma_call *call)
 	u64 start = round_down(call->arg.phys.offset, TDMA_GRANULE_SIZE);
 	struct tdma_pool *pool = call->holder->pool;
 	struct tdma_run run;
+	int err = tdma_check_phys(pool);
 	bool owned;
 
-	if (!tdma_may_see_phys(pool))
-		return -EPERM;
+	if (err)
+		return err;
 	if (tdma_read_run(pool, start, TDMA_GRANULE_SIZE, &run))
 		return -EINVAL;
 

@@ -16,6 +16,7 @@
 #include "abi/dir.h"
 #include "abi/mount.h"
 #include "compat.h"
+#include "core/holder.h"
 #include "core/pool_list.h"
 
 #define TDMA_DEFAULT_MODE	0770
@@ -114,7 +115,7 @@ static int tdma_parse_param(struct fs_context *context, struct fs_parameter *par
 static u64 tdma_size_in_granules(const struct tdma_options *options, const struct tdma_pool *pool)
 {
 	if (options->size_is_percent)
-		return DIV_ROUND_UP(options->size * pool->capacity, 100);
+		return DIV_ROUND_UP(options->size * tdma_pool_limit(pool), 100);
 	return tdma_granules_for(min_t(u64, options->size, MAX_LFS_FILESIZE));
 }
 
@@ -127,17 +128,17 @@ static u64 tdma_default_inodes(const struct tdma_pool *pool)
 static int tdma_statfs(struct dentry *dentry, struct kstatfs *stat)
 {
 	struct tdma_super *super = dentry->d_sb->s_fs_info;
-	struct tdma_pool_stats pool;
+	struct tdma_pool *pool = super->pool;
 	u64 used, max;
-
-	mutex_lock(&super->pool->lock);
-	tdma_pool_read_stats(super->pool, &pool);
-	mutex_unlock(&super->pool->lock);
 
 	simple_statfs(dentry, stat);
 	stat->f_bsize = TDMA_GRANULE_SIZE;
-	stat->f_blocks = tdma_granules_for(pool.total_bytes);
-	stat->f_bfree = tdma_granules_for(pool.free_bytes + pool.idle_bytes);
+	mutex_lock(&pool->lock);
+	tdma_holders_count_idle(pool);
+	stat->f_blocks = tdma_pool_limit(pool);
+	stat->f_bfree = min(tdma_pool_available(pool) + pool->idle, tdma_pool_limit(pool));
+	mutex_unlock(&pool->lock);
+
 	tdma_limit_read(&super->granules, &used, &max);
 	if (max) {
 		stat->f_blocks = min(stat->f_blocks, max);
@@ -178,10 +179,35 @@ static const struct super_operations tdma_super_ops = {
 	.show_options = tdma_show_options,
 };
 
+/* Get a pool for a new mount, which keeps it from being destroyed. Returns NULL if it is gone. */
+static struct tdma_pool *tdma_hold_pool(u32 id)
+{
+	struct tdma_pool *pool = tdma_pools_get_by_id(id);
+	bool held;
+
+	if (!pool)
+		return NULL;
+	mutex_lock(&pool->lock);
+	held = !pool->dying;
+	pool->nr_mounts += held;
+	mutex_unlock(&pool->lock);
+	if (!held)
+		tdma_pool_put(pool);
+	return held ? pool : NULL;
+}
+
+static void tdma_release_pool(struct tdma_pool *pool)
+{
+	mutex_lock(&pool->lock);
+	pool->nr_mounts--;
+	mutex_unlock(&pool->lock);
+	tdma_pool_put(pool);
+}
+
 static struct tdma_super *tdma_super_create(struct fs_context *context)
 {
 	const struct tdma_options *options = context->fs_private;
-	struct tdma_pool *pool = tdma_pools_get_by_id(options->pool_id);
+	struct tdma_pool *pool = tdma_hold_pool(options->pool_id);
 	struct tdma_super *super;
 
 	if (!pool)
@@ -189,7 +215,7 @@ static struct tdma_super *tdma_super_create(struct fs_context *context)
 				       options->pool_id));
 	super = kzalloc(sizeof(*super), GFP_KERNEL);
 	if (!super) {
-		tdma_pool_put(pool);
+		tdma_release_pool(pool);
 		return ERR_PTR(-ENOMEM);
 	}
 	super->pool = pool;
@@ -238,7 +264,7 @@ static void tdma_kill_super(struct super_block *sb)
 
 	tdma_kill_persistent_super(sb);
 	if (super)
-		tdma_pool_put(super->pool);
+		tdma_release_pool(super->pool);
 	kfree(super);
 }
 

@@ -8,6 +8,7 @@
 #include <net/sock.h>
 #include <tdma/netlink.h>
 
+#include "abi/admin.h"
 #include "abi/dump.h"
 #include "abi/netlink.h"
 #include "core/account.h"
@@ -93,6 +94,11 @@ put_pool:
 	return err;
 }
 
+static int tdma_admin(struct sk_buff *skb, struct genl_info *info)
+{
+	return tdma_admin_call(&tdma_family, skb, info);
+}
+
 static const struct nla_policy tdma_pool_policy[] = {
 	[TDMA_A_POOL] = { .type = NLA_U32 },
 };
@@ -117,6 +123,14 @@ static const struct nla_policy tdma_quota_policy[] = {
 	.maxattr = (last_attr),							\
 }
 
+/* These need CAP_SYS_ADMIN. */
+#define TDMA_ADMIN_OP(command, rules) {						\
+	.cmd = (command),							\
+	.doit = tdma_admin,							\
+	.policy = (rules),							\
+	.maxattr = ARRAY_SIZE(rules) - 1,					\
+}
+
 static const struct genl_ops tdma_genl_ops[] = {
 	TDMA_DUMP_OP(TDMA_CMD_GET_POOLS, tdma_dump_pools, tdma_pool_policy, TDMA_A_POOL),
 	TDMA_DUMP_OP(TDMA_CMD_GET_CLIENTS, tdma_dump_clients, tdma_pool_policy, TDMA_A_POOL),
@@ -130,6 +144,10 @@ static const struct genl_ops tdma_genl_ops[] = {
 	},
 	TDMA_DUMP_OP(TDMA_CMD_GET_EVENTS, tdma_dump_events, tdma_events_policy, TDMA_A_SEQUENCE),
 	TDMA_DUMP_OP(TDMA_CMD_GET_FILES, tdma_dump_files, tdma_pool_policy, TDMA_A_POOL),
+	TDMA_ADMIN_OP(TDMA_CMD_CREATE_POOL, tdma_create_policy),
+	TDMA_ADMIN_OP(TDMA_CMD_RESIZE_POOL, tdma_resize_policy),
+	TDMA_ADMIN_OP(TDMA_CMD_DESTROY_POOL, tdma_pool_policy),
+	TDMA_DUMP_OP(TDMA_CMD_GET_PROGRESS, tdma_dump_progress, tdma_pool_policy, TDMA_A_POOL),
 };
 
 static const struct genl_multicast_group tdma_genl_groups[] = {

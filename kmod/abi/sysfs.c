@@ -6,7 +6,8 @@
 
 #include "abi/sysfs.h"
 #include "core/account.h"
-#include "core/pool.h"
+#include "core/holder.h"
+#include "mem/params.h"
 
 /* The attribute's @var is the offset of its counter in struct tdma_pool_stats. */
 static ssize_t tdma_stat_show(struct device *dev, struct device_attribute *attr, char *buf)
@@ -16,6 +17,8 @@ static ssize_t tdma_stat_show(struct device *dev, struct device_attribute *attr,
 	struct tdma_pool_stats stats;
 
 	mutex_lock(&pool->lock);
+	if (offset == offsetof(struct tdma_pool_stats, idle_bytes))
+		tdma_holders_count_idle(pool);
 	tdma_pool_read_stats(pool, &stats);
 	mutex_unlock(&pool->lock);
 	return sysfs_emit(buf, "%llu\n", *(u64 *)((void *)&stats + offset));
@@ -29,6 +32,8 @@ static ssize_t tdma_stat_show(struct device *dev, struct device_attribute *attr,
 	}
 
 TDMA_STAT_ATTR(total_bytes);
+TDMA_STAT_ATTR(size_bytes);
+TDMA_STAT_ATTR(max_bytes);
 TDMA_STAT_ATTR(free_bytes);
 TDMA_STAT_ATTR(dirty_bytes);
 TDMA_STAT_ATTR(used_bytes);
@@ -46,12 +51,18 @@ TDMA_STAT_ATTR(clients);
 static ssize_t free_blocks_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	struct tdma_pool *pool = dev_get_drvdata(dev);
+	/* A scattered pool's other buddy has its absent slots too. */
+	const struct tdma_buddy *free = tdma_pool_scattered(pool) ? &pool->preferred : &pool->buddy;
 	int last = ilog2(pool->nr_slots);
 	u32 blocks[TDMA_BUDDY_ORDERS] = {};
 	int order, length = 0;
+	u32 slot;
 
 	mutex_lock(&pool->lock);
-	tdma_buddy_count_blocks(&pool->buddy, blocks);
+	for (slot = 0; slot < pool->end; slot += TDMA_READ_BATCH) {
+		tdma_pool_breathe(pool, slot, TDMA_READ_BATCH);
+		tdma_buddy_count_blocks(free, slot, TDMA_READ_BATCH, blocks);
+	}
 	mutex_unlock(&pool->lock);
 
 	for (order = 0; order <= last; order++)
@@ -60,6 +71,14 @@ static ssize_t free_blocks_show(struct device *dev, struct device_attribute *att
 	return length;
 }
 static DEVICE_ATTR_RO(free_blocks);
+
+static ssize_t layout_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct tdma_pool *pool = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%s\n", tdma_layout_name(pool->region.layout));
+}
+static DEVICE_ATTR_RO(layout);
 
 static ssize_t numa_node_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
@@ -125,6 +144,8 @@ static DEVICE_ATTR_RW(unprivileged_phys);
 
 static struct attribute *tdma_sysfs_attrs[] = {
 	&dev_attr_total_bytes.attr.attr,
+	&dev_attr_size_bytes.attr.attr,
+	&dev_attr_max_bytes.attr.attr,
 	&dev_attr_free_bytes.attr.attr,
 	&dev_attr_dirty_bytes.attr.attr,
 	&dev_attr_used_bytes.attr.attr,
@@ -139,6 +160,7 @@ static struct attribute *tdma_sysfs_attrs[] = {
 	&dev_attr_failures.attr.attr,
 	&dev_attr_clients.attr.attr,
 	&dev_attr_free_blocks.attr,
+	&dev_attr_layout.attr,
 	&dev_attr_numa_node.attr,
 	&dev_attr_quota_bytes.attr,
 	&dev_attr_unprivileged_phys.attr,

@@ -141,14 +141,17 @@ static bool find_smallest_buddy(const struct tdma_buddy *buddy, u64 span, u32 *f
 	return true;
 }
 
-static void count_blocks(const struct tdma_buddy *buddy, struct tdma_block block, u32 *blocks)
+static void count_blocks(const struct tdma_buddy *buddy, struct tdma_block block, u32 start,
+			 u32 end, u32 *blocks)
 {
+	if (end <= block.start || start >= block.start + block.span || all_taken(buddy, block))
+		return;
 	if (all_free(buddy, block)) {
-		blocks[ilog2(block.span)]++;
-	} else if (!all_taken(buddy, block)) {
-		count_blocks(buddy, left_of(block), blocks);
-		count_blocks(buddy, right_of(block), blocks);
+		blocks[ilog2(block.span)] += block.start >= start;
+		return;
 	}
+	count_blocks(buddy, left_of(block), start, end, blocks);
+	count_blocks(buddy, right_of(block), start, end, blocks);
 }
 
 /* The skew can put offset 0 anywhere in the left half, so there are twice as many leaves. */
@@ -206,10 +209,11 @@ u32 tdma_buddy_longest(const struct tdma_buddy *buddy)
 	return buddy->nodes[root_of(buddy).index].longest;
 }
 
-/* Add the number of buddies of each order to @blocks. */
-void tdma_buddy_count_blocks(const struct tdma_buddy *buddy, u32 blocks[TDMA_BUDDY_ORDERS])
+/* Add to @blocks the number of buddies of each order that start in the given range. */
+void tdma_buddy_count_blocks(const struct tdma_buddy *buddy, u32 first, u32 count,
+			     u32 blocks[TDMA_BUDDY_ORDERS])
 {
-	count_blocks(buddy, root_of(buddy), blocks);
+	count_blocks(buddy, root_of(buddy), buddy->skew + first, buddy->skew + first + count, blocks);
 }
 
 /* Round @offset up to a physical multiple of @align. The result may lie beyond the pool. */

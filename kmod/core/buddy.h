@@ -64,7 +64,8 @@ void tdma_buddy_take(struct tdma_buddy *buddy, u32 first, u32 count);
 void tdma_buddy_give(struct tdma_buddy *buddy, u32 first, u32 count);
 
 u32 tdma_buddy_longest(const struct tdma_buddy *buddy);
-void tdma_buddy_count_blocks(const struct tdma_buddy *buddy, u32 blocks[TDMA_BUDDY_ORDERS]);
+void tdma_buddy_count_blocks(const struct tdma_buddy *buddy, u32 first, u32 count,
+			     u32 blocks[TDMA_BUDDY_ORDERS]);
 u64 tdma_buddy_align_up(const struct tdma_buddy *buddy, u64 offset, u64 align);
 u64 tdma_buddy_max_align(const struct tdma_buddy *buddy);
 

@@ -55,7 +55,7 @@ size_t tdma_client_idle_bitmap_size(const struct tdma_pool *pool)
 struct tdma_client *tdma_client_create(struct tdma_pool *pool)
 {
 	struct tdma_client *client;
-	unsigned long *idle_bitmap;
+	unsigned long *idle_bitmap, *owned;
 	int err = -ENOMEM;
 
 	client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
@@ -64,13 +64,14 @@ struct tdma_client *tdma_client_create(struct tdma_pool *pool)
 
 	idle_bitmap = __vmalloc(tdma_client_idle_bitmap_size(pool),
 				GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
-	if (!idle_bitmap)
-		goto free_client;
+	owned = kvcalloc(BITS_TO_LONGS(pool->nr_slots), sizeof(*owned), GFP_KERNEL_ACCOUNT);
+	if (!idle_bitmap || !owned)
+		goto free_bitmaps;
 
 	client->inode = alloc_anon_inode(tdma_mount->mnt_sb);
 	if (IS_ERR(client->inode)) {
 		err = PTR_ERR(client->inode);
-		goto free_bitmap;
+		goto free_bitmaps;
 	}
 	client->inode->i_mapping->a_ops = &tdma_aops;
 	/* A fault maps a folio with one PMD only if it lies within the file. */
@@ -78,6 +79,7 @@ struct tdma_client *tdma_client_create(struct tdma_pool *pool)
 
 	tdma_holder_init(&client->holder, TDMA_HOLDER_CLIENT, pool, client->inode->i_mapping,
 			 idle_bitmap);
+	client->holder.owned = owned;
 	mutex_lock(&pool->lock);
 	err = tdma_holder_register(&client->holder, current_euid());
 	mutex_unlock(&pool->lock);
@@ -88,9 +90,9 @@ struct tdma_client *tdma_client_create(struct tdma_pool *pool)
 destroy_holder:
 	tdma_holder_destroy(&client->holder);
 	iput(client->inode);
-free_bitmap:
+free_bitmaps:
+	kvfree(owned);
 	vfree(idle_bitmap);
-free_client:
 	kfree(client);
 	return ERR_PTR(err);
 }
@@ -105,6 +107,7 @@ void tdma_client_destroy(struct tdma_client *client)
 	mutex_unlock(&holder->pool->lock);
 
 	iput(client->inode);
+	kvfree(holder->owned);
 	vfree(holder->idle_bitmap);
 	tdma_holder_destroy(holder);
 	kfree(client);
@@ -113,23 +116,11 @@ void tdma_client_destroy(struct tdma_client *client)
 void tdma_client_read_stats(const struct tdma_client *client, struct tdma_client_stats *stats)
 {
 	const struct tdma_holder *holder = &client->holder;
-	const struct tdma_pool *pool = holder->pool;
 	const u32 *count = holder->count;
-	u32 idle = 0, slot;
 
-	lockdep_assert_held(&pool->lock);
-
-	for_each_set_bit(slot, holder->idle_bitmap, pool->nr_slots) {
-		const struct tdma_granule *granule = &pool->granules[slot];
-
-		if (granule->holder != holder || granule->state != TDMA_GRANULE_OWNED)
-			continue;
-		VM_WARN_ON_ONCE(granule->index != slot);
-		idle++;
-	}
 	*stats = (struct tdma_client_stats){
 		.used_bytes = tdma_bytes(count[TDMA_GRANULE_PENDING] + count[TDMA_GRANULE_OWNED]),
-		.idle_bytes = tdma_bytes(idle),
+		.idle_bytes = tdma_bytes(tdma_holder_count_idle(holder)),
 		.exported_bytes = tdma_bytes(count[TDMA_GRANULE_EXPORTED]),
 		.quarantined_bytes = tdma_bytes(count[TDMA_GRANULE_QUARANTINED]),
 	};

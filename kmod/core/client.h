@@ -6,7 +6,7 @@
 #include "core/holder.h"
 
 /**
- * struct tdma_client - One open file. It owns its inode and its holder's idle bitmap.
+ * struct tdma_client - One open file. It owns its inode and its holder's two bitmaps.
  * @holder: what its granules are granted to
  * @inode: provides the holder's address space
  *

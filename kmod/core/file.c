@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Creating, describing and destroying files. A file is one run, in no page cache. resize.c
- * changes its size, and move.c moves it when it cannot grow where it is.
+ * Creating, describing and destroying files. A file is in no page cache. resize.c changes
+ * its size. In a contiguous pool it is one run, and move.c moves it when it cannot grow
+ * where it is. In a scattered pool it is any granules, and never moves.
  *
  * A file that is mapped or exported neither moves nor shrinks, so no mapping is ever
  * revoked. The file counts its own mappings, because mapping_mapped() turns true only
@@ -24,6 +25,7 @@ struct tdma_file *tdma_file_create(struct tdma_pool *pool, kuid_t payer, struct 
 	file->inode = inode;
 	file->limit = limit;
 	file->anonymous = anonymous;
+	xa_init_flags(&file->slots, XA_FLAGS_ACCOUNT);
 	mutex_init(&file->map_lock);
 	tdma_holder_init(&file->holder, TDMA_HOLDER_FILE, pool, inode->i_mapping, NULL);
 
@@ -47,14 +49,14 @@ void tdma_file_destroy(struct tdma_file *file)
 
 	mutex_lock(&holder->pool->lock);
 	tdma_file_set_headroom(file, 0);
-	if (file->run.count)
-		tdma_run_revoke(holder, file->run);
+	tdma_file_revoke(file, 0, file->run.count);
 	tdma_granules_revoke_all(holder);
 	tdma_holder_unregister(holder);
 	mutex_unlock(&holder->pool->lock);
 
 	tdma_limit_uncharge(file->limit, file->run.count);
 	tdma_holder_destroy(holder);
+	xa_destroy(&file->slots);
 	mutex_destroy(&file->map_lock);
 	kfree(file);
 }
@@ -81,19 +83,43 @@ void tdma_file_drop_mapping(struct tdma_file *file)
 	atomic_dec(&file->mappings);
 }
 
+/* The slot of its granule @index, which it must have, and keep meanwhile. */
+u32 tdma_file_slot(struct tdma_file *file, u32 index)
+{
+	if (tdma_pool_scattered(file->holder.pool))
+		return xa_to_value(xa_load(&file->slots, index));
+	return file->run.first + index;
+}
+
+/* Revoke its granules from @index up to @end, a run at a time. This breathes. */
+void tdma_file_revoke(struct tdma_file *file, u32 index, u32 end)
+{
+	struct tdma_pool *pool = file->holder.pool;
+	u32 runs = 0;
+
+	while (index < end) {
+		struct tdma_run run = { tdma_file_slot(file, index), 1 };
+
+		while (++index < end && tdma_file_slot(file, index) == tdma_run_end(run))
+			tdma_pool_breathe(pool, ++run.count, TDMA_READ_BATCH);
+		tdma_run_revoke(&file->holder, run);
+		tdma_pool_breathe(pool, ++runs, TDMA_FREE_BATCH);
+	}
+}
+
 /*
- * Find the bytes at @pos, which lies in the file's run. Returns how many of @length are in
+ * Find the bytes at @pos, which lies in the file's granules. Returns how many of @length are in
  * one granule and come before any poisoned page, which it could be fatal to touch.
  */
-size_t tdma_file_span(const struct tdma_file *file, loff_t pos, size_t length, void **address)
+size_t tdma_file_span(struct tdma_file *file, loff_t pos, size_t length, void **address)
 {
-	u32 slot = file->run.first + (pos >> TDMA_GRANULE_SHIFT);
+	u32 slot = tdma_file_slot(file, pos >> TDMA_GRANULE_SHIFT);
 	struct folio *folio = tdma_region_folio(&file->holder.pool->region, slot);
 	size_t start = pos % TDMA_GRANULE_SIZE, at = start;
 	size_t end = start + min_t(size_t, length, TDMA_GRANULE_SIZE - start);
 
 	lockdep_assert_held(&file->inode->i_rwsem);
-	VM_WARN_ON_ONCE(slot >= tdma_run_end(file->run));
+	VM_WARN_ON_ONCE(pos >= tdma_bytes(file->run.count));
 
 	while (at < end && !PageHWPoison(folio_page(folio, at >> PAGE_SHIFT)))
 		at = PAGE_ALIGN(at + 1);
@@ -104,6 +130,7 @@ size_t tdma_file_span(const struct tdma_file *file, loff_t pos, size_t length, v
 /*
  * Make the @count slots behind the file its headroom, instead of what was. Headroom stays
  * free and uncharged, and is only a hint: so it does no harm if two files' overlap.
+ * This breathes.
  */
 void tdma_file_set_headroom(struct tdma_file *file, u32 count)
 {
@@ -113,9 +140,11 @@ void tdma_file_set_headroom(struct tdma_file *file, u32 count)
 
 	lockdep_assert_held(&pool->lock);
 
-	for (slot = headroom->first; slot < tdma_run_end(*headroom); slot++)
+	for (slot = headroom->first; slot < tdma_run_end(*headroom); slot++) {
+		tdma_pool_breathe(pool, slot - headroom->first, TDMA_READ_BATCH);
 		if (pool->granules[slot].state == TDMA_GRANULE_FREE)
 			tdma_buddy_give(&pool->preferred, slot, 1);
+	}
 
 	headroom->first = tdma_run_end(file->run);
 	headroom->count = min(count, pool->nr_slots - headroom->first);

@@ -20,6 +20,7 @@ void tdma_holder_init(struct tdma_holder *holder, enum tdma_holder_kind kind,
 		.idle_bitmap = idle_bitmap,
 		.pid = get_pid(task_tgid(current)),
 	};
+	INIT_LIST_HEAD(&holder->granules);
 	get_task_comm(holder->comm, current->group_leader);
 }
 
@@ -99,6 +100,60 @@ void tdma_holder_unregister(struct tdma_holder *holder)
 	tdma_account_put(holder->account);
 }
 
+/* The granule in @slot has become the holder's, or is so in a new state. */
+void tdma_holder_count_in(struct tdma_holder *holder, u32 slot)
+{
+	struct tdma_granule *granule = &holder->pool->granules[slot];
+
+	holder->count[granule->state]++;
+	list_add_tail(&granule->link, &holder->granules);
+	if (granule->idle_bitmap)
+		__set_bit(granule->index, holder->owned);
+}
+
+/* Undo tdma_holder_count_in(), before the granule changes. */
+void tdma_holder_count_out(struct tdma_holder *holder, u32 slot)
+{
+	struct tdma_granule *granule = &holder->pool->granules[slot];
+
+	holder->count[granule->state]--;
+	list_del(&granule->link);
+	if (granule->idle_bitmap)
+		__clear_bit(granule->index, holder->owned);
+}
+
+/* Only a hint. It reads a word for each 64 slots, up to the holder's last. */
+u32 tdma_holder_count_idle(const struct tdma_holder *holder)
+{
+	u32 left = holder->owned ? holder->count[TDMA_GRANULE_OWNED] : 0;
+	u32 idle = 0, word;
+
+	lockdep_assert_held(&holder->pool->lock);
+
+	for (word = 0; left; word++) {
+		if (!holder->owned[word])
+			continue;
+		left -= hweight_long(holder->owned[word]);
+		idle += hweight_long(holder->owned[word] & READ_ONCE(holder->idle_bitmap[word]));
+	}
+	return idle;
+}
+
+/* Bring pool->idle up to date. This breathes. */
+void tdma_holders_count_idle(struct tdma_pool *pool)
+{
+	u32 batch = clamp_val(TDMA_READ_BATCH / BITS_TO_LONGS(pool->end ?: 1), 1, BITS_PER_LONG);
+	struct tdma_holder *holder;
+	u32 idle = 0, done = 0;
+	unsigned long id;
+
+	xa_for_each(&pool->holders, id, holder) {
+		idle += tdma_holder_count_idle(holder);
+		tdma_pool_breathe(pool, ++done, batch);
+	}
+	pool->idle = idle;
+}
+
 /*
  * Unmap granules from every process that maps this holder. They must be
  * consecutive in the holder as well as in the pool.
@@ -122,7 +177,8 @@ static void tdma_holder_assert_granule_valid(const struct tdma_holder *holder, u
 	WARN_ON_ONCE(granule->account != holder->account);
 	WARN_ON_ONCE(owned && granule->idle_bitmap != holder->idle_bitmap);
 	WARN_ON_ONCE(owned && folio->index != granule->index * TDMA_GRANULE_PAGES);
-	WARN_ON_ONCE(folio->mapping != (owned ? holder->mapping : NULL));
+	WARN_ON_ONCE(holder->owned && test_bit(slot, holder->owned) != owned);
+	WARN_ON_ONCE(folio && folio->mapping != (owned ? holder->mapping : NULL));
 }
 
 /* Checks the holder's account and pool too. */
@@ -136,7 +192,7 @@ void tdma_holder_assert_valid(const struct tdma_holder *holder)
 	if (!IS_ENABLED(CONFIG_DEBUG_VM))
 		return;
 
-	for (slot = 0; slot < pool->nr_slots; slot++) {
+	for (slot = 0; slot < pool->end; slot++) {
 		if (pool->granules[slot].holder != holder)
 			continue;
 		tdma_holder_assert_granule_valid(holder, slot);

@@ -15,7 +15,7 @@ enum tdma_holder_kind {
 };
 
 /**
- * struct tdma_holder - An owner of granules. Only @count changes while it is registered.
+ * struct tdma_holder - An owner of granules. Only the last four change while registered.
  * @kind: what it is embedded in
  * @pool: its pool, with a reference
  * @id: its index in pool->holders
@@ -25,6 +25,9 @@ enum tdma_holder_kind {
  * @pid: the process that created it, with a reference
  * @comm: that process's name at the time
  * @count: the number of its granules in each state
+ * @granules: a list of them all
+ * @owned: with an idle bitmap, one like it of the granules that it owns; otherwise NULL
+ * @last_used: when it was last granted memory, or seen to use its idle granules, in jiffies
  *
  * Invariants, where g is any granule with g->holder == this holder:
  *   pool->holders[id] == this holder
@@ -44,6 +47,9 @@ struct tdma_holder {
 	struct pid *pid;
 	char comm[TASK_COMM_LEN];
 	u32 count[TDMA_GRANULE_STATES];
+	struct list_head granules;
+	unsigned long *owned;
+	unsigned long last_used;
 };
 
 /* What stat() reports of a file, which is how userspace finds its name. @ino is never 0. */
@@ -63,6 +69,10 @@ struct tdma_file_id tdma_holder_file_id(const struct tdma_holder *holder);
 /* These need pool->lock. */
 int tdma_holder_register(struct tdma_holder *holder, kuid_t payer);
 void tdma_holder_unregister(struct tdma_holder *holder);
+void tdma_holder_count_in(struct tdma_holder *holder, u32 slot);
+void tdma_holder_count_out(struct tdma_holder *holder, u32 slot);
+u32 tdma_holder_count_idle(const struct tdma_holder *holder);
+void tdma_holders_count_idle(struct tdma_pool *pool);
 void tdma_holder_unmap(struct tdma_holder *holder, struct tdma_run run);
 void tdma_holder_assert_valid(const struct tdma_holder *holder);
 

@@ -25,7 +25,7 @@ bool tdma_file_held(struct tdma_file *file)
 {
 	struct tdma_pool *pool = file->holder.pool;
 	bool exported = false;
-	u32 slot;
+	u32 i;
 
 	lockdep_assert_held_write(&file->inode->i_rwsem);
 	lockdep_assert_held(&file->map_lock);
@@ -35,8 +35,10 @@ bool tdma_file_held(struct tdma_file *file)
 		return true;
 
 	mutex_lock(&pool->lock);
-	for (slot = file->run.first; slot < tdma_run_end(file->run) && !exported; slot++)
-		exported = pool->granules[slot].exports;
+	for (i = 0; i < file->run.count && pool->nr_exports && !exported; i++) {
+		tdma_pool_breathe(pool, i, TDMA_READ_BATCH);
+		exported = pool->granules[tdma_file_slot(file, i)].exports;
+	}
 	mutex_unlock(&pool->lock);
 	return exported;
 }
@@ -69,14 +71,15 @@ static bool tdma_file_poisoned(const struct tdma_file *file)
 /* The longest run of granules that are the file's own, free or, with @reclaim, idle. */
 static struct tdma_run tdma_longest_gap(const struct tdma_file *file, bool reclaim)
 {
-	const struct tdma_pool *pool = file->holder.pool;
+	struct tdma_pool *pool = file->holder.pool;
 	struct tdma_run longest = {}, gap = {};
 	u32 slot;
 
-	for (slot = 0; slot < pool->nr_slots; slot++) {
+	for (slot = 0; slot < pool->end; slot++) {
+		tdma_pool_breathe(pool, slot, TDMA_READ_BATCH);
 		if ((slot >= file->run.first && slot < tdma_run_end(file->run)) ||
 		    pool->granules[slot].state == TDMA_GRANULE_FREE ||
-		    (reclaim && tdma_free_or_reclaimable(pool, slot)))
+		    (reclaim && tdma_available_or_reclaimable(pool, slot)))
 			gap.count++;
 		else
 			gap = (struct tdma_run){ slot + 1, 0 };

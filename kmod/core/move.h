@@ -8,7 +8,7 @@
 bool tdma_file_held(struct tdma_file *file);
 int tdma_file_move(struct tdma_file *file, u32 count, bool reclaim);
 
-/* This needs pool->lock. */
+/* This needs pool->lock, and breathes. */
 bool tdma_file_find_place(const struct tdma_file *file, u32 count, bool reclaim,
 			  struct tdma_run *place);
 

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The list of pools: creating them, finding them by id, and destroying them. */
+/* The list of pools, and finding them by id. */
 #ifndef TDMA_POOL_LIST_H
 #define TDMA_POOL_LIST_H
 
 #include "core/pool.h"
 
-int tdma_pools_create(void);
-void tdma_pools_destroy(void);
+/* The list takes over the caller's reference, and removing gives it back. */
+void tdma_pools_add(struct tdma_pool *pool);
+void tdma_pools_remove(struct tdma_pool *pool);
 
 /* Each returns a reference, for the caller to put, or NULL if there is no such pool. */
 struct tdma_pool *tdma_pools_get_first(u32 first_id, u32 last_id);

@@ -18,53 +18,65 @@
 /* A quarantine that lasts longer is logged as an event. */
 #define TDMA_REPORT_AFTER	(5 * HZ)
 
+/* Move *@slot up to a quarantined one, if there is one. This breathes. */
+static bool tdma_find_quarantined(struct tdma_pool *pool, u32 *slot)
+{
+	if (!pool->count[TDMA_GRANULE_QUARANTINED])
+		return false;
+	*slot = tdma_pool_next_slot(pool, pool->quarantined, *slot);
+	return *slot < pool->nr_slots;
+}
+
+/* This breathes. */
 void tdma_quarantine_free_unpinned(struct tdma_pool *pool)
 {
-	u32 slot;
+	u32 slot, freed = 0;
 
 	lockdep_assert_held(&pool->lock);
 
-	for (slot = 0; slot < pool->nr_slots && pool->count[TDMA_GRANULE_QUARANTINED]; slot++) {
+	for (slot = 0; tdma_find_quarantined(pool, &slot); slot++) {
 		struct tdma_granule *granule = &pool->granules[slot];
 
-		if (granule->state != TDMA_GRANULE_QUARANTINED)
-			continue;
 		/* This should never happen, but a leftover mapping would pin it forever. */
 		if (granule->holder && folio_mapped(tdma_region_folio(&pool->region, slot)))
 			tdma_holder_unmap(granule->holder, (struct tdma_run){ slot, 1 });
 		tdma_granule_free_or_defer(pool, slot);
+		if (granule->state != TDMA_GRANULE_QUARANTINED)
+			tdma_pool_breathe(pool, ++freed, TDMA_FREE_BATCH);
 	}
 }
 
 static bool tdma_unreported_for(const struct tdma_granule *granule, unsigned long time)
 {
-	return granule->state == TDMA_GRANULE_QUARANTINED && granule->quarantined_at &&
-	       time_is_before_jiffies(granule->quarantined_at + time);
+	return granule->state == TDMA_GRANULE_QUARANTINED && granule->since &&
+	       time_is_before_jiffies(granule->since + time);
 }
 
 /*
  * Log each long quarantine once. The granules of one free enter at slightly different
  * times. So the first of them is reported one poll late, when the others are due too,
- * and all are reported as one run. A quarantined_at of 0 marks a reported granule.
+ * and all are reported as one run. A @since of 0 marks a reported granule.
  */
 static void tdma_quarantine_report(struct tdma_pool *pool)
 {
-	const struct tdma_granule *end = pool->granules + pool->nr_slots;
-	struct tdma_granule *first, *next;
-	struct tdma_run run;
+	const unsigned long late = TDMA_REPORT_AFTER + TDMA_SLOWEST_POLL;
+	bool counted = false;
+	u32 slot;
 
-	lockdep_assert_held(&pool->lock);
+	for (slot = 0; tdma_find_quarantined(pool, &slot); slot++) {
+		struct tdma_granule *first = &pool->granules[slot], *next;
 
-	for (first = pool->granules; first < end; first++) {
-		if (!tdma_unreported_for(first, TDMA_REPORT_AFTER + TDMA_SLOWEST_POLL))
+		if (!counted && tdma_unreported_for(first, late)) {
+			tdma_holders_count_idle(pool);
+			counted = true;
+		}
+		if (!tdma_unreported_for(first, late))
 			continue;
-		for (next = first; next < end && next->account == first->account &&
-		     next->holder == first->holder &&
+		for (next = first; next < pool->granules + pool->end &&
+		     next->account == first->account && next->holder == first->holder &&
 		     tdma_unreported_for(next, TDMA_REPORT_AFTER); next++)
-			next->quarantined_at = 0;
-		run.first = first - pool->granules;
-		run.count = next - first;
-		tdma_events_log_quarantine(pool, run);
+			next->since = 0;
+		tdma_events_log_quarantine(pool, (struct tdma_run){ slot, next - first });
 	}
 }
 

@@ -8,48 +8,86 @@
  * Userspace can write anything to the bitmap at any time. A bit counts only for a
  * granule that the holder owns, so a wrong bit harms nobody but that holder.
  */
+#include <linux/pagemap.h>
+
 #include "core/granule.h"
 #include "core/reclaim.h"
 #include "core/trace.h"
 
 /* Reclaiming a pinned or exported granule would not make it free. */
-bool tdma_free_or_reclaimable(const struct tdma_pool *pool, u32 slot)
+static bool tdma_reclaimable(const struct tdma_pool *pool, u32 slot)
 {
-	if (pool->granules[slot].state == TDMA_GRANULE_FREE)
-		return true;
 	return tdma_slot_is_idle(pool, slot) && !pool->granules[slot].exports &&
 	       !folio_maybe_dma_pinned(tdma_region_folio(&pool->region, slot));
 }
 
-static u32 tdma_first_unreclaimable(const struct tdma_pool *pool, struct tdma_run run)
+bool tdma_available_or_reclaimable(const struct tdma_pool *pool, u32 slot)
 {
-	u32 slot = run.first;
-
-	while (slot < tdma_run_end(run) && tdma_free_or_reclaimable(pool, slot))
-		slot++;
-	return slot;
+	return tdma_slot_is_available(pool, slot) || tdma_reclaimable(pool, slot);
 }
 
-/* Return the first slot whose holder cleared its bit before we did, or the end of @run. */
-static u32 tdma_reclaim_run(struct tdma_pool *pool, struct tdma_run run)
+static bool tdma_win(struct tdma_granule *granule)
 {
-	struct tdma_run one = { run.first, 1 };
+	return test_and_clear_bit(granule->index, granule->idle_bitmap);
+}
 
-	for (; one.first < tdma_run_end(run); one.first++) {
-		struct tdma_granule *granule = &pool->granules[one.first];
+static void tdma_revoke_won(struct tdma_pool *pool, u32 slot)
+{
+	struct tdma_holder *holder = pool->granules[slot].holder;
+	struct tdma_run one = { slot, 1 };
 
-		if (granule->state == TDMA_GRANULE_FREE)
-			continue;
-		if (!test_and_clear_bit(granule->index, granule->idle_bitmap))
-			break;
-		trace_tdma_reclaim(granule->holder, &one);
-		tdma_run_revoke(granule->holder, one);
-	}
-	return one.first;
+	trace_tdma_reclaim(holder, &one);
+	tdma_run_revoke(holder, one);
+}
+
+/* Revoke the granule if it is idle, and return whether it was. It may go to quarantine. */
+bool tdma_reclaim_slot(struct tdma_pool *pool, u32 slot)
+{
+	if (!tdma_reclaimable(pool, slot) || !tdma_win(&pool->granules[slot]))
+		return false;
+	tdma_revoke_won(pool, slot);
+	return true;
 }
 
 /*
- * Find the lowest run that suits @request and is all free or idle, and revoke its idle
+ * The same, for memory reclaim, which a fault can enter with the folio locked. Once the folio
+ * has no mapping, a fault holds that lock only to see so. Revoking may then wait for it.
+ */
+bool tdma_reclaim_slot_nowait(struct tdma_pool *pool, u32 slot)
+{
+	struct folio *folio = tdma_region_folio(&pool->region, slot);
+	bool won;
+
+	if (!tdma_reclaimable(pool, slot) || !folio_trylock(folio))
+		return false;
+	won = tdma_win(&pool->granules[slot]);
+	if (won)
+		WRITE_ONCE(folio->mapping, NULL);
+	folio_unlock(folio);
+	if (won)
+		tdma_revoke_won(pool, slot);
+	return won;
+}
+
+/* Return the first slot that is neither available nor idle any more, or the end of @run. */
+static u32 tdma_reclaim_run(struct tdma_pool *pool, struct tdma_run run)
+{
+	u32 slot, taken = 0;
+
+	for (slot = run.first; slot < tdma_run_end(run); slot++) {
+		tdma_pool_breathe(pool, slot - run.first, TDMA_READ_BATCH);
+		if (tdma_slot_is_available(pool, slot))
+			continue;
+		if (!tdma_reclaim_slot(pool, slot))
+			break;
+		/* Seldom, since another request may take what is free by then. */
+		tdma_pool_breathe(pool, ++taken, 16 * TDMA_FREE_BATCH);
+	}
+	return slot;
+}
+
+/*
+ * Find the lowest run that suits @request and is all available or idle, and revoke its idle
  * granules. Return whether there was one. Some of it may have gone to quarantine.
  */
 bool tdma_reclaim(struct tdma_pool *pool, const struct tdma_request *request)
@@ -59,7 +97,7 @@ bool tdma_reclaim(struct tdma_pool *pool, const struct tdma_request *request)
 
 	lockdep_assert_held(&pool->lock);
 
-	while (tdma_request_find_run(pool, request, from, tdma_first_unreclaimable, &run)) {
+	while (tdma_request_find_run(pool, request, from, tdma_available_or_reclaimable, &run)) {
 		u32 stopped_at = tdma_reclaim_run(pool, run);
 
 		if (stopped_at == tdma_run_end(run))
@@ -67,4 +105,21 @@ bool tdma_reclaim(struct tdma_pool *pool, const struct tdma_request *request)
 		from = stopped_at + 1;
 	}
 	return false;
+}
+
+/* Revoke @count idle granules, wherever they lie, if there are so many. Returns whether any was. */
+bool tdma_reclaim_any(struct tdma_pool *pool, u32 count)
+{
+	u32 found = 0, taken = 0, slot;
+
+	for (slot = 0; slot < pool->end && found < count; slot++) {
+		tdma_pool_breathe(pool, slot, TDMA_READ_BATCH);
+		found += tdma_reclaimable(pool, slot);
+	}
+	for (slot = 0; slot < pool->end && found == count && taken < count; slot++) {
+		tdma_pool_breathe(pool, slot, TDMA_READ_BATCH);
+		if (tdma_reclaim_slot(pool, slot))
+			tdma_pool_breathe(pool, ++taken, TDMA_FREE_BATCH);
+	}
+	return taken;
 }

@@ -12,6 +12,7 @@
  * @first: the run's first slot if @fixed, or else 0
  * @credit: granules that the holder frees if it gets these, and so do not count for its quota
  * @fixed: accept only the run at @first
+ * @in_pieces: if there is room for all but no such run, accept the longest, and ask again
  * @free_only: use only free granules, and reclaim nothing
  * @quiet: do not count or report a failure
  * @timeout_ms: how long to wait for memory or quota
@@ -22,15 +23,16 @@ struct tdma_request {
 	u32 first;
 	u32 credit;
 	bool fixed;
+	bool in_pieces;
 	bool free_only;
 	bool quiet;
 	s64 timeout_ms;
 };
 
-/* Return the first slot of @run that cannot be used, or the end of @run if all can. */
-typedef u32 tdma_obstacle_fn(const struct tdma_pool *pool, struct tdma_run run);
+typedef bool tdma_usable_fn(const struct tdma_pool *pool, u32 slot);
 
-bool tdma_request_find_run(const struct tdma_pool *pool, const struct tdma_request *request,
-			   u32 from, tdma_obstacle_fn *first_obstacle, struct tdma_run *run);
+bool tdma_request_find_run(struct tdma_pool *pool, const struct tdma_request *request, u32 from,
+			   tdma_usable_fn *usable, struct tdma_run *run);
+bool tdma_request_could_fit(struct tdma_pool *pool, const struct tdma_request *request);
 
 #endif /* TDMA_REQUEST_H */

@@ -2,7 +2,7 @@
 /*
  * Changing a file's size. Growing has three steps: reserve the granules, zero or write the
  * new bytes, and set the size. Only the first can fail. A fault reads no more than the
- * size and the run's first slot, so it needs no lock, and sees the new bytes complete.
+ * size and where a granule lies, so it needs no lock, and sees the new bytes complete.
  */
 #include <linux/highmem.h>
 #include <linux/ktime.h>
@@ -19,7 +19,24 @@ static void tdma_file_update_blocks(struct tdma_file *file)
 	spin_unlock(&file->inode->i_lock);
 }
 
-/* Append the run that @request finds. Unless the file is empty, that must be right behind it. */
+/* Note where the next granules lie. What is noted beyond the file's count is never read. */
+static int tdma_file_note_run(struct tdma_file *file, struct tdma_run run)
+{
+	int err = 0;
+	u32 i;
+
+	if (!tdma_pool_scattered(file->holder.pool)) {
+		if (!file->run.count)
+			file->run.first = run.first;
+		return 0;
+	}
+	for (i = 0; i < run.count && !err; i++)
+		err = xa_err(xa_store(&file->slots, file->run.count + i, xa_mk_value(run.first + i),
+				      GFP_KERNEL_ACCOUNT));
+	return err;
+}
+
+/* Append the run that @request finds. In a contiguous pool, that must be right behind the file. */
 static int tdma_file_append_run(struct tdma_file *file, const struct tdma_request *request)
 {
 	struct tdma_run run;
@@ -27,23 +44,37 @@ static int tdma_file_append_run(struct tdma_file *file, const struct tdma_reques
 
 	if (err)
 		return err;
+	err = tdma_file_note_run(file, run);
+	if (err) {
+		tdma_alloc_abort(&file->holder, run);
+		return err;
+	}
 	tdma_alloc_commit(&file->holder, run, file->run.count);
-	if (!file->run.count)
-		file->run.first = run.first;
 	file->run.count += run.count;
 	return 0;
 }
 
-/* Give an empty file its granules. This fails as tdma_alloc_prepare() does. */
+/*
+ * Give a file the granules of @request, all or none. It is empty, or in a scattered pool.
+ * This fails as tdma_alloc_prepare() does.
+ */
 int tdma_file_fill(struct tdma_file *file, const struct tdma_request *request)
 {
+	struct tdma_request rest = *request;
+	u32 had = file->run.count;
 	int err = tdma_limit_charge(file->limit, request->count);
 
 	if (err)
 		return err;
-	err = tdma_file_append_run(file, request);
-	if (err)
-		tdma_limit_uncharge(file->limit, request->count);
+	rest.in_pieces = tdma_pool_scattered(file->holder.pool);
+	while (rest.count && !err) {
+		err = tdma_file_append_run(file, &rest);
+		rest.count = request->count - (file->run.count - had);
+	}
+	if (err) {
+		tdma_limit_uncharge(file->limit, rest.count);
+		tdma_file_trim(file, had);
+	}
 	tdma_file_update_blocks(file);
 	return err;
 }
@@ -127,16 +158,20 @@ static int tdma_file_grow(struct tdma_file *file, u64 count)
  */
 int tdma_file_reserve(struct tdma_file *file, loff_t size)
 {
-	struct tdma_request request = { .count = tdma_granules_for(size), .align = 1 };
+	u64 count = tdma_granules_for(size);
+	struct tdma_request request = { .count = count - file->run.count, .align = 1 };
 	int err;
 
 	lockdep_assert_held_write(&file->inode->i_rwsem);
 
 	if (file->anonymous && size > i_size_read(file->inode))
 		return -EPERM;
-	if (request.count <= file->run.count)
+	if (count <= file->run.count)
 		return 0;
-	err = file->run.count ? tdma_file_grow(file, request.count) : tdma_file_fill(file, &request);
+	if (file->run.count && !tdma_pool_scattered(file->holder.pool))
+		err = tdma_file_grow(file, count);
+	else
+		err = tdma_file_fill(file, &request);
 	return err == -ENOMEM ? -ENOSPC : err;
 }
 
@@ -147,23 +182,22 @@ int tdma_file_reserve(struct tdma_file *file, loff_t size)
 void tdma_file_trim(struct tdma_file *file, u32 count)
 {
 	struct tdma_pool *pool = file->holder.pool;
-	struct tdma_run rest;
+	u32 had = file->run.count;
 
 	lockdep_assert_held_write(&file->inode->i_rwsem);
 
 	count = max_t(u64, count, tdma_granules_for(i_size_read(file->inode)));
-	if (count >= file->run.count)
+	if (count >= had)
 		return;
-	rest = (struct tdma_run){ file->run.first + count, file->run.count - count };
 	file->run.count = count;
 
 	mutex_lock(&pool->lock);
 	tdma_file_set_headroom(file, 0);
-	tdma_run_revoke(&file->holder, rest);
+	tdma_file_revoke(file, count, had);
 	tdma_holder_assert_valid(&file->holder);
 	mutex_unlock(&pool->lock);
 
-	tdma_limit_uncharge(file->limit, rest.count);
+	tdma_limit_uncharge(file->limit, had - count);
 	tdma_file_update_blocks(file);
 }
 

@@ -105,15 +105,16 @@ static int tdma_add_pages(struct tdma_region *region)
 	pgmap->ops = &tdma_pagemap_ops;
 	pgmap->vmemmap_shift = TDMA_GRANULE_ORDER;
 	pgmap->nr_range = 1;
-	pgmap->range = tdma_region_range(region, 0, region->granules);
+	pgmap->range.start = PFN_PHYS(region->pfn);
+	pgmap->range.end = pgmap->range.start + tdma_bytes(region->nr_slots) - 1;
 
 	mapped = memremap_pages(pgmap, region->node);
 	if (IS_ERR(mapped)) {
 		kfree(pgmap);
 		return PTR_ERR(mapped);
 	}
-	for (slot = 0; slot < region->granules; slot++) {
-		tdma_finish_folio(tdma_region_folio(region, slot));
+	for (slot = 0; slot < region->nr_slots; slot++) {
+		tdma_finish_folio(pfn_folio(region->pfn + slot * TDMA_GRANULE_PAGES));
 		cond_resched();
 	}
 	region->pgmap = pgmap;
@@ -148,6 +149,6 @@ int tdma_carveout_map(struct tdma_region *region, const struct tdma_spec *spec)
 void tdma_carveout_unmap(struct tdma_region *region)
 {
 	memunmap_pages(region->pgmap);
-	release_mem_region(tdma_region_phys(region, 0), tdma_bytes(region->granules));
+	release_mem_region(PFN_PHYS(region->pfn), tdma_bytes(region->nr_slots));
 	kfree(region->pgmap);
 }

@@ -5,8 +5,8 @@
 
 #include <linux/errno.h>
 
-#include "mem/params.h"
 #include "mem/region.h"
+#include "mem/spec.h"
 
 #if defined(CONFIG_X86) && defined(CONFIG_ZONE_DEVICE)
 int tdma_carveout_map(struct tdma_region *region, const struct tdma_spec *spec);

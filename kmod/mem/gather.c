@@ -14,20 +14,15 @@
 #include <linux/bitmap.h>
 #include <linux/memory_hotplug.h>
 #include <linux/mm.h>
-#include <linux/sched/signal.h>
 #include <linux/sizes.h>
 
 #include "compat.h"
 #include "mem/gather.h"
-
-/* A costly order with __GFP_RETRY_MAYFAIL tries hard, but never wakes the OOM killer. */
-#define TDMA_GATHER_GFP		(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
-
-/* Leave this much above the watermarks, so that other allocations do not wake it either. */
-#define TDMA_HEADROOM_PAGES	(SZ_32M >> PAGE_SHIFT)
+#include "mem/spare.h"
 
 /* Look for @wanted granules from @start to @end, which are physical addresses in granules. */
 struct tdma_search {
+	const struct tdma_spec *spec;
 	int node;
 	u32 wanted;
 	unsigned long start;
@@ -47,86 +42,103 @@ static void tdma_put_granules(unsigned long start, unsigned long end)
 	}
 }
 
-/* How much of a node is free or page cache, beyond what the system needs. */
-static unsigned long tdma_spare_granules(int node)
-{
-	long pages = -TDMA_HEADROOM_PAGES;
-	int i;
-
-	for (i = 0; i <= ZONE_NORMAL; i++) {
-		struct zone *zone = &NODE_DATA(node)->node_zones[i];
-
-		pages += zone_page_state(zone, NR_FREE_PAGES) - high_wmark_pages(zone) +
-			 zone_page_state(zone, NR_ZONE_INACTIVE_FILE) +
-			 zone_page_state(zone, NR_ZONE_ACTIVE_FILE) -
-			 zone_page_state(zone, NR_FREE_CMA_PAGES);
-	}
-	return max(pages, 0L) >> TDMA_GRANULE_ORDER;
-}
-
 static bool tdma_may_take_more(const struct tdma_search *search)
 {
-	cond_resched();
-	return !fatal_signal_pending(current) && tdma_spare_granules(search->node);
+	return !tdma_spec_interrupted(search->spec) && tdma_spare_granules(search->node);
+}
+
+/* A page that is on its way to an LRU list already has a mapping. Most of the kernel's do not. */
+static bool tdma_looks_unmovable(struct page *page)
+{
+	return PageReserved(page) || PageSlab(page) || PageHWPoison(page) ||
+	       (page_count(page) && !PageLRU(page) && !READ_ONCE(page_folio(page)->mapping));
 }
 
 /* Only a hint. It avoids migrating pages out of a range whose claim would fail later. */
-static bool tdma_looks_claimable(const struct tdma_search *search, unsigned long granule)
+static bool tdma_looks_claimable(int node, unsigned long granule)
 {
 	struct page *first = pfn_to_online_page(tdma_pfn(granule));
 	unsigned int i;
 
-	if (!first || page_to_nid(first) != search->node || page_zonenum(first) > ZONE_NORMAL)
+	if (!first || page_to_nid(first) != node || page_zonenum(first) > ZONE_NORMAL)
 		return false;
 	for (i = 0; i < TDMA_GRANULE_PAGES; i++)
-		if (page_zone(first + i) != page_zone(first) || PageReserved(first + i) ||
-		    PageSlab(first + i) || PageHWPoison(first + i))
+		if (page_zone(first + i) != page_zone(first) || tdma_looks_unmovable(first + i))
 			return false;
 	return true;
+}
+
+/*
+ * Lower *@top until the @length granules below it look claimable. Search from the top down,
+ * to spare the low memory that some devices need.
+ */
+static bool tdma_find_range(const struct tdma_search *search, u32 length, unsigned long *top)
+{
+	unsigned long bottom = *top;
+
+	while (*top >= search->start + length && tdma_may_take_more(search)) {
+		if (*top - bottom == length)
+			return true;
+		if (!tdma_looks_claimable(search->node, --bottom))
+			*top = bottom;
+	}
+	return false;
 }
 
 /* Claim downwards from @top. Return the lowest granule claimed, which is @bottom on success. */
 static unsigned long tdma_claim_range(const struct tdma_search *search, unsigned long bottom,
 				      unsigned long top)
 {
-	while (top > bottom && tdma_may_take_more(search) &&
-	       !tdma_claim_folio(tdma_pfn(top - 1), TDMA_GRANULE_ORDER, TDMA_GATHER_GFP))
-		top--;
-	return top;
+	unsigned long at = top;
+
+	while (at > bottom && tdma_may_take_more(search) &&
+	       !tdma_claim_folio(tdma_pfn(at - 1), TDMA_GRANULE_ORDER, TDMA_GRANULE_GFP))
+		tdma_spec_progress(search->spec, top - --at);
+	return at;
 }
 
-/* Search from the top down, to spare the low memory that some devices need. */
-static int tdma_claim_run(const struct tdma_search *search, unsigned long *first)
+/* Claim a run that has @growth granules above it which look claimable too. */
+static int tdma_claim_run_below(const struct tdma_search *search, u32 growth, unsigned long *first)
 {
-	unsigned long top = search->end, bottom = top, stop;
+	unsigned long top = search->end, stop;
 
-	while (top >= search->start + search->wanted && tdma_may_take_more(search)) {
-		if (top - bottom < search->wanted) {
-			if (!tdma_looks_claimable(search, --bottom))
-				top = bottom;
-			continue;
-		}
-		stop = tdma_claim_range(search, bottom, top);
-		if (stop == bottom) {
-			*first = bottom;
+	while (tdma_find_range(search, search->wanted + growth, &top)) {
+		*first = top - growth - search->wanted;
+		stop = tdma_claim_range(search, *first, top - growth);
+		if (stop == *first)
 			return 0;
-		}
-		tdma_put_granules(stop, top);
+		tdma_put_granules(stop, top - growth);
 		top = stop - 1;
 	}
 	return -ENOMEM;
 }
 
+/* Leave room to grow to max= if possible, or else half of that room, and so on. */
+static int tdma_claim_run(const struct tdma_search *search, unsigned long *first)
+{
+	u32 growth = (search->spec->max >> TDMA_GRANULE_SHIFT) - search->wanted;
+
+	while (tdma_claim_run_below(search, growth, first)) {
+		if (!growth)
+			return -ENOMEM;
+		growth /= 2;
+	}
+	return 0;
+}
+
 static int tdma_collect_run(const struct tdma_search *search, unsigned long *first)
 {
-	gfp_t gfp = TDMA_GATHER_GFP | __GFP_COMP | __GFP_THISNODE;
+	gfp_t gfp = TDMA_GRANULE_GFP | __GFP_COMP | __GFP_THISNODE;
 	unsigned long span = search->end - search->start;
 	struct page *page, *next;
 	unsigned long *missing;
-	unsigned long run;
+	unsigned long run, top = search->end;
 	LIST_HEAD(held);
 	int err = -ENOMEM;
 
+	/* Collecting in vain would empty the page cache. */
+	if (!tdma_find_range(search, search->wanted, &top))
+		return -ENOMEM;
 	missing = bitmap_alloc(span, GFP_KERNEL);
 	if (!missing)
 		return -ENOMEM;
@@ -165,6 +177,7 @@ static int tdma_collect_run(const struct tdma_search *search, unsigned long *fir
 static struct tdma_search tdma_plan_search(const struct tdma_spec *spec, int node)
 {
 	return (struct tdma_search){
+		.spec = spec,
 		.node = node,
 		.wanted = spec->size >> TDMA_GRANULE_SHIFT,
 		.start = DIV_ROUND_UP(node_start_pfn(node), TDMA_GRANULE_PAGES),
@@ -185,8 +198,8 @@ static int tdma_refuse_gather(const struct tdma_spec *spec, u64 room)
 	const char *bound = spec->below == U64_MAX ? "" : " within below=";
 	char where[24] = "any one node";
 
-	if (fatal_signal_pending(current))
-		return tdma_refuse(spec, -EINTR, "killed while reserving memory");
+	if (tdma_spec_interrupted(spec))
+		return tdma_refuse(spec, -EINTR, "interrupted while reserving memory");
 	if (spec->node != NUMA_NO_NODE)
 		snprintf(where, sizeof(where), "node %d", spec->node);
 	if (room < spec->size)
@@ -194,7 +207,7 @@ static int tdma_refuse_gather(const struct tdma_spec *spec, u64 room)
 				   "size=%lluM is more than the %lluM that %s can spare%s; ask for less",
 				   spec->size / SZ_1M, room / SZ_1M, where, bound);
 	return tdma_refuse(spec, -ENOMEM,
-			   "size=%lluM: no contiguous range of that size is free on %s%s; ask for less, load earlier in boot, or use memmap= and base=",
+			   "size=%lluM: no contiguous range of that size is free on %s%s; ask for less, use layout=scattered, load earlier in boot, or use memmap= and base=",
 			   spec->size / SZ_1M, where, bound);
 }
 
@@ -220,4 +233,16 @@ int tdma_gather(struct tdma_region *region, const struct tdma_spec *spec)
 		return 0;
 	}
 	return tdma_refuse_gather(spec, tdma_bytes(most_room));
+}
+
+/* Claim the granule that belongs in an absent slot. Returns NULL if it is not to be had. */
+struct folio *tdma_gather_slot(const struct tdma_region *region, u32 slot)
+{
+	unsigned long granule = tdma_region_base_granule(region) + slot;
+
+	if (tdma_bytes(granule + 1) > region->below || !tdma_spare_granules(region->node) ||
+	    !tdma_looks_claimable(region->node, granule) ||
+	    tdma_claim_folio(tdma_pfn(granule), TDMA_GRANULE_ORDER, TDMA_GRANULE_GFP))
+		return NULL;
+	return pfn_folio(tdma_pfn(granule));
 }

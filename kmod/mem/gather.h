@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Getting a region from the page allocator. */
+/* Getting a contiguous region from the page allocator. */
 #ifndef TDMA_GATHER_H
 #define TDMA_GATHER_H
 
-#include "mem/params.h"
 #include "mem/region.h"
+#include "mem/spec.h"
 
 int tdma_gather(struct tdma_region *region, const struct tdma_spec *spec);
+struct folio *tdma_gather_slot(const struct tdma_region *region, u32 slot);
 
 #endif /* TDMA_GATHER_H */

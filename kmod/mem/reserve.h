@@ -3,8 +3,8 @@
 #ifndef TDMA_RESERVE_H
 #define TDMA_RESERVE_H
 
-#include "mem/params.h"
 #include "mem/region.h"
+#include "mem/spec.h"
 
 int tdma_region_reserve(struct tdma_region *region, const struct tdma_spec *spec);
 void tdma_region_release(struct tdma_region *region);

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Getting single granules from the page allocator, for a scattered region. They are not
+ * asked for as movable, so they come from neither ZONE_MOVABLE nor CMA.
+ */
+#include "mem/scatter.h"
+#include "mem/spare.h"
+
+/* Compaction can fail once for reasons that pass, such as a locked page. */
+#define TDMA_SCATTER_ATTEMPTS	3
+
+/* Returns NULL if the node cannot spare one. */
+struct folio *tdma_scatter_alloc(int node, bool try_hard)
+{
+	gfp_t gfp = try_hard ? TDMA_GRANULE_GFP : GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN;
+	int attempts = try_hard ? TDMA_SCATTER_ATTEMPTS : 1;
+
+	while (attempts-- && tdma_spare_granules(node)) {
+		struct page *page = alloc_pages_node(node, gfp | __GFP_COMP | __GFP_THISNODE,
+						     TDMA_GRANULE_ORDER);
+
+		if (page)
+			return page_folio(page);
+	}
+	return NULL;
+}
+
+/* Fill the first @wanted slots, or none. Returns how many there were to be had. */
+static u32 tdma_scatter_on(struct tdma_region *region, const struct tdma_spec *spec, u32 wanted)
+{
+	u32 got, slot;
+
+	for (got = 0; got < wanted && !tdma_spec_interrupted(spec); got++) {
+		region->folios[got] = tdma_scatter_alloc(region->node, true);
+		if (!region->folios[got])
+			break;
+		tdma_spec_progress(spec, got + 1);
+	}
+	for (slot = 0; got < wanted && slot < got; slot++) {
+		tdma_return_folio(region->folios[slot]);
+		region->folios[slot] = NULL;
+	}
+	return got;
+}
+
+int tdma_scatter(struct tdma_region *region, const struct tdma_spec *spec)
+{
+	u32 wanted = spec->size >> TDMA_GRANULE_SHIFT;
+	char where[24] = "any one node";
+	unsigned long most = 0;
+	int node;
+
+	for_each_node_state(node, N_MEMORY) {
+		unsigned long room = tdma_spare_granules(node);
+
+		if (spec->node != NUMA_NO_NODE && spec->node != node)
+			continue;
+		region->node = node;
+		if (room >= wanted)
+			room = tdma_scatter_on(region, spec, wanted);
+		if (room == wanted)
+			return 0;
+		most = max(most, room);
+	}
+	if (tdma_spec_interrupted(spec))
+		return tdma_refuse(spec, -EINTR, "interrupted after %lluM, which was given back",
+				   tdma_mib(most));
+	if (spec->node != NUMA_NO_NODE)
+		snprintf(where, sizeof(where), "node %d", spec->node);
+	return tdma_refuse(spec, -ENOMEM,
+			   "size=%lluM is more than the %lluM that %s can spare in 2M pages; ask for less",
+			   tdma_mib(wanted), tdma_mib(most), where);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Getting single granules from the page allocator, for a scattered region. */
+#ifndef TDMA_SCATTER_H
+#define TDMA_SCATTER_H
+
+#include "mem/region.h"
+#include "mem/spec.h"
+
+struct folio *tdma_scatter_alloc(int node, bool try_hard);
+int tdma_scatter(struct tdma_region *region, const struct tdma_spec *spec);
+
+#endif /* TDMA_SCATTER_H */
