@@ -16,6 +16,7 @@
 #define SZ_1G		(1 << 30)
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
 
+#define __printf(...)
 #define module_param_named(...)
 #define module_param_hw_named(...)
 #define MODULE_PARM_DESC(...)
@@ -57,10 +58,16 @@ static size_t escape(char *to, size_t room, const char *format, int length, cons
 #define snprintf escape
 #include "../../kmod/mem/params.c" /* NOLINT(bugprone-suspicious-include) */
 
+void tdma_spec_explain(const struct tdma_spec *spec, const char *format, ...)
+{
+	lines_logged++;
+}
+
 static bool is_sound(const struct tdma_spec *spec)
 {
-	return spec->size && spec->size <= TDMA_MAX_POOL_SIZE && spec->below &&
-	       !(spec->size % TDMA_GRANULE_SIZE) &&
+	return (spec->size || spec->layout == TDMA_LAYOUT_SCATTERED) && spec->size <= spec->max &&
+	       spec->max && spec->max <= TDMA_MAX_POOL_SIZE && spec->below &&
+	       !((spec->size | spec->max) % TDMA_GRANULE_SIZE) &&
 	       (spec->node == NUMA_NO_NODE || online[spec->node]);
 }
 
@@ -77,7 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	pools = tdma_params_count_pools();
 	err = pools < 0;
-	assert(pools && pools <= TDMA_MAX_POOLS);
+	assert(pools <= TDMA_MAX_POOLS);
 	for (int id = 0; id < pools && !err; id++) {
 		err = tdma_params_read(id, &spec);
 		assert(err || is_sound(&spec));

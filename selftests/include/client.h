@@ -106,6 +106,21 @@ static inline int export_at(const struct client *client, uint64_t offset, uint64
 	return pool_ioctl(client->fd, TDMA_IOC_EXPORT, &arg);
 }
 
+/* Offer a client's granules to the kernel. */
+static inline void offer_range(const struct client *client, uint64_t offset, uint64_t length)
+{
+	for (uint64_t g = offset / GRANULE; g < (offset + length) / GRANULE; g++)
+		atomic_fetch_or(&client->idle[g / 64], 1ULL << g % 64);
+}
+
+/* Take an offered granule back. Returns false if the kernel was first. */
+static inline bool withdraw_offer(const struct client *client, uint64_t offset)
+{
+	uint64_t g = offset / GRANULE, bit = 1ULL << g % 64;
+
+	return atomic_fetch_and(&client->idle[g / 64], ~bit) & bit;
+}
+
 /* Open the pool as @uid, who is then charged for the client. The process stays root. */
 static inline struct client client_open_as(uid_t uid)
 {

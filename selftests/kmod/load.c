@@ -32,7 +32,12 @@ TEST_F(unloaded, a_size_may_be_written_in_several_ways)
 
 TEST_F(unloaded, a_bad_parameter_is_refused_by_name)
 {
-	EXPECT_REFUSED("", EINVAL, "size= is missing");
+	EXPECT_REFUSED("node=0", EINVAL, "size= is missing");
+	EXPECT_REFUSED("size=8M layout=sparse", EINVAL, "layout=sparse is unknown");
+	EXPECT_REFUSED("size=8M max=4M", EINVAL, "more than the pool's max=4M");
+	EXPECT_REFUSED("size=8M max=9M", EINVAL, "max=9M is not a positive multiple of 2M");
+	EXPECT_REFUSED("size=8M layout=scattered below=4G", EINVAL, "no physical address");
+	EXPECT_REFUSED("size=8M max=16M base=4G", EINVAL, "cannot be resized");
 	EXPECT_REFUSED("size=lots", EINVAL, "size=lots is not a size");
 	EXPECT_REFUSED("size=-8M", EINVAL, "size=-8M is not a size");
 	EXPECT_REFUSED("size=\"8\nM\"", EINVAL, "is not a size");

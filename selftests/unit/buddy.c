@@ -97,7 +97,9 @@ static void check_against_model(struct __test_metadata *_metadata, struct model 
 		longest = max(longest, model_run_at(m, at));
 		ASSERT_EQ(!!span, tdma_buddy_is_free(&m->buddy, at, model_run_at(m, at) ?: 1));
 	}
-	tdma_buddy_count_blocks(&m->buddy, blocks);
+	/* In pieces, so that a buddy which crosses two must count once. */
+	for (u32 at = 0; at < m->buddy.size; at += 7)
+		tdma_buddy_count_blocks(&m->buddy, at, 7, blocks);
 	ASSERT_EQ(0, memcmp(expected, blocks, sizeof(blocks)));
 	ASSERT_EQ(longest, tdma_buddy_longest(&m->buddy));
 }

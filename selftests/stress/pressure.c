@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A scattered pool in a guest that runs short of memory. The guest should be small, as with
+ * --memory 512M. TDMA_OOM_RUNS sets how often the first test runs, and TDMA_READ_TIMES how many
+ * times the guest's memory is read through the page cache.
+ */
+#include "kmod_load.h"
+#include "pool_admin.h"
+
+#define SIZE	(4 * GRANULE)
+
+static uint64_t guest_memory(void)
+{
+	return number_in("/proc/meminfo", "MemTotal:") * KIB / GRANULE * GRANULE;
+}
+
+static uint64_t meminfo(const char *label)
+{
+	return number_in("/proc/meminfo", label) * KIB;
+}
+
+static int setting(const char *name, int fallback)
+{
+	const char *text = getenv(name);
+
+	return text ? strtol(text, NULL, 10) : fallback;
+}
+
+FIXTURE(pressure) {
+	struct client c;
+	int64_t oom_kills;
+};
+
+FIXTURE_SETUP(pressure)
+{
+	ASSERT_TRUE(EVENTUALLY(try_unload()));
+	ASSERT_LOADS("");
+	ASSERT_EQ(0, create_pool(TDMA_LAYOUT_SCATTERED, SIZE, guest_memory()));
+	self->c = client_open();
+	self->oom_kills = number_in("/proc/vmstat", "oom_kill ");
+}
+
+FIXTURE_TEARDOWN_PARENT(pressure)
+{
+	EXPECT_EQ(self->oom_kills, number_in("/proc/vmstat", "oom_kill "));
+	EXPECT_TRUE(EVENTUALLY(try_unload()));
+}
+
+/* Take all that the pool can grow to, map it and offer it. Returns how much that is. */
+static uint64_t cache_everything(const struct client *c)
+{
+	uint64_t cached = 0;
+	int64_t at;
+
+	while ((at = GRANT(c, .length = GRANULE, .flags = TDMA_IOC_ALLOC_TRY)) >= 0 &&
+	       cached < c->info.out_length) {
+		c->window[at] = 1;
+		cached += GRANULE;
+	}
+	offer_range(c, 0, c->info.out_length);
+	return cached;
+}
+
+/* Have another process fill @size bytes of its own. Returns its exit status. */
+static int need_memory(uint64_t size)
+{
+	pid_t child;
+
+	IN_CHILD(child) {
+		void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+		write_file("/proc/self/oom_score_adj", "1000");
+		_exit(madvise(memory, size, MADV_POPULATE_WRITE) ? 1 : 0);
+	}
+	return wait_for(child);
+}
+
+TEST_F_TIMEOUT(pressure, a_sleeper_s_cache_goes_back_before_anything_is_killed, 3600)
+{
+	int runs = setting("TDMA_OOM_RUNS", 3);
+
+	client_close(&self->c);
+	for (int run = 0; run < runs; run++) {
+		struct client sleeper = client_open();
+		uint64_t cached = cache_everything(&sleeper);
+
+		ASSERT_LT(guest_memory() / 8, cached);
+		ASSERT_EQ(0, need_memory(cached - SIZE))
+			TH_LOG("run %d, with %llu MiB", run, (unsigned long long)(cached / MIB));
+		EXPECT_GT(cached / 2, sysfs_counter("total_bytes"));
+		EXPECT_LE(SIZE, sysfs_counter("total_bytes"));
+		client_close(&sleeper);
+	}
+}
+
+/* A page of the pool that is in use keeps its bytes, and one that went back raises SIGBUS. */
+TEST_F(pressure, giving_back_races_with_faults)
+{
+	uint64_t cached = cache_everything(&self->c), state = 1;
+	atomic_bool *over = shared_memory(sizeof(*over));
+	long taken = 0, kept = 0;
+	pid_t hog;
+
+	IN_CHILD(hog) {
+		EXPECT_EQ(0, need_memory(cached / 2));
+		*over = true;
+	}
+	while (!*over) {
+		uint64_t at = next_random(&state) % (cached / GRANULE) * GRANULE;
+		int found = peek(self->c.window + at);
+
+		ASSERT_TRUE(found == 1 || found == -1);
+		madvise(self->c.window + at, GRANULE, MADV_DONTNEED);
+		if (!withdraw_offer(&self->c, at)) {
+			taken++;
+			continue;
+		}
+		found = peek(self->c.window + at);
+		ASSERT_TRUE(found == 1 || give_back(&self->c, at, GRANULE) == -ENOENT);
+		offer_range(&self->c, at, GRANULE);
+		kept++;
+	}
+	EXPECT_EQ(0, wait_for(hog));
+	EXPECT_LT(0, taken);
+	EXPECT_LT(0, kept);
+}
+
+/* Read the disk through the page cache, which is far smaller, until @bytes have gone by. */
+static bool read_through_cache(uint64_t bytes, int64_t least_ms)
+{
+	int disk = open(getenv("TDMA_DISK") ?: "", O_RDONLY | O_CLOEXEC);
+	int64_t deadline = now_ms() + least_ms;
+	static char buffer[MIB];
+	uint64_t done = 0;
+
+	while (done < bytes || now_ms() < deadline) {
+		ssize_t got = read(disk, buffer, sizeof(buffer));
+
+		if (got < 0 || (!got && lseek(disk, 0, SEEK_SET)))
+			return false;
+		done += got;
+	}
+	return !close(disk);
+}
+
+TEST_F_TIMEOUT(pressure, reading_files_takes_a_sleeper_s_granules_and_spares_a_job_s, 3600)
+{
+	const uint64_t each = 16 * GRANULE;
+	atomic_bool *over = shared_memory(sizeof(*over));
+	struct client sleeper = client_open();
+	int64_t scanned = number_in("/proc/vmstat", "pgsteal_file ");
+	uint64_t ballast = meminfo("MemAvailable:") - 2 * each - 96 * MIB;
+	pid_t reader;
+
+	ASSERT_EQ(0, grant_at(&self->c, 0, each));
+	ASSERT_EQ(each, grant_at(&sleeper, each, each));
+	memset(sleeper.window + each, 1, each);
+	offer_range(&sleeper, each, each);
+	offer_range(&self->c, 0, each);
+	IN_CHILD(reader) {
+		ASSERT_NE(MAP_FAILED, mmap(NULL, ballast, PROT_READ | PROT_WRITE,
+					   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0));
+		/* Long enough for the sleeper to count as one. */
+		EXPECT_TRUE(read_through_cache(setting("TDMA_READ_TIMES", 1) * guest_memory(), 25000));
+		*over = true;
+	}
+	/* The job's granules are idle nearly all the time, and it touches just one of them. */
+	while (!*over && !waitpid(reader, NULL, WNOHANG)) {
+		for (uint64_t at = 0; at < each; at += GRANULE)
+			ASSERT_TRUE(withdraw_offer(&self->c, at));
+		self->c.window[0]++;
+		offer_range(&self->c, 0, each);
+		usleep(200000);
+	}
+	EXPECT_TRUE(*over);
+	EXPECT_LT(scanned + guest_memory() / 2 / PAGE, number_in("/proc/vmstat", "pgsteal_file "));
+	EXPECT_EQ(each, sysfs_counter("total_bytes"));
+}
+
+/* Leave a page of the kernel's in most 16 MiB, by filling memory with pipes and closing most. */
+static void age_memory(void)
+{
+	uint64_t count = (meminfo("MemFree:") - 24 * MIB) / MIB;
+	int (*pipes)[2] = calloc(count, sizeof(*pipes));
+	static char buffer[MIB];
+
+	for (uint64_t i = 0; i < count; i++)
+		if (pipe(pipes[i]) || fcntl(pipes[i][1], F_SETPIPE_SZ, MIB) < 0 ||
+		    write(pipes[i][1], buffer, MIB) != MIB || close(pipes[i][1]))
+			ksft_exit_fail_msg("cannot fill a pipe (errno %d)\n", errno);
+	for (uint64_t i = 0; i < count; i++)
+		if (i % 16 ? close(pipes[i][0]) : read(pipes[i][0], buffer, MIB - 1) < 0)
+			ksft_exit_fail_msg("cannot empty a pipe (errno %d)\n", errno);
+	free(pipes);
+}
+
+TEST_F(unloaded, on_aged_memory_a_contiguous_load_fails_and_leaves_the_page_cache)
+{
+	static char buffer[MIB];
+	char parameters[64];
+	uint64_t cache;
+	int disk;
+
+	write_file("/proc/sys/vm/drop_caches", "1");
+	age_memory();
+	disk = open(getenv("TDMA_DISK") ?: "", O_RDONLY | O_CLOEXEC);
+	while (meminfo("MemFree:") > 64 * MIB && read(disk, buffer, sizeof(buffer)) > 0)
+		;
+	cache = meminfo("Buffers:");
+	ASSERT_LT(32 * MIB, cache);
+
+	snprintf(parameters, sizeof(parameters), "size=%lluM",
+		 (unsigned long long)(meminfo("MemAvailable:") / 2 / GRANULE * 2));
+	EXPECT_REFUSED(parameters, ENOMEM, "layout=scattered");
+	EXPECT_LT(cache / 10 * 9, meminfo("Buffers:"));
+	strcat(parameters, " layout=scattered");
+	ASSERT_LOADS(parameters);
+}
+
+int main(int argc, char **argv)
+{
+	require_guest();
+	if (guest_memory() > 1024 * MIB)
+		ksft_exit_skip("this fills the guest's memory; use --memory 512M\n");
+	return test_harness_run(argc, argv);
+}
