@@ -7,6 +7,7 @@ tdma-y += $(addprefix kmod/abi/, anon.o call.o device.o dir.o dmabuf.o dump.o fa
 tdma-y += $(addprefix kmod/core/, account.o alloc.o buddy.o client.o events.o file.o granule.o \
 	holder.o low_memory.o move.o pool.o pool_list.o quarantine.o reclaim.o request.o resize.o \
 	trace.o zeroing.o)
+tdma-y += kmod/abi/cgroup_path.o $(addprefix kmod/core/, cgroup.o quota_reclaim.o user.o)
 tdma-y += $(addprefix kmod/mem/, gather.o params.o region.o reserve.o)
 tdma-$(and $(CONFIG_X86),$(CONFIG_ZONE_DEVICE)) += kmod/mem/carveout.o kmod/mem/firmware.o
 

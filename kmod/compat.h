@@ -6,6 +6,7 @@
 #ifndef TDMA_COMPAT_H
 #define TDMA_COMPAT_H
 
+#include <linux/cgroup.h>
 #include <linux/fs.h>
 #include <linux/gfp.h>
 #include <linux/mm.h>
@@ -138,6 +139,37 @@ static inline void simple_inode_init_ts(struct inode *inode)
 /* The old function copies too, if ->read_iter() uses copy_to_iter(). */
 #ifndef TDMA_HAVE_COPY_SPLICE_READ
 #define copy_splice_read generic_file_splice_read
+#endif
+
+#ifdef CONFIG_CGROUPS
+/* The current task's cgroup in the cgroup2 hierarchy, which exists even if it is not mounted. */
+static inline struct cgroup *tdma_cgroup_get_current(void)
+{
+	struct cgroup *cgroup;
+
+	/* This fails only if the task has just been moved, and its old cgroup removed. */
+	rcu_read_lock();
+	do {
+		cgroup = task_dfl_cgroup(current);
+	} while (!cgroup_tryget(cgroup));
+	rcu_read_unlock();
+	return cgroup;
+}
+
+#define tdma_cgroup_dir(cgroup)		((cgroup)->kn)
+#define tdma_cgroup_removed(cgroup)	(!(READ_ONCE((cgroup)->self.flags) & CSS_ONLINE))
+#define tdma_cgroup_namespace_dir()	(current->nsproxy->cgroup_ns->root_cset->dfl_cgrp->kn)
+#else
+/* No task has a cgroup, so the tree stays empty. */
+#define tdma_cgroup_get_current()		NULL
+#define tdma_cgroup_dir(cgroup)			NULL
+#define tdma_cgroup_removed(cgroup)		false
+#define tdma_cgroup_namespace_dir()		NULL
+#define cgroup_ancestor(cgroup, level)		NULL
+#define cgroup_is_descendant(cgroup, ancestor)	false
+#define cgroup_get_from_fd(fd)			ERR_PTR(-EBADF)
+#define cgroup_get(cgroup)			((void)(cgroup))
+#define cgroup_put(cgroup)			((void)(cgroup))
 #endif
 
 #endif /* TDMA_COMPAT_H */

@@ -11,6 +11,7 @@
 #include "abi/device.h"
 #include "abi/mount.h"
 #include "abi/netlink.h"
+#include "core/cgroup.h"
 #include "core/client.h"
 #include "core/events.h"
 #include "core/pool_list.h"
@@ -45,6 +46,8 @@ unmount:
 	tdma_client_fs_unmount();
 destroy_pools:
 	tdma_pools_destroy();
+	tdma_events_clear();
+	tdma_cgroups_destroy();
 	pr_err("cannot register with the kernel: %pe\n", ERR_PTR(err));
 	return err;
 }
@@ -59,6 +62,7 @@ static void __exit tdma_exit(void)
 	tdma_pools_destroy();
 	/* Last, because a pool's workers can log events until it is destroyed. */
 	tdma_events_clear();
+	tdma_cgroups_destroy();
 }
 module_exit(tdma_exit);
 

@@ -65,8 +65,8 @@ static int tdma_anon_init_inode(struct inode *inode, const struct tdma_holder *c
 	inode_init_owner(&nop_mnt_idmap, inode, NULL, S_IFREG | 0600);
 	simple_inode_init_ts(inode);
 	clear_nlink(inode);
-	err = tdma_inode_make_regular(inode, client->pool, client->account->uid,
-				      &tdma_anon_granules, true);
+	err = tdma_inode_make_regular(inode, client->pool, client->account, &tdma_anon_granules,
+				      true);
 	if (err)
 		return err;
 

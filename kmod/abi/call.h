@@ -23,6 +23,7 @@ struct tdma_call {
 		struct tdma_ioc_export export;
 		struct tdma_ioc_create_file create_file;
 		struct tdma_ioc_file_info file_info;
+		struct tdma_ioc_quota quota;
 	} arg;
 };
 

@@ -32,8 +32,7 @@ static int tdma_init_by_type(struct inode *inode, dev_t device)
 
 	switch (inode->i_mode & S_IFMT) {
 	case S_IFREG:
-		return tdma_inode_make_regular(inode, super->pool, current_euid(), &super->granules,
-					       false);
+		return tdma_inode_make_regular(inode, super->pool, NULL, &super->granules, false);
 	case S_IFDIR:
 		inode->i_op = &tdma_dir_iops;
 		inode->i_fop = &simple_dir_operations;

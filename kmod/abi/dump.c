@@ -5,6 +5,7 @@
  */
 #include <linux/cred.h>
 
+#include "abi/cgroup_path.h"
 #include "abi/dump.h"
 #include "core/client.h"
 #include "core/events.h"
@@ -35,7 +36,7 @@ static void tdma_put_flag(struct tdma_writer *out, enum tdma_attr attr, bool set
 	out->full = out->full || (set && nla_put_flag(out->skb, attr));
 }
 
-static void tdma_begin_message(struct tdma_writer *out, u32 pool_id)
+static void tdma_put_header(struct tdma_writer *out)
 {
 	const struct nlmsghdr *request = out->cb->nlh;
 	const struct genlmsghdr *header = nlmsg_data(request);
@@ -43,6 +44,11 @@ static void tdma_begin_message(struct tdma_writer *out, u32 pool_id)
 	out->message = genlmsg_put(out->skb, NETLINK_CB(out->cb->skb).portid, request->nlmsg_seq,
 				   out->dump->family, NLM_F_MULTI, header->cmd);
 	out->full = !out->message;
+}
+
+static void tdma_begin_message(struct tdma_writer *out, u32 pool_id)
+{
+	tdma_put_header(out);
 	tdma_put_u32(out, TDMA_A_POOL, pool_id);
 }
 
@@ -64,6 +70,37 @@ static bool tdma_may_see(const struct tdma_dump *dump, kuid_t uid)
 static void tdma_put_uid(struct tdma_writer *out, kuid_t uid)
 {
 	tdma_put_u32(out, TDMA_A_UID, from_kuid_munged(current_user_ns(), uid));
+}
+
+/* The path is written in place, at its longest, and the attribute is then cut to fit. */
+static void tdma_put_cgroup(struct tdma_writer *out, enum tdma_attr id_attr,
+			    enum tdma_attr path_attr, struct kernfs_node *cgroup)
+{
+	struct nlattr *path;
+
+	if (!cgroup)
+		return;
+	tdma_put_u64(out, id_attr, cgroup->id);
+	path = out->full ? NULL : nla_reserve(out->skb, path_attr, TDMA_CGROUP_PATH_SIZE);
+	out->full = !path;
+	if (!path)
+		return;
+	memset(nla_data(path), 0, TDMA_CGROUP_PATH_SIZE);
+	if (tdma_cgroup_path(cgroup, out->dump->privileged, nla_data(path))) {
+		path->nla_len = nla_attr_size(strlen(nla_data(path)) + 1);
+		nlmsg_trim(out->skb, (char *)path + NLA_ALIGN(path->nla_len));
+	} else {
+		nlmsg_trim(out->skb, path);
+	}
+}
+
+static void tdma_put_payer(struct tdma_writer *out, const struct tdma_account *account)
+{
+	struct kernfs_node *cgroup = tdma_member_get_cgroup(&account->member);
+
+	tdma_put_uid(out, account->uid);
+	tdma_put_cgroup(out, TDMA_A_CGROUP_ID, TDMA_A_CGROUP, cgroup);
+	kernfs_put(cgroup);
 }
 
 /* As in /proc, a container does not learn the names of processes outside it. */
@@ -199,7 +236,7 @@ static void tdma_write_holders(struct tdma_writer *out, struct tdma_pool *pool,
 		if (holder->kind != kind || !tdma_may_see(out->dump, holder->account->uid))
 			continue;
 		tdma_begin_message(out, pool->id);
-		tdma_put_uid(out, holder->account->uid);
+		tdma_put_payer(out, holder->account);
 		tdma_put_holder(out, holder);
 		if (kind == TDMA_HOLDER_FILE)
 			tdma_put_file_stats(out, tdma_file_of(holder));
@@ -233,19 +270,19 @@ int tdma_dump_files(struct sk_buff *skb, struct netlink_callback *cb)
 
 static void tdma_write_users(struct tdma_writer *out, struct tdma_pool *pool)
 {
-	struct tdma_account *account;
+	struct tdma_user *user;
 
 	lockdep_assert_held(&pool->lock);
 
-	xa_for_each_start(&pool->accounts, out->dump->cursor, account, out->dump->cursor) {
-		if (!tdma_may_see(out->dump, account->uid))
+	xa_for_each_start(&pool->accounts, out->dump->cursor, user, out->dump->cursor) {
+		if (!tdma_may_see(out->dump, user->uid))
 			continue;
 		tdma_begin_message(out, pool->id);
-		tdma_put_uid(out, account->uid);
-		tdma_put_u32(out, TDMA_A_CLIENTS, account->nr_holders - account->nr_files);
-		tdma_put_u64(out, TDMA_A_CHARGED_BYTES, tdma_bytes(account->charged));
-		tdma_put_u64(out, TDMA_A_QUOTA_BYTES, tdma_account_quota(account));
-		tdma_put_flag(out, TDMA_A_OWN_QUOTA, account->has_own_quota);
+		tdma_put_uid(out, user->uid);
+		tdma_put_u32(out, TDMA_A_CLIENTS, user->nr_clients);
+		tdma_put_u64(out, TDMA_A_CHARGED_BYTES, tdma_bytes(user->charged));
+		tdma_put_u64(out, TDMA_A_QUOTA_BYTES, tdma_user_quota(user));
+		tdma_put_flag(out, TDMA_A_OWN_QUOTA, user->has_own_quota);
 		if (!tdma_end_message(out))
 			return;
 	}
@@ -254,6 +291,24 @@ static void tdma_write_users(struct tdma_writer *out, struct tdma_pool *pool)
 int tdma_dump_users(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	return tdma_dump_each_pool(skb, cb, tdma_write_users);
+}
+
+int tdma_dump_cgroups(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct tdma_dump *dump = tdma_dump_of(cb);
+	struct tdma_writer out = { .skb = skb, .cb = cb, .dump = dump };
+	struct tdma_quota quota;
+
+	for (; tdma_cgroups_read_next(&dump->cursor, !dump->privileged, &quota); dump->cursor++) {
+		tdma_put_header(&out);
+		tdma_put_cgroup(&out, TDMA_A_CGROUP_ID, TDMA_A_CGROUP, quota.cgroup);
+		tdma_put_u64(&out, TDMA_A_CHARGED_BYTES, quota.charged_bytes);
+		tdma_put_u64(&out, TDMA_A_QUOTA_BYTES, quota.bytes);
+		kernfs_put(quota.cgroup);
+		if (!tdma_end_message(&out))
+			return skb->len;
+	}
+	return 0;
 }
 
 /* What a reader may see of a granule. The map has one message for each run of equal views. */
@@ -309,7 +364,7 @@ static void tdma_write_map(struct tdma_writer *out, struct tdma_pool *pool)
 		tdma_put_run(out, run);
 		tdma_put_u32(out, TDMA_A_STATE, view.state);
 		if (view.account)
-			tdma_put_uid(out, view.account->uid);
+			tdma_put_payer(out, view.account);
 		if (view.holder)
 			tdma_put_holder(out, view.holder);
 		if (!tdma_end_message(out))
@@ -336,6 +391,12 @@ static void tdma_put_failure(struct tdma_writer *out, const struct tdma_event *e
 		tdma_put_u64(out, TDMA_A_WAITED_MS, event->waited_ms);
 	tdma_put_u64(out, TDMA_A_CHARGED_BYTES, event->charged_bytes);
 	tdma_put_u64(out, TDMA_A_QUOTA_BYTES, event->quota_bytes);
+	if (event->exceeded.cgroup) {
+		tdma_put_cgroup(out, TDMA_A_QUOTA_CGROUP_ID, TDMA_A_QUOTA_CGROUP,
+				event->exceeded.cgroup);
+		tdma_put_u64(out, TDMA_A_CGROUP_CHARGED_BYTES, event->exceeded.charged_bytes);
+		tdma_put_u64(out, TDMA_A_CGROUP_QUOTA_BYTES, event->exceeded.bytes);
+	}
 }
 
 static bool tdma_write_event(struct tdma_writer *out, const struct tdma_event *event, u64 lost)
@@ -349,6 +410,7 @@ static bool tdma_write_event(struct tdma_writer *out, const struct tdma_event *e
 	tdma_put_usage(out, &event->stats);
 	if (uid_valid(event->uid))
 		tdma_put_uid(out, event->uid);
+	tdma_put_cgroup(out, TDMA_A_CGROUP_ID, TDMA_A_CGROUP, event->cgroup);
 	if (event->holder_id)
 		tdma_put_client(out, event->holder_id, event->pid, event->comm);
 	tdma_put_file(out, &event->file);

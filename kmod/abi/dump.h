@@ -13,7 +13,8 @@
  * @privileged: whether the reader may see other users
  * @pool_id: the pool being dumped, or where to look for the next one
  * @last_pool_id: the last pool that was asked for
- * @cursor: the next holder id, uid or slot in that pool; or the last event's sequence
+ * @cursor: the next holder id, uid or slot in that pool; the next cgroup's id; or the last
+ *	event's sequence
  *
  * It points to no pool, holder or account, so those may come and go between two calls.
  */
@@ -37,6 +38,7 @@ int tdma_dump_clients(struct sk_buff *skb, struct netlink_callback *cb);
 int tdma_dump_files(struct sk_buff *skb, struct netlink_callback *cb);
 int tdma_dump_map(struct sk_buff *skb, struct netlink_callback *cb);
 int tdma_dump_users(struct sk_buff *skb, struct netlink_callback *cb);
+int tdma_dump_cgroups(struct sk_buff *skb, struct netlink_callback *cb);
 int tdma_dump_events(struct sk_buff *skb, struct netlink_callback *cb);
 
 #endif /* TDMA_DUMP_H */

@@ -214,8 +214,9 @@ static const struct address_space_operations tdma_file_aops = {
 };
 
 /* Make a new inode an empty file. Its superblock's ->evict_inode() must call the next function. */
-int tdma_inode_make_regular(struct inode *inode, struct tdma_pool *pool, kuid_t payer,
-			    struct tdma_limit *limit, bool anonymous)
+int tdma_inode_make_regular(struct inode *inode, struct tdma_pool *pool,
+			    const struct tdma_account *payer, struct tdma_limit *limit,
+			    bool anonymous)
 {
 	struct tdma_file *file = tdma_file_create(pool, payer, inode, limit, anonymous);
 

@@ -5,8 +5,9 @@
 
 #include "core/file.h"
 
-int tdma_inode_make_regular(struct inode *inode, struct tdma_pool *pool, kuid_t payer,
-			    struct tdma_limit *limit, bool anonymous);
+int tdma_inode_make_regular(struct inode *inode, struct tdma_pool *pool,
+			    const struct tdma_account *payer, struct tdma_limit *limit,
+			    bool anonymous);
 void tdma_inode_evict(struct inode *inode);
 
 #endif /* TDMA_FILE_OPS_H */

@@ -4,9 +4,12 @@
  * granules. An offset into a client's window, divided by the granule size, is a slot.
  */
 #include <linux/nospec.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
 
 #include "abi/anon.h"
 #include "abi/call.h"
+#include "abi/cgroup_path.h"
 #include "abi/dmabuf.h"
 #include "abi/ioctl.h"
 #include "core/alloc.h"
@@ -28,7 +31,7 @@ static int tdma_read_run(const struct tdma_pool *pool, u64 offset, u64 length, s
 
 static int tdma_ioctl_info(struct tdma_call *call)
 {
-	struct tdma_account *account = call->holder->account;
+	struct tdma_user *user = call->holder->account->user;
 	struct tdma_ioc_info *info = &call->arg.info;
 	struct tdma_pool *pool = call->holder->pool;
 	u64 max_align = tdma_buddy_max_align(&pool->buddy);
@@ -43,8 +46,8 @@ static int tdma_ioctl_info(struct tdma_call *call)
 	mutex_lock(&pool->lock);
 	info->out_free = tdma_bytes(pool->count[TDMA_GRANULE_FREE]);
 	info->out_largest_free = tdma_bytes(tdma_buddy_longest(&pool->buddy));
-	info->out_quota = tdma_account_quota(account);
-	info->out_charged = tdma_bytes(account->charged);
+	info->out_quota = tdma_user_quota(user);
+	info->out_charged = tdma_bytes(user->charged);
 	mutex_unlock(&pool->lock);
 	return tdma_reply(call);
 }
@@ -164,6 +167,39 @@ static int tdma_ioctl_create_file(struct tdma_call *call)
 	return tdma_anon_create(call->holder, create->length, &request);
 }
 
+static int tdma_copy_cgroup_path(struct kernfs_node *cgroup, char __user *to)
+{
+	char *path = kzalloc(TDMA_CGROUP_PATH_SIZE, GFP_KERNEL);
+	int err;
+
+	if (!path)
+		return -ENOMEM;
+	tdma_cgroup_path(cgroup, false, path);
+	err = copy_to_user(to, path, strlen(path) + 1) ? -EFAULT : 0;
+	kfree(path);
+	return err;
+}
+
+static int tdma_ioctl_quota(struct tdma_call *call)
+{
+	struct tdma_ioc_quota *arg = &call->arg.quota;
+	struct tdma_holder *holder = call->holder;
+	struct tdma_quota quota;
+	int err = 0;
+
+	mutex_lock(&holder->pool->lock);
+	tdma_account_read_quota(holder->account, tdma_granules_for(arg->length), 0, &quota);
+	mutex_unlock(&holder->pool->lock);
+
+	arg->out_quota = quota.bytes;
+	arg->out_charged = quota.charged_bytes;
+	arg->out_cgroup_id = quota.cgroup ? quota.cgroup->id : 0;
+	if (arg->path)
+		err = tdma_copy_cgroup_path(quota.cgroup, u64_to_user_ptr(arg->path));
+	kernfs_put(quota.cgroup);
+	return err ?: tdma_reply(call);
+}
+
 static const struct tdma_ioctl_op tdma_ioctl_ops[] = {
 	[TDMA_NR_INFO] = TDMA_IOCTL(info, out_node, 0),
 	[TDMA_NR_ALLOC] = TDMA_IOCTL(alloc, out_offset,
@@ -173,6 +209,7 @@ static const struct tdma_ioctl_op tdma_ioctl_ops[] = {
 	[TDMA_NR_EXPORT] = TDMA_IOCTL(export, length, TDMA_IOC_EXPORT_READ_ONLY),
 	[TDMA_NR_CREATE_FILE] = TDMA_IOCTL(create_file, pad,
 					   TDMA_IOC_ALLOC_TRY | TDMA_IOC_ALLOC_QUIET),
+	[TDMA_NR_QUOTA] = TDMA_IOCTL(quota, out_cgroup_id, 0),
 };
 
 long tdma_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -86,12 +86,33 @@ static int tdma_set_quota(struct sk_buff *skb, struct genl_info *info)
 	}
 
 	mutex_lock(&pool->lock);
-	err = tdma_accounts_set_user_quota(pool, uid, limit ? &quota : NULL);
+	err = tdma_users_set_quota(pool, uid, limit ? &quota : NULL);
 	mutex_unlock(&pool->lock);
 put_pool:
 	tdma_pool_put(pool);
 	return err;
 }
+
+static int tdma_set_cgroup_quota(struct sk_buff *skb, struct genl_info *info)
+{
+	const struct nlattr *limit = info->attrs[TDMA_A_QUOTA_BYTES];
+	const struct nlattr *fd = info->attrs[TDMA_A_CGROUP_FD];
+	int err;
+
+	if (!netlink_capable(skb, CAP_SYS_ADMIN))
+		return -EPERM;
+	if (GENL_REQ_ATTR_CHECK(info, TDMA_A_CGROUP_FD))
+		return -EINVAL;
+	err = tdma_cgroups_set_quota(nla_get_s32(fd), limit ? nla_get_u64(limit) : TDMA_NO_QUOTA);
+	if (err == -EBADF)
+		NL_SET_ERR_MSG_ATTR(info->extack, fd, "not a cgroup2 directory");
+	return err;
+}
+
+static const struct nla_policy tdma_cgroup_quota_policy[] = {
+	[TDMA_A_QUOTA_BYTES] = { .type = NLA_U64 },
+	[TDMA_A_CGROUP_FD] = { .type = NLA_S32 },
+};
 
 static const struct nla_policy tdma_pool_policy[] = {
 	[TDMA_A_POOL] = { .type = NLA_U32 },
@@ -130,6 +151,13 @@ static const struct genl_ops tdma_genl_ops[] = {
 	},
 	TDMA_DUMP_OP(TDMA_CMD_GET_EVENTS, tdma_dump_events, tdma_events_policy, TDMA_A_SEQUENCE),
 	TDMA_DUMP_OP(TDMA_CMD_GET_FILES, tdma_dump_files, tdma_pool_policy, TDMA_A_POOL),
+	TDMA_DUMP_OP(TDMA_CMD_GET_CGROUPS, tdma_dump_cgroups, tdma_pool_policy, TDMA_A_PAD),
+	{
+		.cmd = TDMA_CMD_SET_CGROUP_QUOTA,	/* needs CAP_SYS_ADMIN */
+		.doit = tdma_set_cgroup_quota,
+		.policy = tdma_cgroup_quota_policy,
+		.maxattr = TDMA_A_CGROUP_FD,
+	},
 };
 
 static const struct genl_multicast_group tdma_genl_groups[] = {

@@ -5,7 +5,7 @@
 #include <tdma/size.h>
 
 #include "abi/sysfs.h"
-#include "core/account.h"
+#include "core/user.h"
 #include "core/pool.h"
 
 /* The attribute's @var is the offset of its counter in struct tdma_pool_stats. */
@@ -94,7 +94,7 @@ static ssize_t quota_bytes_store(struct device *dev, struct device_attribute *at
 		return err;
 
 	mutex_lock(&pool->lock);
-	tdma_accounts_set_default_quota(pool, quota);
+	tdma_users_set_default_quota(pool, quota);
 	mutex_unlock(&pool->lock);
 	return count;
 }

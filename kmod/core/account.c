@@ -1,45 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Each user's usage and quota in a pool. A granule stays charged to an account from
- * its allocation until it is free or retired, which can be long after its holder
- * has gone. So it is the account that keeps the pool and the module alive for it.
+ * A granule stays charged to an account from its allocation until it is free or retired,
+ * which can be long after its holder has gone. So it is the account that keeps the pool
+ * and the module alive for it.
+ *
+ * A charge must fit the quotas of the account's cgroup and of its ancestors, which count
+ * all pools, and the user's, which counts one. They are always looked at in that order.
  */
+#include <linux/cred.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 
 #include "core/account.h"
 
-static bool tdma_account_active(const struct tdma_account *account)
+/* For a new holder. It has the user and cgroup of @like, or with NULL, the current task's. */
+struct tdma_account *tdma_account_create(struct tdma_pool *pool, const struct tdma_account *like)
 {
-	return account->nr_holders || account->charged;
-}
+	struct tdma_account *account = kzalloc(sizeof(*account), GFP_KERNEL);
+	int err;
 
-static struct tdma_account *tdma_account_find_or_create(struct tdma_pool *pool, kuid_t uid)
-{
-	struct tdma_account *account = xa_load(&pool->accounts, __kuid_val(uid));
-
-	lockdep_assert_held(&pool->lock);
-
-	if (account)
-		return account;
-	account = kzalloc(sizeof(*account), GFP_KERNEL);
 	if (!account)
 		return ERR_PTR(-ENOMEM);
-	account->pool = pool;
-	account->uid = uid;
-	if (xa_insert(&pool->accounts, __kuid_val(uid), account, GFP_KERNEL)) {
-		kfree(account);
-		return ERR_PTR(-ENOMEM);
-	}
-	return account;
-}
+	account->uid = like ? like->uid : current_euid();
+	account->user = tdma_user_get(pool, account->uid);
+	err = PTR_ERR_OR_ZERO(account->user);
+	if (err)
+		goto free;
+	err = tdma_member_join(&account->member, like ? &like->member : NULL);
+	if (err)
+		goto put_user;
 
-static void tdma_account_free_if_unused(struct tdma_account *account)
-{
-	if (tdma_account_active(account) || account->has_own_quota)
-		return;
-	xa_erase(&account->pool->accounts, __kuid_val(account->uid));
+	account->has_holder = true;
+	account->pool = tdma_pool_get(pool);
+	__module_get(THIS_MODULE);
+	return account;
+
+put_user:
+	tdma_user_put(account->user);
+free:
 	kfree(account);
+	return ERR_PTR(err);
 }
 
 /*
@@ -47,120 +47,123 @@ static void tdma_account_free_if_unused(struct tdma_account *account)
  * safe. Either it has references of its own, through a device file or a dma-buf,
  * or it is the quarantine's worker, which the pool's destroyer waits for.
  */
-static void tdma_account_release_if_inactive(struct tdma_account *account)
+static void tdma_account_free_if_unused(struct tdma_account *account)
 {
 	struct tdma_pool *pool = account->pool;
 
-	if (tdma_account_active(account))
+	lockdep_assert_held(&pool->lock);
+
+	if (account->has_holder || account->charged)
 		return;
-	tdma_account_free_if_unused(account);
+	tdma_member_leave(&account->member);
+	tdma_user_put(account->user);
+	kfree(account);
 	tdma_pool_put(pool);
 	module_put(THIS_MODULE);
 }
 
-/* Get the account of @uid for a new holder, creating it if there is none. */
-struct tdma_account *tdma_account_get(struct tdma_pool *pool, kuid_t uid)
-{
-	struct tdma_account *account = tdma_account_find_or_create(pool, uid);
-
-	if (IS_ERR(account))
-		return account;
-	if (!tdma_account_active(account)) {
-		__module_get(THIS_MODULE);
-		tdma_pool_get(pool);
-	}
-	account->nr_holders++;
-	return account;
-}
-
+/* Its holder is going away. */
 void tdma_account_put(struct tdma_account *account)
 {
-	lockdep_assert_held(&account->pool->lock);
-
-	account->nr_holders--;
-	tdma_account_release_if_inactive(account);
+	account->has_holder = false;
+	tdma_account_free_if_unused(account);
 }
 
-/* Charge one granule. Only a holder allocates, so the account is already active. */
-void tdma_account_get_charge(struct tdma_account *account)
+static struct tdma_quota tdma_account_user_quota(const struct tdma_account *account)
 {
-	lockdep_assert_held(&account->pool->lock);
-	VM_WARN_ON_ONCE(!account->nr_holders);
-
-	account->charged++;
+	return (struct tdma_quota){
+		.bytes = tdma_user_quota(account->user),
+		.charged_bytes = tdma_bytes(account->user->charged),
+	};
 }
 
+/* Charge @count granules, unless they would exceed a quota even after @credit have gone. */
+bool tdma_account_try_charge(struct tdma_account *account, u32 count, u32 credit)
+{
+	struct tdma_quota user = tdma_account_user_quota(account);
+
+	VM_WARN_ON_ONCE(!account->has_holder);
+
+	if (tdma_quota_exceeded(&user, count, credit) ||
+	    !tdma_member_try_charge(&account->member, count, credit))
+		return false;
+	account->user->charged += count;
+	account->charged += count;
+	return true;
+}
+
+/* Uncharge one granule. */
 void tdma_account_put_charge(struct tdma_account *account)
 {
-	lockdep_assert_held(&account->pool->lock);
-
+	tdma_member_uncharge(&account->member, 1);
+	account->user->charged--;
 	account->charged--;
-	tdma_account_release_if_inactive(account);
+	tdma_account_free_if_unused(account);
 }
 
-u64 tdma_account_quota(const struct tdma_account *account)
-{
-	lockdep_assert_held(&account->pool->lock);
-
-	return account->has_own_quota ? account->quota : account->pool->default_quota;
-}
-
-/* Whether it stays within its quota if it gains @count granules, and loses @credit. */
+/* Whether such a charge would succeed now. Another pool may yet take a cgroup's room. */
 bool tdma_account_has_room(const struct tdma_account *account, u64 count, u32 credit)
 {
-	return tdma_bytes(account->charged - credit + count) <= tdma_account_quota(account);
+	struct tdma_quota user = tdma_account_user_quota(account);
+
+	return !tdma_quota_exceeded(&user, count, credit) &&
+	       tdma_member_has_room(&account->member, count, credit);
+}
+
+/* Whether @count granules would fit every quota if nothing else were charged. */
+bool tdma_account_could_ever_hold(const struct tdma_account *account, u64 count)
+{
+	struct tdma_quota smallest = {
+		.bytes = min(tdma_user_quota(account->user),
+			     tdma_member_smallest_quota(&account->member)),
+	};
+
+	return !tdma_quota_exceeded(&smallest, count, 0);
+}
+
+static u64 tdma_quota_room(const struct tdma_quota *quota)
+{
+	return quota->bytes == TDMA_NO_QUOTA ? U64_MAX : quota->bytes - quota->charged_bytes;
+}
+
+/*
+ * Read the first quota that such a charge would exceed, and return true. If there is
+ * none, read the one with the least room. The caller must put quota->cgroup.
+ */
+bool tdma_account_read_quota(const struct tdma_account *account, u64 count, u32 credit,
+			     struct tdma_quota *quota)
+{
+	struct tdma_quota user = tdma_account_user_quota(account);
+	bool user_exceeded = tdma_quota_exceeded(&user, count, credit);
+
+	tdma_member_read_quota(&account->member, count, credit, quota);
+	if (tdma_quota_exceeded(quota, count, credit))
+		return true;
+	if (user_exceeded || tdma_quota_room(&user) <= tdma_quota_room(quota)) {
+		kernfs_put(quota->cgroup);
+		*quota = user;
+	}
+	return user_exceeded;
 }
 
 void tdma_account_assert_valid(const struct tdma_account *account)
 {
+	struct tdma_user *user = account->user;
 	struct tdma_pool *pool = account->pool;
-	u32 charged = 0, slot;
+	u32 charged = 0, users = 0, slot;
 
 	lockdep_assert_held(&pool->lock);
 	if (!IS_ENABLED(CONFIG_DEBUG_VM))
 		return;
 
-	for (slot = 0; slot < pool->nr_slots; slot++)
-		charged += pool->granules[slot].account == account;
-	WARN_ON_ONCE(xa_load(&pool->accounts, __kuid_val(account->uid)) != account);
-	WARN_ON_ONCE(account->charged != charged);
-	WARN_ON_ONCE(account->nr_files > account->nr_holders);
-	WARN_ON_ONCE(account->nr_holders > pool->nr_holders);
-	WARN_ON_ONCE(!tdma_account_active(account) && !account->has_own_quota);
-}
+	for (slot = 0; slot < pool->nr_slots; slot++) {
+		const struct tdma_account *payer = pool->granules[slot].account;
 
-/* With a NULL @quota, the default applies again. Lowering a quota frees no memory. */
-int tdma_accounts_set_user_quota(struct tdma_pool *pool, kuid_t uid, const u64 *quota)
-{
-	struct tdma_account *account = tdma_account_find_or_create(pool, uid);
-
-	if (IS_ERR(account))
-		return PTR_ERR(account);
-	account->has_own_quota = quota;
-	if (quota)
-		account->quota = *quota;
-	tdma_account_free_if_unused(account);
-	wake_up_all(&pool->waiters);
-	return 0;
-}
-
-void tdma_accounts_set_default_quota(struct tdma_pool *pool, u64 quota)
-{
-	lockdep_assert_held(&pool->lock);
-
-	pool->default_quota = quota;
-	wake_up_all(&pool->waiters);
-}
-
-/* The pool has no references left, so only inactive accounts with their own quota remain. */
-void tdma_accounts_destroy(struct tdma_pool *pool)
-{
-	struct tdma_account *account;
-	unsigned long uid;
-
-	xa_for_each(&pool->accounts, uid, account) {
-		WARN_ON(tdma_account_active(account));
-		xa_erase(&pool->accounts, uid);
-		kfree(account);
+		charged += payer == account;
+		users += payer && payer->user == user;
 	}
+	WARN_ON_ONCE(xa_load(&pool->accounts, __kuid_val(account->uid)) != user);
+	WARN_ON_ONCE(account->charged != charged || user->charged != users);
+	WARN_ON_ONCE(user->nr_clients > user->nr_accounts);
+	WARN_ON_ONCE(!account->has_holder && !account->charged);
 }

@@ -16,6 +16,7 @@
 #include "core/granule.h"
 #include "core/low_memory.h"
 #include "core/quarantine.h"
+#include "core/quota_reclaim.h"
 #include "core/reclaim.h"
 #include "core/trace.h"
 #include "core/zeroing.h"
@@ -44,10 +45,21 @@ static int tdma_find_free(const struct tdma_holder *holder, const struct tdma_re
 	return request->count > pool->count[TDMA_GRANULE_FREE] ? -ENOMEM : -ENOSPC;
 }
 
-static int tdma_find_or_reclaim(struct tdma_holder *holder, const struct tdma_request *request,
+static int tdma_find_and_charge(struct tdma_holder *holder, const struct tdma_request *request,
 				u32 *first)
 {
 	int err = tdma_find_free(holder, request, first);
+
+	if (err)
+		return err;
+	return tdma_account_try_charge(holder->account, request->count, request->credit) ?
+	       0 : -EDQUOT;
+}
+
+static int tdma_find_or_reclaim(struct tdma_holder *holder, const struct tdma_request *request,
+				u32 *first)
+{
+	int err = tdma_find_and_charge(holder, request, first);
 
 	if (!err || request->free_only)
 		return err;
@@ -58,8 +70,10 @@ static int tdma_find_or_reclaim(struct tdma_holder *holder, const struct tdma_re
 	 * some idle granules from their holders, so the loop ends.
 	 */
 	do {
-		err = tdma_find_free(holder, request, first);
-	} while (err && err != -EDQUOT && tdma_reclaim(holder->pool, request));
+		err = tdma_find_and_charge(holder, request, first);
+	} while (err && (err == -EDQUOT ?
+			 tdma_quota_reclaim(holder->account, request->count, request->credit) :
+			 tdma_reclaim(holder->pool, request)));
 	return err;
 }
 
@@ -82,7 +96,7 @@ static bool tdma_could_ever_fit(const struct tdma_holder *holder,
 	struct tdma_run run;
 
 	return tdma_request_find_run(holder->pool, request, 0, tdma_first_retired, &run) &&
-	       tdma_bytes(request->count) <= tdma_account_quota(holder->account);
+	       tdma_account_could_ever_hold(holder->account, request->count);
 }
 
 /* Drop the pool's lock, sleep until woken or for at most @ms, and take the lock again. */

@@ -3,7 +3,6 @@
  * Creating and destroying clients. All opens of a device share its inode, so each
  * client gets another from a pseudo filesystem, and with it an address space of its own.
  */
-#include <linux/cred.h>
 #include <linux/mount.h>
 #include <linux/pagemap.h>
 #include <linux/pseudo_fs.h>
@@ -79,7 +78,7 @@ struct tdma_client *tdma_client_create(struct tdma_pool *pool)
 	tdma_holder_init(&client->holder, TDMA_HOLDER_CLIENT, pool, client->inode->i_mapping,
 			 idle_bitmap);
 	mutex_lock(&pool->lock);
-	err = tdma_holder_register(&client->holder, current_euid());
+	err = tdma_holder_register(&client->holder, NULL);
 	mutex_unlock(&pool->lock);
 	if (err)
 		goto destroy_holder;

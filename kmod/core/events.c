@@ -21,12 +21,19 @@ DEFINE_MUTEX(tdma_event_lock);	/* protects the log and tdma_last_sequence */
 static u64 tdma_last_sequence;
 static BLOCKING_NOTIFIER_HEAD(tdma_event_listeners);
 
+static void tdma_event_put_cgroups(struct tdma_event *event)
+{
+	kernfs_put(event->cgroup);
+	kernfs_put(event->exceeded.cgroup);
+}
+
 static void tdma_event_drop(struct tdma_event *event)
 {
 	lockdep_assert_held(&tdma_event_lock);
 
 	list_del(&event->link);
 	put_pid(event->pid);
+	tdma_event_put_cgroups(event);
 	kfree(event);
 }
 
@@ -64,7 +71,10 @@ static void tdma_event_set_holder(struct tdma_event *draft, const struct tdma_ho
 	}
 }
 
-/* Complete @draft and log a copy. If that allocation fails, readers see a gap in the sequence. */
+/*
+ * Complete @draft and log a copy, which takes over its references to cgroups. If that
+ * allocation fails, readers see a gap in the sequence.
+ */
 static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *holder,
 			    struct tdma_event *draft)
 {
@@ -77,6 +87,8 @@ static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *ho
 	if (holder)
 		tdma_event_set_holder(draft, holder);
 	event = kmemdup(draft, sizeof(*draft), GFP_KERNEL | __GFP_NOWARN);
+	if (!event)
+		tdma_event_put_cgroups(draft);
 
 	mutex_lock(&tdma_event_lock);
 	tdma_last_sequence++;
@@ -95,16 +107,20 @@ static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *ho
 void tdma_events_log_failure(struct tdma_holder *holder, const struct tdma_request *request,
 			     int err, ktime_t start)
 {
+	const struct tdma_account *account = holder->account;
 	struct tdma_event draft = {
 		.type = TDMA_EVENT_ALLOC_FAILED,
-		.uid = holder->account->uid,
+		.uid = account->uid,
+		.cgroup = tdma_member_get_cgroup(&account->member),
 		.request = *request,
 		.error = err,
 		.waited_ms = ktime_ms_delta(ktime_get(), start),
-		.charged_bytes = tdma_bytes(holder->account->charged),
-		.quota_bytes = tdma_account_quota(holder->account),
+		.charged_bytes = tdma_bytes(account->user->charged),
+		.quota_bytes = tdma_user_quota(account->user),
 	};
 
+	if (err == -EDQUOT)
+		tdma_account_read_quota(account, request->count, request->credit, &draft.exceeded);
 	tdma_events_log(holder->pool, holder, &draft);
 }
 
@@ -122,6 +138,7 @@ void tdma_events_log_quarantine(struct tdma_pool *pool, struct tdma_run run)
 	struct tdma_event draft = {
 		.type = TDMA_EVENT_QUARANTINE,
 		.uid = first->account->uid,
+		.cgroup = tdma_member_get_cgroup(&first->account->member),
 		.run = run,
 	};
 

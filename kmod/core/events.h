@@ -18,6 +18,7 @@
  * @pool_id: where it happened
  * @stats: the pool's counters at the time
  * @uid: the user that it concerns, or INVALID_UID if everybody may see it
+ * @cgroup: the directory of the cgroup that it concerns, with a reference, or NULL
  * @holder_id: the holder that it concerns, or 0
  * @file: that holder, if it is a file; otherwise zeroes
  * @pid: that holder's creator, or who failed to grow a file; with a reference
@@ -28,6 +29,7 @@
  * @waited_ms: how long it had waited
  * @charged_bytes: the user's usage at the time
  * @quota_bytes: the user's quota at the time
+ * @exceeded: the quota that refused the request, if one did; otherwise zeroes
  */
 struct tdma_event {
 	struct list_head link;
@@ -37,6 +39,7 @@ struct tdma_event {
 	u32 pool_id;
 	struct tdma_pool_stats stats;
 	kuid_t uid;
+	struct kernfs_node *cgroup;
 	u32 holder_id;
 	struct tdma_file_id file;
 	struct pid *pid;
@@ -47,6 +50,7 @@ struct tdma_event {
 	u64 waited_ms;
 	u64 charged_bytes;
 	u64 quota_bytes;
+	struct tdma_quota exceeded;
 };
 
 /* In order of sequence. Readers take the lock, which nests inside pool->lock. */

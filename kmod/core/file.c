@@ -12,9 +12,9 @@
 #include "core/file.h"
 #include "core/granule.h"
 
-/* Make an empty file for @inode. @payer is charged for its granules, whoever grows it. */
-struct tdma_file *tdma_file_create(struct tdma_pool *pool, kuid_t payer, struct inode *inode,
-				   struct tdma_limit *limit, bool anonymous)
+/* Make an empty file for @inode. Its creator pays, or @payer if given, whoever grows it. */
+struct tdma_file *tdma_file_create(struct tdma_pool *pool, const struct tdma_account *payer,
+				   struct inode *inode, struct tdma_limit *limit, bool anonymous)
 {
 	struct tdma_file *file = kzalloc(sizeof(*file), GFP_KERNEL_ACCOUNT);
 	int err;

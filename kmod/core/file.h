@@ -60,8 +60,8 @@ static inline struct tdma_file *tdma_file_of(struct tdma_holder *holder)
 	return container_of(holder, struct tdma_file, holder);
 }
 
-struct tdma_file *tdma_file_create(struct tdma_pool *pool, kuid_t payer, struct inode *inode,
-				   struct tdma_limit *limit, bool anonymous);
+struct tdma_file *tdma_file_create(struct tdma_pool *pool, const struct tdma_account *payer,
+				   struct inode *inode, struct tdma_limit *limit, bool anonymous);
 void tdma_file_destroy(struct tdma_file *file);
 
 /* mmap() holds the file in place with the first. A copy of a VMA that exists uses the second. */

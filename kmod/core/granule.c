@@ -128,7 +128,7 @@ bool tdma_run_owned(const struct tdma_holder *holder, struct tdma_run run)
 	return tdma_run_is(holder->pool, run, TDMA_GRANULE_OWNED, holder);
 }
 
-/* Make a free run pending and charge for it, so that it can be zeroed without the pool's lock. */
+/* Make a free run pending, so that it can be zeroed without the lock. It is already charged. */
 void tdma_run_take(struct tdma_holder *holder, struct tdma_run run)
 {
 	struct tdma_pool *pool = holder->pool;
@@ -139,7 +139,6 @@ void tdma_run_take(struct tdma_holder *holder, struct tdma_run run)
 	tdma_buddy_take(&pool->buddy, run.first, run.count);
 	tdma_buddy_take(&pool->preferred, run.first, run.count);
 	for (slot = run.first; slot < tdma_run_end(run); slot++) {
-		tdma_account_get_charge(holder->account);
 		pool->granules[slot].account = holder->account;
 		tdma_granule_set(pool, slot, TDMA_GRANULE_PENDING, holder);
 	}

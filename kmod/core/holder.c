@@ -59,14 +59,14 @@ struct tdma_file_id tdma_holder_file_id(const struct tdma_holder *holder)
 	};
 }
 
-/* Give the holder an id, and the account of @payer. */
-int tdma_holder_register(struct tdma_holder *holder, kuid_t payer)
+/* Give the holder an id and an account. It is charged as @payer is, or else to the caller. */
+int tdma_holder_register(struct tdma_holder *holder, const struct tdma_account *payer)
 {
 	struct tdma_pool *pool = holder->pool;
 
 	lockdep_assert_held(&pool->lock);
 
-	holder->account = tdma_account_get(pool, payer);
+	holder->account = tdma_account_create(pool, payer);
 	if (IS_ERR(holder->account))
 		return PTR_ERR(holder->account);
 	if (xa_alloc_cyclic(&pool->holders, &holder->id, holder, xa_limit_31b,
@@ -77,7 +77,9 @@ int tdma_holder_register(struct tdma_holder *holder, kuid_t payer)
 	pool->nr_holders++;
 	if (holder->kind == TDMA_HOLDER_FILE) {
 		pool->nr_files++;
-		holder->account->nr_files++;
+	} else {
+		xa_set_mark(&pool->holders, holder->id, TDMA_MARK_CLIENT);
+		holder->account->user->nr_clients++;
 	}
 	return 0;
 }
@@ -92,10 +94,10 @@ void tdma_holder_unregister(struct tdma_holder *holder)
 
 	xa_erase(&pool->holders, holder->id);
 	pool->nr_holders--;
-	if (holder->kind == TDMA_HOLDER_FILE) {
+	if (holder->kind == TDMA_HOLDER_FILE)
 		pool->nr_files--;
-		holder->account->nr_files--;
-	}
+	else
+		holder->account->user->nr_clients--;
 	tdma_account_put(holder->account);
 }
 

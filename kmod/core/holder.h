@@ -9,6 +9,9 @@
 #include "core/account.h"
 #include "core/pool.h"
 
+/* In pool->holders, so that a search for clients need not pass every file. */
+#define TDMA_MARK_CLIENT	XA_MARK_1
+
 enum tdma_holder_kind {
 	TDMA_HOLDER_CLIENT,
 	TDMA_HOLDER_FILE,
@@ -19,7 +22,7 @@ enum tdma_holder_kind {
  * @kind: what it is embedded in
  * @pool: its pool, with a reference
  * @id: its index in pool->holders
- * @account: its creator's, which is charged for what it allocates
+ * @account: its own, which is charged for what it allocates
  * @mapping: its own address space, so that unmapping a granule affects no other holder
  * @idle_bitmap: shared with userspace and indexed by granule->index, or NULL
  * @pid: the process that created it, with a reference
@@ -61,7 +64,7 @@ bool tdma_holder_creator_gone(const struct tdma_holder *holder);
 struct tdma_file_id tdma_holder_file_id(const struct tdma_holder *holder);
 
 /* These need pool->lock. */
-int tdma_holder_register(struct tdma_holder *holder, kuid_t payer);
+int tdma_holder_register(struct tdma_holder *holder, const struct tdma_account *payer);
 void tdma_holder_unregister(struct tdma_holder *holder);
 void tdma_holder_unmap(struct tdma_holder *holder, struct tdma_run run);
 void tdma_holder_assert_valid(const struct tdma_holder *holder);

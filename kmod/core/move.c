@@ -12,6 +12,7 @@
 #include "core/granule.h"
 #include "core/move.h"
 #include "core/quarantine.h"
+#include "core/quota_reclaim.h"
 #include "core/reclaim.h"
 
 /* A file is small if the longest free run is this many times as long. */
@@ -235,8 +236,10 @@ static int tdma_take_place(struct tdma_file *file, u32 count, bool reclaim, stru
 
 	for (attempt = 0; attempt < TDMA_MOVE_ATTEMPTS; attempt++) {
 		mutex_lock(&pool->lock);
-		if (reclaim)
+		if (reclaim) {
 			tdma_quarantine_free_unpinned(pool);
+			tdma_quota_reclaim(file->holder.account, count, file->run.count);
+		}
 		if (!tdma_account_has_room(file->holder.account, count, file->run.count))
 			err = -EDQUOT;
 		else if (!tdma_file_find_place(file, count, reclaim, place))

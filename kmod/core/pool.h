@@ -11,7 +11,7 @@
  *   client      the holder that one open() of /dev/tdmaN creates
  *   file        the holder behind a regular file of tdmafs, or an anonymous one
  *   window      a client's mapping of the whole pool, in which only its own granules work
- *   account     one user's usage and quota in one pool
+ *   account     who pays for a holder: a user and a cgroup, each of which may have a quota
  *   idle        owned, but marked by its holder as one that the kernel may take back
  *   headroom    free granules behind a file that has moved, which other requests take last
  *   dirty       not zeroed since it was last used

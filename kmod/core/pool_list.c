@@ -7,10 +7,10 @@
 #include <linux/nospec.h>
 #include <linux/spinlock.h>
 
-#include "core/account.h"
 #include "core/low_memory.h"
 #include "core/pool_list.h"
 #include "core/quarantine.h"
+#include "core/user.h"
 #include "core/zeroing.h"
 #include "mem/params.h"
 #include "mem/reserve.h"
@@ -113,7 +113,7 @@ static void tdma_pool_destroy(struct tdma_pool *pool)
 	tdma_pool_put(pool);
 	wait_for_completion(&pool->unreferenced);
 	tdma_pool_stop_workers(pool);
-	tdma_accounts_destroy(pool);
+	tdma_users_destroy(pool);
 	tdma_region_release(&pool->region);
 	tdma_pool_free(pool);
 }

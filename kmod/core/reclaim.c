@@ -48,6 +48,13 @@ static u32 tdma_reclaim_run(struct tdma_pool *pool, struct tdma_run run)
 	return one.first;
 }
 
+/* Take one granule from its holder if it is idle, and neither pinned nor exported. */
+bool tdma_reclaim_slot(struct tdma_pool *pool, u32 slot)
+{
+	return tdma_slot_is_idle(pool, slot) && tdma_free_or_reclaimable(pool, slot) &&
+	       tdma_reclaim_run(pool, (struct tdma_run){ slot, 1 }) != slot;
+}
+
 /*
  * Find the lowest run that suits @request and is all free or idle, and revoke its idle
  * granules. Return whether there was one. Some of it may have gone to quarantine.

@@ -6,6 +6,7 @@
 #include "core/request.h"
 
 bool tdma_free_or_reclaimable(const struct tdma_pool *pool, u32 slot);
+bool tdma_reclaim_slot(struct tdma_pool *pool, u32 slot);
 bool tdma_reclaim(struct tdma_pool *pool, const struct tdma_request *request);
 
 #endif /* TDMA_RECLAIM_H */

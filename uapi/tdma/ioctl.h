@@ -26,7 +26,7 @@
  *   ENOMEM      out of memory: fewer bytes are free than were asked for, or the
  *               system cannot spare what a scattered pool has to grow by
  *   ENOSPC      fragmented: enough is free, but no run has that size and alignment
- *   EDQUOT      the opener's quota would be exceeded
+ *   EDQUOT      a quota of the opener's user or cgroup would be exceeded
  *   EBUSY       the range asked for by offset is not wholly free
  *   ETIMEDOUT   the wait for memory ran out
  *   EINTR       a signal ended the wait
@@ -79,6 +79,7 @@ enum {
 	TDMA_NR_EXPORT,
 	TDMA_NR_CREATE_FILE,
 	TDMA_NR_FILE_INFO,
+	TDMA_NR_QUOTA,
 };
 
 #define TDMA_NO_QUOTA		(~0ULL)
@@ -259,7 +260,7 @@ struct tdma_ioc_export {
  *
  * The ioctl is the device's, and fails as TDMA_IOC_ALLOC does. It returns the
  * file's descriptor, open for reading and writing, with close-on-exec set. The file
- * has mode 0600, is charged to the same user as the client, and outlives the client.
+ * has mode 0600, is charged as the client is, and outlives the client.
  */
 struct tdma_ioc_create_file {
 	__u32 size;
@@ -286,5 +287,43 @@ struct tdma_ioc_file_info {
 };
 
 #define TDMA_IOC_FILE_INFO	_IO(TDMA_IOC_TYPE, TDMA_NR_FILE_INFO)
+
+/*
+ * A holder is charged to an ancestor if its own cgroup is more than TDMA_MAX_CGROUP_DEPTH
+ * levels below the root, or is new to a module that knows TDMA_MAX_CGROUPS already.
+ */
+#define TDMA_MAX_CGROUP_DEPTH	32
+#define TDMA_MAX_CGROUPS	16384
+#define TDMA_CGROUP_PATH_SIZE	1024
+
+/**
+ * struct tdma_ioc_quota - Ask which quota limits the client.
+ * @size: sizeof(struct tdma_ioc_quota)
+ * @flags: 0
+ * @length: the size of a request, in any number of bytes
+ * @path: 0, or the address of TDMA_CGROUP_PATH_SIZE bytes for the cgroup's path
+ * @out_quota: the quota, or TDMA_NO_QUOTA
+ * @out_charged: what counts against it
+ * @out_cgroup_id: the st_ino of the cgroup that has it, or 0 if it is the user's
+ *
+ * The answer is the first quota that the request would exceed: that of the client's
+ * cgroup, of each ancestor in turn, or of its user. If it would exceed none, the answer
+ * is the one with the least room. A cgroup's quota counts all pools together.
+ *
+ * The path is as in /proc/self/cgroup, and may have any bytes but NUL. One that is too
+ * long ends in "...". It is empty for a user's quota, and for a cgroup outside the
+ * caller's cgroup namespace.
+ */
+struct tdma_ioc_quota {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 length;
+	__aligned_u64 path;
+	__aligned_u64 out_quota;
+	__aligned_u64 out_charged;
+	__aligned_u64 out_cgroup_id;
+};
+
+#define TDMA_IOC_QUOTA		_IO(TDMA_IOC_TYPE, TDMA_NR_QUOTA)
 
 #endif /* _UAPI_TDMA_IOCTL_H */

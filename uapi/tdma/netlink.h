@@ -14,6 +14,7 @@
  *
  * <client> stands for:  CLIENT, [PID], [NAME]
  * <file> stands for:    DEVICE, INODE, [ANONYMOUS]
+ * <payer> stands for:   UID, [CGROUP_ID, [CGROUP]]
  * <usage> stands for:   TOTAL_BYTES, FREE_BYTES, USED_BYTES, IDLE_BYTES,
  *                       EXPORTED_BYTES, QUARANTINED_BYTES, RETIRED_BYTES,
  *                       LARGEST_FREE_BYTES, FILE_BYTES
@@ -27,15 +28,15 @@
  *   MOUNTS, EXPORTS, [BELOW], [SET_ASIDE]
  *
  * TDMA_CMD_GET_CLIENTS, a dump
- *   POOL, UID, <client>, USED_BYTES, IDLE_BYTES, EXPORTED_BYTES, QUARANTINED_BYTES,
+ *   POOL, <payer>, <client>, USED_BYTES, IDLE_BYTES, EXPORTED_BYTES, QUARANTINED_BYTES,
  *   [OPENER_GONE]
  *
- * TDMA_CMD_GET_FILES, a dump. UID is who pays, and LENGTH is the file's size.
- *   POOL, UID, <client>, <file>, LENGTH, USED_BYTES, IDLE_BYTES, EXPORTED_BYTES,
+ * TDMA_CMD_GET_FILES, a dump. LENGTH is the file's size.
+ *   POOL, <payer>, <client>, <file>, LENGTH, USED_BYTES, IDLE_BYTES, EXPORTED_BYTES,
  *   QUARANTINED_BYTES, [OPENER_GONE], [DELETED]
  *
  * TDMA_CMD_GET_MAP, a dump of extents that cover each pool in order
- *   POOL, OFFSET, LENGTH, STATE, [UID, [<client>, [<file>]]]
+ *   POOL, OFFSET, LENGTH, STATE, [<payer>, [<client>, [<file>]]]
  *
  * TDMA_CMD_GET_USERS, a dump of the users with a client, a file, memory or a quota
  *   POOL, UID, CLIENTS, CHARGED_BYTES, QUOTA_BYTES, [OWN_QUOTA]
@@ -43,13 +44,24 @@
  * TDMA_CMD_SET_QUOTA, for the privileged. Without QUOTA_BYTES, the default applies again.
  *   request: POOL, UID, [QUOTA_BYTES]
  *
+ * TDMA_CMD_GET_CGROUPS, a dump of the cgroups with memory or a quota. Each counts all
+ * pools and its descendants. An unprivileged reader sees only those that it is inside.
+ *   CGROUP_ID, [CGROUP], CHARGED_BYTES, QUOTA_BYTES
+ *
+ * TDMA_CMD_SET_CGROUP_QUOTA, for the privileged. Without QUOTA_BYTES, it has no quota.
+ *   request: CGROUP_FD, [QUOTA_BYTES]
+ *   EBADF not a cgroup2 directory; ENOENT it was removed; ERANGE it is deeper than
+ *   TDMA_MAX_CGROUP_DEPTH; ENOSPC twice TDMA_MAX_CGROUPS are known already
+ *
  * TDMA_CMD_GET_EVENTS, a dump of recent events, or of those after the request's SEQUENCE
  *   POOL, SEQUENCE, TIME_NS, EVENT, [LOST], <usage>, and by EVENT:
- *     ALLOC_FAILED  UID, <client>, [<file>], ERROR, LENGTH, ALIGN, [OFFSET],
- *                   [WAITED_MS], CHARGED_BYTES, QUOTA_BYTES
+ *     ALLOC_FAILED  <payer>, <client>, [<file>], ERROR, LENGTH, ALIGN, [OFFSET],
+ *                   [WAITED_MS], CHARGED_BYTES, QUOTA_BYTES (both the user's), and if a
+ *                   cgroup's quota refused it: QUOTA_CGROUP_ID, [QUOTA_CGROUP],
+ *                   CGROUP_CHARGED_BYTES, CGROUP_QUOTA_BYTES
  *                   For a file, PID and NAME are the process that tried to grow it.
  *     MEMORY_LOW    nothing more
- *     QUARANTINE    UID, [<client>, [<file>]], OFFSET, LENGTH
+ *     QUARANTINE    <payer>, [<client>, [<file>]], OFFSET, LENGTH
  *
  * The next three are for the privileged, and run one at a time. Each works inside the
  * sendmsg() that carries it, and a signal ends it with EINTR. Whether or not it succeeds,
@@ -100,6 +112,8 @@ enum tdma_cmd {
 	TDMA_CMD_RESIZE_POOL,
 	TDMA_CMD_DESTROY_POOL,
 	TDMA_CMD_GET_PROGRESS,
+	TDMA_CMD_GET_CGROUPS,
+	TDMA_CMD_SET_CGROUP_QUOTA,
 };
 
 enum tdma_attr {
@@ -159,6 +173,14 @@ enum tdma_attr {
 	TDMA_A_MOUNTS,			/* u32: the number of tdmafs filesystems over it */
 	TDMA_A_EXPORTS,			/* u32: the number of its dma-bufs */
 	TDMA_A_MESSAGE,			/* string: one line, for a person */
+
+	TDMA_A_CGROUP_FD,		/* s32: the sender's descriptor of a cgroup2 directory */
+	TDMA_A_CGROUP_ID,		/* u64: the cgroup that is charged: its directory's st_ino */
+	TDMA_A_CGROUP,			/* string: its path, as for TDMA_IOC_QUOTA */
+	TDMA_A_QUOTA_CGROUP_ID,		/* u64: the cgroup whose quota refused a request */
+	TDMA_A_QUOTA_CGROUP,		/* string: its path */
+	TDMA_A_CGROUP_CHARGED_BYTES,	/* u64: its usage, in all pools */
+	TDMA_A_CGROUP_QUOTA_BYTES,	/* u64: its quota */
 
 	__TDMA_A_COUNT,
 	TDMA_A_MAX = __TDMA_A_COUNT - 1
