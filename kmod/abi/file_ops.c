@@ -186,6 +186,7 @@ static const struct file_operations tdma_file_fops = {
 	.splice_write = iter_file_splice_write,
 	.fallocate = tdma_file_fallocate,
 	.fsync = noop_fsync,
+	.setlease = generic_setlease,
 	.mmap = tdma_file_mmap,
 	.get_unmapped_area = thp_get_unmapped_area,
 	.unlocked_ioctl = tdma_file_ioctl,
@@ -213,8 +214,9 @@ static const struct address_space_operations tdma_file_aops = {
 };
 
 /* Make a new inode an empty file. Its superblock's ->evict_inode() must call the next function. */
-int tdma_inode_make_regular(struct inode *inode, struct tdma_pool *pool, kuid_t payer,
-			    struct tdma_limit *limit, bool anonymous)
+int tdma_inode_make_regular(struct inode *inode, struct tdma_pool *pool,
+			    const struct tdma_account *payer, struct tdma_limit *limit,
+			    bool anonymous)
 {
 	struct tdma_file *file = tdma_file_create(pool, payer, inode, limit, anonymous);
 

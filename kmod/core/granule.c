@@ -189,7 +189,7 @@ bool tdma_run_owned(const struct tdma_holder *holder, struct tdma_run run)
 	return tdma_run_is(holder->pool, run, TDMA_GRANULE_OWNED, holder);
 }
 
-/* Make an available run pending, so that it can be filled and zeroed without the pool's lock. */
+/* Make a run that is available and charged for pending, to be filled and zeroed without the lock. */
 void tdma_run_take(struct tdma_holder *holder, struct tdma_run run)
 {
 	struct tdma_pool *pool = holder->pool;

@@ -60,25 +60,29 @@ struct tdma_file_id tdma_holder_file_id(const struct tdma_holder *holder)
 	};
 }
 
-/* Give the holder an id, and the account of @payer. */
-int tdma_holder_register(struct tdma_holder *holder, kuid_t payer)
+/* Give the holder an id and an account. It is charged as @payer is, or else to the caller. */
+int tdma_holder_register(struct tdma_holder *holder, const struct tdma_account *payer)
 {
 	struct tdma_pool *pool = holder->pool;
 
 	lockdep_assert_held(&pool->lock);
 
-	holder->account = tdma_account_get(pool, payer);
+	if (pool->dying)
+		return -ENXIO;
+	holder->account = tdma_account_create(pool, payer);
 	if (IS_ERR(holder->account))
 		return PTR_ERR(holder->account);
 	if (xa_alloc_cyclic(&pool->holders, &holder->id, holder, xa_limit_31b,
-			    &pool->next_holder_id, GFP_KERNEL) < 0) {
+			    &pool->next_holder_id, TDMA_LOCKED_GFP) < 0) {
 		tdma_account_put(holder->account);
 		return -ENOMEM;
 	}
 	pool->nr_holders++;
 	if (holder->kind == TDMA_HOLDER_FILE) {
 		pool->nr_files++;
-		holder->account->nr_files++;
+	} else {
+		xa_set_mark(&pool->holders, holder->id, TDMA_MARK_CLIENT);
+		holder->account->user->nr_clients++;
 	}
 	return 0;
 }
@@ -93,10 +97,10 @@ void tdma_holder_unregister(struct tdma_holder *holder)
 
 	xa_erase(&pool->holders, holder->id);
 	pool->nr_holders--;
-	if (holder->kind == TDMA_HOLDER_FILE) {
+	if (holder->kind == TDMA_HOLDER_FILE)
 		pool->nr_files--;
-		holder->account->nr_files--;
-	}
+	else
+		holder->account->user->nr_clients--;
 	tdma_account_put(holder->account);
 }
 
@@ -147,7 +151,7 @@ void tdma_holders_count_idle(struct tdma_pool *pool)
 	u32 idle = 0, done = 0;
 	unsigned long id;
 
-	xa_for_each(&pool->holders, id, holder) {
+	xa_for_each_marked(&pool->holders, id, holder, TDMA_MARK_CLIENT) {
 		idle += tdma_holder_count_idle(holder);
 		tdma_pool_breathe(pool, ++done, batch);
 	}
