@@ -3,7 +3,6 @@
 #include <linux/bitmap.h>
 #include <linux/delay.h>
 #include <linux/slab.h>
-#include <linux/vmstat.h>
 
 #include "core/pool.h"
 #include "mem/reserve.h"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How much memory a NUMA node can do without. Pools never take from ZONE_MOVABLE or CMA. */
 #include <linux/sizes.h>
-#include <linux/vmstat.h>
 
 #include "mem/region.h"
 #include "mem/spare.h"
