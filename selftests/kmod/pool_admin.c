@@ -118,10 +118,9 @@ TEST_F(admin, only_the_initial_namespace_s_administrator_may)
 	ASSERT_EQ(0, create_pool(self->layout, 4 * MIB, 0));
 	for (int in_namespace = 0; in_namespace <= 1; in_namespace++) {
 		IN_CHILD(child) {
-			if (in_namespace)
-				ASSERT_EQ(0, unshare(CLONE_NEWUSER | CLONE_NEWNET));
-			else
+			if (!in_namespace)
 				become_user(ALICE);
+			ASSERT_EQ(0, in_namespace ? unshare(CLONE_NEWUSER | CLONE_NEWNET) : 0);
 			EXPECT_EQ(-EPERM, create_pool(self->layout, GRANULE, 0));
 			EXPECT_EQ(-EPERM, resize_pool(0, GRANULE));
 			EXPECT_EQ(-EPERM, destroy_pool(0));
