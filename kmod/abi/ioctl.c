@@ -189,6 +189,7 @@ static int tdma_ioctl_quota(struct tdma_call *call)
 
 	mutex_lock(&holder->pool->lock);
 	tdma_account_read_quota(holder->account, tdma_granules_for(arg->length), 0, &quota);
+	arg->out_smallest = tdma_account_smallest_quota(holder->account);
 	mutex_unlock(&holder->pool->lock);
 
 	arg->out_quota = quota.bytes;
@@ -209,7 +210,7 @@ static const struct tdma_ioctl_op tdma_ioctl_ops[] = {
 	[TDMA_NR_EXPORT] = TDMA_IOCTL(export, length, TDMA_IOC_EXPORT_READ_ONLY),
 	[TDMA_NR_CREATE_FILE] = TDMA_IOCTL(create_file, pad,
 					   TDMA_IOC_ALLOC_TRY | TDMA_IOC_ALLOC_QUIET),
-	[TDMA_NR_QUOTA] = TDMA_IOCTL(quota, out_cgroup_id, 0),
+	[TDMA_NR_QUOTA] = TDMA_IOCTL(quota, out_smallest, 0),
 };
 
 long tdma_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

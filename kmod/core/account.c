@@ -110,13 +110,17 @@ bool tdma_account_has_room(const struct tdma_account *account, u64 count, u32 cr
 	       tdma_member_has_room(&account->member, count, credit);
 }
 
+u64 tdma_account_smallest_quota(const struct tdma_account *account)
+{
+	u64 user = tdma_user_quota(account->user);
+
+	return min(user, tdma_member_smallest_quota(&account->member));
+}
+
 /* Whether @count granules would fit every quota if nothing else were charged. */
 bool tdma_account_could_ever_hold(const struct tdma_account *account, u64 count)
 {
-	struct tdma_quota smallest = {
-		.bytes = min(tdma_user_quota(account->user),
-			     tdma_member_smallest_quota(&account->member)),
-	};
+	struct tdma_quota smallest = { .bytes = tdma_account_smallest_quota(account) };
 
 	return !tdma_quota_exceeded(&smallest, count, 0);
 }

@@ -36,6 +36,7 @@ bool tdma_account_try_charge(struct tdma_account *account, u32 count, u32 credit
 void tdma_account_put_charge(struct tdma_account *account);
 
 bool tdma_account_has_room(const struct tdma_account *account, u64 count, u32 credit);
+u64 tdma_account_smallest_quota(const struct tdma_account *account);
 bool tdma_account_could_ever_hold(const struct tdma_account *account, u64 count);
 bool tdma_account_read_quota(const struct tdma_account *account, u64 count, u32 credit,
 			     struct tdma_quota *quota);

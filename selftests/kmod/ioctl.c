@@ -15,11 +15,13 @@ struct call {
 		struct tdma_ioc_free free;
 		struct tdma_ioc_phys phys;
 		struct tdma_ioc_export export;
+		struct tdma_ioc_quota quota;
 	};
 };
 
 static const struct call calls[] = {
 	{ TDMA_IOC_INFO, .info = { sizeof(struct tdma_ioc_info) } },
+	{ TDMA_IOC_QUOTA, .quota = { sizeof(struct tdma_ioc_quota) } },
 	{ TDMA_IOC_ALLOC, .alloc = { sizeof(struct tdma_ioc_alloc), .length = GRANULE } },
 	{ TDMA_IOC_PHYS, .phys = { sizeof(struct tdma_ioc_phys) } },
 	{ TDMA_IOC_EXPORT, .export = { sizeof(struct tdma_ioc_export), .length = GRANULE } },

@@ -34,6 +34,7 @@ struct call_args {
 struct trial {
 	int64_t (*step)(struct call_args *args);
 	void (*undo)(struct call_args *args, int64_t result);
+	void (*before)(struct call_args *args);	/* runs before each try */
 	int other_errno;	/* besides ENOMEM and EFAULT */
 	bool only_in_module;	/* fail only within NEAR_FRAMES of a module's code */
 };
@@ -111,6 +112,8 @@ static void fail_each(struct __test_metadata *_metadata, struct trial trial,
 
 	set_up_injection(trial.only_in_module);
 	do {
+		if (trial.before)
+			trial.before(&args);
 		reached = run_failing(&trial, &args, ++nth, &result);
 		ASSERT_TRUE(result >= 0 || (reached && (result == -ENOMEM || result == -EFAULT ||
 							result == -trial.other_errno)))
@@ -463,6 +466,8 @@ TEST_F_TIMEOUT(pool, netlink, 300)
 	}
 	FAIL_EACH(args, set_and_clear_quota, .other_errno = ENFILE);
 }
+
+#include "fail_nth_cgroups.h"
 
 /* Load from memory: reading the file would inject failures into the filesystem's module. */
 static int64_t load_image(struct call_args *args)

@@ -30,8 +30,10 @@ static void start_worker(unsigned int index)
 	for (int g = 0; g < GRANULES; g++)
 		worker->holdings[g] = (struct holding){ .owner = NOBODY, .last_owner = NOBODY };
 	worker->generation++;
+	make_worker_cgroup(index);
 	fflush(stdout);
 	IN_CHILD(pid) {
+		enter_cgroup(own_cgroup_of(index));
 		setpgid(0, 0);
 		close_range(3, ~0U, 0);
 		run_worker(index);
@@ -163,6 +165,7 @@ int main(int argc, char **argv)
 	for (unsigned int i = 0; i < model->nr_workers; i++)
 		kill_worker(i);
 	set_pool_file("quota_bytes", "max");
+	good &= remove_cgroup("");
 
 	ksft_test_result(good && !model->failed, "the_module_does_what_the_model_says\n");
 	ksft_test_result(EVENTUALLY(small_pool_is_free()), "the_pool_is_whole_afterwards\n");

@@ -305,6 +305,7 @@ struct tdma_ioc_file_info {
  * @out_quota: the quota, or TDMA_NO_QUOTA
  * @out_charged: what counts against it
  * @out_cgroup_id: the st_ino of the cgroup that has it, or 0 if it is the user's
+ * @out_smallest: the smallest of all the client's quotas, which no request can exceed
  *
  * The answer is the first quota that the request would exceed: that of the client's
  * cgroup, of each ancestor in turn, or of its user. If it would exceed none, the answer
@@ -322,6 +323,7 @@ struct tdma_ioc_quota {
 	__aligned_u64 out_quota;
 	__aligned_u64 out_charged;
 	__aligned_u64 out_cgroup_id;
+	__aligned_u64 out_smallest;
 };
 
 #define TDMA_IOC_QUOTA		_IO(TDMA_IOC_TYPE, TDMA_NR_QUOTA)

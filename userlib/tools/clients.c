@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cgroup.h"
 #include "clients.h"
 #include "escape.h"
 #include "locate.h"
@@ -62,6 +63,7 @@ static void show_holder(const struct record *holder)
 		printf("%s%s", has(holder, NAME) ? printable(holder->name).text : "-",
 		       has(holder, OPENER_GONE) ? " (gone)" : "");
 	}
+	show_paying_cgroup(", ", holder);
 	putchar('\n');
 }
 

@@ -37,6 +37,8 @@ static const struct command commands[] = {
 	{ "quota", run_quota, 3, "set USER SIZE", "limit a user; SIZE is as in 512M, 2G or max" },
 	{ "quota", run_quota, 3, "clear USER", "put a user back on the default quota" },
 	{ "quota", run_quota, 3, "default SIZE", "limit each user who has no quota of their own" },
+	{ "quota", run_quota, 3, "cgroup", "each cgroup's usage and quota" },
+	{ "quota", run_quota, 3, "cgroup DIR SIZE", "limit a cgroup, over all pools together" },
 	{ "metrics", run_metrics, 0, "[POOL]", "metrics in Prometheus's text format" },
 	{ "check", run_check, 0, "[POOL]", "diagnose this machine's set-up, and print fixes" },
 	{ "help", run_help, 1, "", "this text" },

@@ -63,6 +63,28 @@ void print_escaped(const char *text)
 		fwrite(escaped, 1, escape_character(escaped, &text), stdout);
 }
 
+void escape_into(char *out, const char *text)
+{
+	while (*text)
+		out += escape_character(out, &text);
+	*out = 0;
+}
+
+/* Quotes and backslashes become \xNN too, so even a shell without $'...' runs none of it. */
+void print_shell_word(const char *text)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@:+,";
+
+	if (*text && !text[strspn(text, plain)]) {
+		fputs(text, stdout);
+		return;
+	}
+	fputs("$'", stdout);
+	for (; *text; text++)
+		printf(strchr(plain, *text) ? "%c" : "\\x%02x", (unsigned char)*text);
+	putchar('\'');
+}
+
 void print_json_string(const char *text)
 {
 	putchar('"');

@@ -18,6 +18,12 @@ struct strbuf printable(const char *text);
 /* Print all of @text, however long, escaped in the same way. */
 void print_escaped(const char *text);
 
+/* The same into @out, which must have four bytes for each of @text's, and one more. */
+void escape_into(char *out, const char *text);
+
+/* Print @text as one word that a shell takes literally, in printable ASCII. */
+void print_shell_word(const char *text);
+
 /* Print a quoted JSON string. It is pure ASCII, as JSON may end up on a terminal. */
 void print_json_string(const char *text);
 

@@ -6,6 +6,7 @@
 
 #include <tdma/ioctl.h>
 
+#include "cgroup.h"
 #include "events.h"
 #include "locate.h"
 #include "netlink.h"
@@ -32,6 +33,22 @@ static void show_shortage(const struct record *event)
 		printf(", %s quarantined", human_size(get(event, QUARANTINED_BYTES)).text);
 }
 
+static void show_quota(const struct record *failure)
+{
+	uint64_t held = get(failure, CHARGED_BYTES), quota = get(failure, QUOTA_BYTES);
+
+	printf("over quota: ");
+	if (has(failure, QUOTA_CGROUP_ID)) {
+		held = get(failure, CGROUP_CHARGED_BYTES);
+		quota = get(failure, CGROUP_QUOTA_BYTES);
+		printf("cgroup ");
+		show_cgroup(failure->quota_cgroup, get(failure, QUOTA_CGROUP_ID));
+	} else {
+		printf("the user");
+	}
+	printf(" held %s, and may hold %s", human_size(held).text, human_quota(quota).text);
+}
+
 void show_cause(const struct record *failure)
 {
 	switch (get(failure, ERROR)) {
@@ -45,9 +62,7 @@ void show_cause(const struct record *failure)
 		       human_size(get(failure, LARGEST_FREE_BYTES)).text);
 		break;
 	case EDQUOT:
-		printf("over quota: the user held %s, and may hold %s",
-		       human_size(get(failure, CHARGED_BYTES)).text,
-		       human_size(get(failure, QUOTA_BYTES)).text);
+		show_quota(failure);
 		break;
 	case EBUSY:
 		if (has(failure, INODE))
@@ -62,7 +77,10 @@ void show_cause(const struct record *failure)
 
 static void show_request(const struct record *failure)
 {
-	printf("%s ", describe_process(failure).text);
+	fputs(describe_process(failure).text, stdout);
+	if (!has(failure, INODE))
+		show_paying_cgroup(" in ", failure);
+	putchar(' ');
 	print_in(RED, "was refused %s", human_size(get(failure, LENGTH)).text);
 	if (get(failure, ALIGN) > TDMA_GRANULE_SIZE)
 		printf(" aligned to %s", human_size(get(failure, ALIGN)).text);
@@ -73,6 +91,7 @@ static void show_request(const struct record *failure)
 	if (has(failure, INODE)) {
 		printf(" for the ");
 		show_file(failure);
+		show_paying_cgroup(" of ", failure);
 	}
 }
 
@@ -130,6 +149,7 @@ static uint64_t report_events_after(uint64_t sequence)
 	}
 	flush_output();
 	free_located(&events);
+	forget_cgroups();
 	return sequence;
 }
 

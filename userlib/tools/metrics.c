@@ -57,17 +57,36 @@ static const struct metric program_metrics[] = {
 	{}
 };
 
+static const struct metric cgroup_metrics[] = {
+	{ TDMA_A_CHARGED_BYTES, "cgroup_charged_bytes",
+	  "Memory charged to the cgroup and its descendants, in all pools." },
+	{ TDMA_A_QUOTA_BYTES, "cgroup_quota_bytes", "The cgroup's quota, if there is one." },
+	{}
+};
+
+static const struct metric cgroup_file_metrics[] = {
+	{ TDMA_A_USED_BYTES, "cgroup_file_bytes", "Memory of the files that a cgroup pays for." },
+	{}
+};
+
+static const struct metric cgroup_program_metrics[] = {
+	{ TDMA_A_USED_BYTES, "cgroup_program_used_bytes", "Memory that a cgroup's program owns." },
+	{ TDMA_A_IDLE_BYTES, "cgroup_program_idle_bytes", "The part that the kernel may reclaim." },
+	{}
+};
+
 static void write_label(const char *name, const char *value, bool first)
 {
-	struct strbuf shown = printable(value);
+	char shown[4 * TDMA_CGROUP_PATH_SIZE];	/* no label is longer than a cgroup's path */
 
+	escape_into(shown, value);
 	if (options.format == FORMAT_JSON) {
 		printf("%s\"%s\":", first ? "" : ",", name);
-		print_json_string(shown.text);
+		print_json_string(shown);
 		return;
 	}
 	printf("%s%s=\"", first ? "" : ",", name);
-	for (const char *at = shown.text; *at; at++) {
+	for (const char *at = shown; *at; at++) {
 		if (*at == '"' || *at == '\\')
 			putchar('\\');
 		putchar(*at);
@@ -78,13 +97,19 @@ static void write_label(const char *name, const char *value, bool first)
 static void write_labels(const struct record *record)
 {
 	putchar('{');
-	write_label("pool", strfmt("%" PRIu64, get(record, POOL)).text, true);
+	if (has(record, POOL))
+		write_label("pool", strfmt("%" PRIu64, get(record, POOL)).text, true);
 	if (has(record, UID)) {
 		write_label("uid", strfmt("%" PRIu64, get(record, UID)).text, false);
 		write_label("user", user_name(get(record, UID)), false);
 	}
 	if (has(record, CLIENT) && !has(record, INODE))
 		write_label("name", record->name, false);
+	/* The id keeps two series apart where a path is cut or hidden. */
+	if (has(record, CGROUP_ID)) {
+		write_label("cgroup", record->cgroup ?: "", !has(record, POOL));
+		write_label("cgroup_id", strfmt("%" PRIu64, get(record, CGROUP_ID)).text, false);
+	}
 	putchar('}');
 }
 
@@ -126,16 +151,17 @@ static int compare_labels(const void *a, const void *b)
 		return get(x, POOL) < get(y, POOL) ? -1 : 1;
 	if (get(x, UID) != get(y, UID))
 		return get(x, UID) < get(y, UID) ? -1 : 1;
+	if (get(x, CGROUP_ID) != get(y, CGROUP_ID))
+		return get(x, CGROUP_ID) < get(y, CGROUP_ID) ? -1 : 1;
 	return has(x, INODE) ? 0 : strcmp(x->name, y->name);
 }
 
 /*
- * Sum files by pool and user, and clients also by process name: a series for each
- * path or pid would be too many.
+ * Sum files by pool, user and cgroup, and clients also by process name: a series for
+ * each path or pid would be too many.
  */
-static struct records dump_sums(enum tdma_cmd command)
+static struct records sum_by_labels(struct records holders)
 {
-	struct records holders = dump(command);
 	struct record *sum = holders.at;
 
 	if (!holders.count)
@@ -153,25 +179,40 @@ static struct records dump_sums(enum tdma_cmd command)
 	return holders;
 }
 
+/* Write sums of @holders twice: for each cgroup, and then over all of them. Frees @holders. */
+static void write_sums(const struct metric *by_cgroup, const struct metric *overall,
+		       struct records holders)
+{
+	holders = sum_by_labels(holders);
+	write_metrics(by_cgroup, &holders);
+	for_each_record(holder, &holders) {
+		has(holder, CGROUP_ID) = false;
+		get(holder, CGROUP_ID) = 0;
+	}
+	holders = sum_by_labels(holders);
+	write_metrics(overall, &holders);
+	free(holders.at);
+}
+
 int run_metrics(char **args)
 {
 	/* Fetch everything before printing, so that a failure leaves no partial output. */
 	struct records pools = dump(TDMA_CMD_GET_POOLS), users = dump(TDMA_CMD_GET_USERS);
-	struct records programs = dump_sums(TDMA_CMD_GET_CLIENTS);
-	struct records files = dump_sums(TDMA_CMD_GET_FILES);
+	struct records clients = dump(TDMA_CMD_GET_CLIENTS), files = dump(TDMA_CMD_GET_FILES);
+	struct records cgroups = dump_every_pool(TDMA_CMD_GET_CGROUPS);
 
 	use_utf8_locale();
 	if (options.format == FORMAT_JSON)
 		putchar('[');
 	write_metrics(pool_metrics, &pools);
 	write_metrics(user_metrics, &users);
-	write_metrics(file_metrics, &files);
-	write_metrics(program_metrics, &programs);
+	write_metrics(cgroup_metrics, &cgroups);
+	write_sums(cgroup_file_metrics, file_metrics, files);
+	write_sums(cgroup_program_metrics, program_metrics, clients);
 	if (options.format == FORMAT_JSON)
 		puts("]");
 	free(pools.at);
 	free(users.at);
-	free(programs.at);
-	free(files.at);
+	free(cgroups.at);
 	return EXIT_SUCCESS;
 }

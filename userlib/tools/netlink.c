@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Talking to the module, through libnl. */
 #include <errno.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
+#include <tdma/ioctl.h>
 
 #include "error.h"
 #include "netlink.h"
@@ -17,6 +19,7 @@
 
 static struct nl_sock *requests, *listener;
 static int family;
+static void *cgroup_paths;
 static int kernel_error;
 static char kernel_message[512];
 
@@ -68,6 +71,28 @@ void require_module(void)
 		fail("the tdma module is not loaded; 'tdmactl check' says what to do");
 }
 
+static int compare_paths(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+/* Many records have the same cgroup, so they share one copy of its path. */
+static const char *intern_path(const struct nlattr *attr)
+{
+	char *path = alloc_or_fail(strndup(nla_data(attr), TDMA_CGROUP_PATH_SIZE - 1));
+	char **known = alloc_or_fail(tsearch(path, &cgroup_paths, compare_paths));
+
+	if (*known != path)
+		free(path);
+	return *known;
+}
+
+void forget_cgroups(void)
+{
+	tdestroy(cgroup_paths, free);
+	cgroup_paths = NULL;
+}
+
 static void read_attribute(struct record *record, const struct nlattr *attr)
 {
 	int type = nla_type(attr);
@@ -77,6 +102,10 @@ static void read_attribute(struct record *record, const struct nlattr *attr)
 	record->present[type] = true;
 	if (type == TDMA_A_NAME)
 		nla_strlcpy(record->name, attr, sizeof(record->name));
+	else if (type == TDMA_A_CGROUP)
+		record->cgroup = intern_path(attr);
+	else if (type == TDMA_A_QUOTA_CGROUP)
+		record->quota_cgroup = intern_path(attr);
 	else if (type == TDMA_A_MESSAGE)
 		nla_strlcpy(kernel_message, attr, sizeof(kernel_message));
 	else if (nla_len(attr) == sizeof(uint64_t))
@@ -122,6 +151,7 @@ static struct nl_msg *new_request(enum tdma_cmd command, int flags)
 /* Appends the answers to @replies. Returns 0 or the kernel's negative errno. */
 static int send_and_free(struct nl_msg *request, struct records *replies)
 {
+	bool names_cgroup = genlmsg_hdr(nlmsg_hdr(request))->cmd == TDMA_CMD_SET_CGROUP_QUOTA;
 	int result;
 
 	kernel_error = 0;
@@ -129,7 +159,7 @@ static int send_and_free(struct nl_msg *request, struct records *replies)
 	nl_or_fail(nl_send_auto(requests, request));
 	nlmsg_free(request);
 	result = nl_recvmsgs_default(requests);
-	if (kernel_error == -ENOENT)
+	if (kernel_error == -ENOENT && !names_cgroup)
 		fail("the tdma module was unloaded");
 	if (!kernel_error)
 		nl_or_fail(result);
@@ -221,6 +251,16 @@ int set_quota(uint32_t pool, uint32_t uid, const uint64_t *bytes)
 	nl_or_fail(nla_put_u32(request, TDMA_A_UID, uid));
 	if (bytes)
 		nl_or_fail(nla_put_u64(request, TDMA_A_QUOTA_BYTES, *bytes));
+	return send_and_free(request, &none);
+}
+
+int set_cgroup_quota(int cgroup_fd, uint64_t bytes)
+{
+	struct nl_msg *request = new_request(TDMA_CMD_SET_CGROUP_QUOTA, 0);
+	struct records none = {};
+
+	nl_or_fail(nla_put_s32(request, TDMA_A_CGROUP_FD, cgroup_fd));
+	nl_or_fail(nla_put_u64(request, TDMA_A_QUOTA_BYTES, bytes));
 	return send_and_free(request, &none);
 }
 

@@ -32,6 +32,12 @@ int change_pool(enum tdma_cmd command, const struct record *request, struct reco
 /* A NULL @bytes puts the user back on the default. Returns 0 or the kernel's negative errno. */
 int set_quota(uint32_t pool, uint32_t uid, const uint64_t *bytes);
 
+/* @cgroup_fd is its directory, and TDMA_NO_QUOTA lifts it. Returns as set_quota() does. */
+int set_cgroup_quota(int cgroup_fd, uint64_t bytes);
+
+/* Free the cgroups' paths of all records so far. A command that runs for ever must. */
+void forget_cgroups(void);
+
 /* Subscribe once. Each wait then returns when there may be new events to dump. */
 void listen_for_events(void);
 void wait_for_events(void);

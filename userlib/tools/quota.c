@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* tdmactl quota: list and set the users' quotas. */
+/* tdmactl quota: list and set the quotas of users and of cgroups. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include <tdma/ioctl.h>
+
+#include "cgroup.h"
 #include "device.h"
 #include "error.h"
 #include "escape.h"
@@ -19,6 +24,7 @@
 #include "user.h"
 
 #define ROW	"%-6s %-12s %7s %9s %9s%s"
+#define CGROUP_ROW	"%9s %9s  %s"
 
 /* A NULL @uid sets the default quota. A NULL @bytes puts that user back on the default. */
 static int change_quota(const uint64_t *uid, const uint64_t *bytes)
@@ -37,6 +43,77 @@ static int change_quota(const uint64_t *uid, const uint64_t *bytes)
 	}
 	free(pools.at);
 	return EXIT_SUCCESS;
+}
+
+static int change_cgroup_quota(const char *directory, uint64_t bytes)
+{
+	int fd, err;
+
+	if (options.pool != ALL_POOLS)
+		usage_error("a cgroup's quota counts all pools together, so it takes no --pool");
+	fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	err = fd < 0 ? -errno : set_cgroup_quota(fd, bytes);
+	if (err)
+		fail("cannot set the quota of '%s': %s", printable(directory).text,
+		     cgroup_error(err));
+	close(fd);
+	return EXIT_SUCCESS;
+}
+
+static int compare_cgroups(const void *a, const void *b)
+{
+	const struct record *x = a, *y = b;
+
+	return strcmp(x->cgroup ?: "", y->cgroup ?: "");
+}
+
+static struct records dump_cgroups(void)
+{
+	struct records cgroups = dump_every_pool(TDMA_CMD_GET_CGROUPS);
+
+	if (cgroups.count)
+		qsort(cgroups.at, cgroups.count, sizeof(*cgroups.at), compare_cgroups);
+	return cgroups;
+}
+
+static void show_cgroups(const struct records *cgroups)
+{
+	print_in(BOLD, CGROUP_ROW, "HELD", "QUOTA", "CGROUP, in all pools");
+	putchar('\n');
+	for_each_record(cgroup, cgroups) {
+		printf(CGROUP_ROW, human_size(get(cgroup, CHARGED_BYTES)).text,
+		       human_quota(get(cgroup, QUOTA_BYTES)).text, "");
+		show_cgroup(cgroup->cgroup, get(cgroup, CGROUP_ID));
+		putchar('\n');
+	}
+}
+
+static int list_cgroups(void)
+{
+	struct records cgroups = dump_cgroups();
+
+	if (options.format == FORMAT_HUMAN)
+		show_cgroups(&cgroups);
+	else
+		serialize_document(&cgroups, cgroup_fields);
+	free(cgroups.at);
+	return EXIT_SUCCESS;
+}
+
+static void show_cgroups_with_quotas(void)
+{
+	struct records cgroups = dump_cgroups();
+	size_t kept = 0;
+
+	for_each_record(cgroup, &cgroups)
+		if (get(cgroup, QUOTA_BYTES) != TDMA_NO_QUOTA)
+			cgroups.at[kept++] = *cgroup;
+	cgroups.count = kept;
+	if (kept) {
+		putchar('\n');
+		show_cgroups(&cgroups);
+	}
+	free(cgroups.at);
 }
 
 /* A record with no uid stands for the pool's default. */
@@ -67,6 +144,7 @@ static void show_quotas(const struct records *users)
 				show_quota(user);
 	}
 	free(pools.at);
+	show_cgroups_with_quotas();
 }
 
 static int list_quotas(void)
@@ -99,6 +177,12 @@ int run_quota(char **args)
 		accept_or_exit(parse_quota(args[1], &bytes));
 		return change_quota(NULL, &bytes);
 	}
-	usage_error("cannot parse 'quota %s ...'; use set USER SIZE, clear USER or default SIZE",
+	if (!strcmp(args[0], "cgroup") && !args[1])
+		return list_cgroups();
+	if (!strcmp(args[0], "cgroup") && args[2]) {
+		accept_or_exit(parse_quota(args[2], &bytes));
+		return change_cgroup_quota(args[1], bytes);
+	}
+	usage_error("cannot parse 'quota %s ...'; use set USER SIZE, clear USER, default SIZE or cgroup DIR SIZE",
 		    printable(args[0]).text);
 }

@@ -21,6 +21,7 @@ struct record {
 	bool present[TDMA_A_MAX + 1];
 	uint64_t value[TDMA_A_MAX + 1];
 	char name[64];
+	const char *cgroup, *quota_cgroup;	/* or NULL; valid until forget_cgroups() */
 
 	/* What locate.c has found out about a file. @processes is known only if @searched. */
 	char *path;

@@ -32,7 +32,8 @@ const int pool_fields[] = {
 const int holder_fields[] = {
 	TDMA_A_POOL, TDMA_A_CLIENT, TDMA_A_PID, TDMA_A_NAME, TDMA_A_UID, TDMA_A_USED_BYTES,
 	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, TDMA_A_OPENER_GONE,
-	FIELD_KIND, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, TDMA_A_LENGTH, FIELD_OPEN_IN, 0
+	FIELD_KIND, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, TDMA_A_LENGTH, FIELD_OPEN_IN,
+	TDMA_A_CGROUP, TDMA_A_CGROUP_ID, 0
 };
 
 const int extent_columns[] = {
@@ -42,12 +43,17 @@ const int extent_columns[] = {
 
 const int extent_fields[] = {
 	TDMA_A_POOL, TDMA_A_OFFSET, TDMA_A_LENGTH, TDMA_A_STATE, TDMA_A_CLIENT, TDMA_A_PID,
-	TDMA_A_NAME, TDMA_A_UID, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, 0
+	TDMA_A_NAME, TDMA_A_UID, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, TDMA_A_CGROUP,
+	TDMA_A_CGROUP_ID, 0
 };
 
 const int user_fields[] = {
 	TDMA_A_POOL, TDMA_A_UID, TDMA_A_CLIENTS, TDMA_A_CHARGED_BYTES, TDMA_A_QUOTA_BYTES,
 	TDMA_A_OWN_QUOTA, 0
+};
+
+const int cgroup_fields[] = {
+	TDMA_A_CGROUP, TDMA_A_CGROUP_ID, TDMA_A_CHARGED_BYTES, TDMA_A_QUOTA_BYTES, 0
 };
 
 const int event_fields[] = {
@@ -56,7 +62,9 @@ const int event_fields[] = {
 	TDMA_A_WAITED_MS, TDMA_A_CHARGED_BYTES, TDMA_A_QUOTA_BYTES, TDMA_A_TOTAL_BYTES,
 	TDMA_A_FREE_BYTES, TDMA_A_USED_BYTES, TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES,
 	TDMA_A_QUARANTINED_BYTES, TDMA_A_RETIRED_BYTES, TDMA_A_LARGEST_FREE_BYTES, TDMA_A_LOST,
-	TDMA_A_FILE_BYTES, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, 0
+	TDMA_A_FILE_BYTES, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, TDMA_A_CGROUP,
+	TDMA_A_CGROUP_ID, TDMA_A_QUOTA_CGROUP, TDMA_A_QUOTA_CGROUP_ID,
+	TDMA_A_CGROUP_CHARGED_BYTES, TDMA_A_CGROUP_QUOTA_BYTES, 0
 };
 
 static const char * const keys[FIELDS] = {
@@ -101,6 +109,12 @@ static const char * const keys[FIELDS] = {
 	[TDMA_A_FILE_BYTES] = "file_bytes",
 	[TDMA_A_DEVICE] = "device",
 	[TDMA_A_INODE] = "inode",
+	[TDMA_A_CGROUP] = "cgroup",
+	[TDMA_A_CGROUP_ID] = "cgroup_id",
+	[TDMA_A_QUOTA_CGROUP] = "quota_cgroup",
+	[TDMA_A_QUOTA_CGROUP_ID] = "quota_cgroup_id",
+	[TDMA_A_CGROUP_CHARGED_BYTES] = "cgroup_charged_bytes",
+	[TDMA_A_CGROUP_QUOTA_BYTES] = "cgroup_quota_bytes",
 	[FIELD_KIND] = "kind",
 	[FIELD_PATH] = "path",
 	[FIELD_OPEN_IN] = "open_in",
@@ -164,6 +178,10 @@ static void serialize_attribute(const struct record *record, enum tdma_attr attr
 		serialize_text(NULL);
 	else if (attr == TDMA_A_NAME)
 		serialize_text(record->name);
+	else if (attr == TDMA_A_CGROUP)
+		serialize_text(record->cgroup);
+	else if (attr == TDMA_A_QUOTA_CGROUP)
+		serialize_text(record->quota_cgroup);
 	else if (attr == TDMA_A_LAYOUT)
 		serialize_text(layout_name(value));
 	else if (attr == TDMA_A_STATE || attr == TDMA_A_EVENT || attr == TDMA_A_ERROR)

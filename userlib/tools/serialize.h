@@ -7,7 +7,7 @@
 
 /* The fields of each kind of record, in output order, ending in 0. Add new ones at the end. */
 extern const int pool_fields[], holder_fields[], extent_fields[], extent_columns[], user_fields[],
-		 event_fields[];
+		 cgroup_fields[], event_fields[];
 
 /* In JSON these print an object and an array, with no newline after either. */
 void serialize_record(const struct record *record, const int *fields);

@@ -33,12 +33,17 @@ _tdmactl() {
 	:apply)
 		[[ $current == -* ]] || { mapfile -t COMPREPLY < <(compgen -f -- "$current"); return; }
 		;;
-	:quota) choices='set clear default' ;;
+	:quota) choices='set clear default cgroup' ;;
+	':quota cgroup')
+		compopt -o filenames 2>/dev/null
+		mapfile -t COMPREPLY < <(compgen -d -- "${current:-/sys/fs/cgroup/}")
+		return
+		;;
 	':quota set' | ':quota clear')
 		mapfile -t COMPREPLY < <(compgen -u -- "$current")
 		return
 		;;
-	':quota default' | ':quota set '*) choices=max ;;
+	':quota default' | ':quota set '* | ':quota cgroup '*) choices=max ;;
 	esac
 	[[ -n $option || $current != -* ]] ||
 		choices='--pool --json --tsv --once --dry-run --interval --color --help --version'

@@ -117,6 +117,7 @@ static void update(bool redraw)
 	flush_output();
 	free(pools.at);
 	free_located(&holders);
+	forget_cgroups();
 }
 
 int run_top(char **args)

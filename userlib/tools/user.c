@@ -3,6 +3,7 @@
 #include <pwd.h>
 #include <stdio.h>
 
+#include "cgroup.h"
 #include "escape.h"
 #include "record.h"
 #include "text.h"
@@ -71,9 +72,11 @@ void show_owner(const struct record *record)
 {
 	if (!has(record, INODE)) {
 		fputs(describe_process(record).text, stdout);
+		show_paying_cgroup(" in ", record);
 		return;
 	}
 	show_file(record);
 	printf(" (user %s)", printable(user_name(get(record, UID))).text);
+	show_paying_cgroup(" of ", record);
 	show_processes(record);
 }

@@ -7,6 +7,7 @@
 
 #include <tdma/ioctl.h>
 
+#include "cgroup.h"
 #include "clients.h"
 #include "error.h"
 #include "escape.h"
@@ -96,6 +97,8 @@ static void show_remedy(const struct record *failure)
 	if (length > (grows ? get(&pool, MAX_BYTES) : get(failure, TOTAL_BYTES))) {
 		printf("the whole pool is smaller than that; ");
 		show_enlarging(&pool, length);
+	} else if (has(failure, QUOTA_CGROUP_ID)) {
+		show_cgroup_remedy(failure);
 	} else if (get(failure, ERROR) == EDQUOT) {
 		printf("sudo tdmactl -p %" PRIu64 " quota set %" PRIu64 " %" PRIu64 "M", id,
 		       get(failure, UID), (get(failure, CHARGED_BYTES) + length) / MIB);

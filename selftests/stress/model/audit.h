@@ -4,6 +4,7 @@
 #define SELFTESTS_MODEL_AUDIT_H
 
 #include "genl.h"
+#include "jobs.h"
 #include "kmod_test.h"
 #include "model.h"
 
@@ -13,6 +14,8 @@ struct snapshot {
 		enum tdma_extent_state state;
 		uid_t uid;
 		uint32_t client;
+		uint64_t cgroup;
+		unsigned int worker;
 	} granules[GRANULES];
 	uint64_t charged[USERS];
 };
@@ -30,12 +33,12 @@ static struct granule_state expected_state(unsigned int granule)
 		if (owner != NOBODY && (!holding->idle || worker->idle_bits[owner] >> granule & 1))
 			return (struct granule_state){
 				holding->idle ? TDMA_EXTENT_IDLE : TDMA_EXTENT_USED,
-				uid_of(i), client
+				uid_of(i), client, paying_cgroup(i), i
 			};
 		if (holding->exports || holding->pins)
 			return (struct granule_state){
 				holding->exports ? TDMA_EXTENT_EXPORTED : TDMA_EXTENT_QUARANTINED,
-				uid_of(i), client
+				uid_of(i), client, paying_cgroup(i), i
 			};
 	}
 	return (struct granule_state){ .state = TDMA_EXTENT_FREE };
@@ -47,7 +50,7 @@ static void store_extent(const struct nlmsghdr *reply, void *context)
 	uint64_t end = first + genl_number(reply, TDMA_A_LENGTH) / GRANULE;
 	struct granule_state state = {
 		genl_number(reply, TDMA_A_STATE), genl_number(reply, TDMA_A_UID),
-		genl_number(reply, TDMA_A_CLIENT)
+		genl_number(reply, TDMA_A_CLIENT), genl_number(reply, TDMA_A_CGROUP_ID)
 	};
 	struct snapshot *snapshot = context;
 
@@ -108,9 +111,30 @@ static bool counters_agree(const struct snapshot *snapshot)
 	       same_counter("clients", CLIENTS * model->nr_workers + !!occupied);
 }
 
+static bool cgroup_agrees(uint64_t id, int worker, uint64_t charged, uint64_t quota)
+{
+	struct cgroup_usage found = cgroup_usage(id);
+
+	return same("a cgroup's charge", worker, charged, found.charged) &&
+	       same("a cgroup's quota", worker, quota * GRANULE, found.quota) &&
+	       same("whether a cgroup is over quota", worker, false, charged > found.quota);
+}
+
+/* @held has the bytes that each worker is charged for. */
+static bool cgroups_agree(const uint64_t *held)
+{
+	for (unsigned int i = 0; i < model->nr_workers; i++)
+		if (!cgroup_agrees(make_cgroup(job_of(i)), i, held[i] + held[i ^ 1],
+				   JOB_QUOTA_GRANULES) ||
+		    (own_cgroups[i] &&
+		     !cgroup_agrees(own_cgroups[i], i, held[i], WORKER_QUOTA_GRANULES)))
+			return false;
+	return true;
+}
+
 static bool kernel_agrees(void)
 {
-	uint64_t charged[USERS] = {};
+	uint64_t charged[USERS] = {}, held[MAX_WORKERS] = {};
 	struct snapshot found = {};
 
 	if (!same("a dump failed", 0, false,
@@ -122,15 +146,19 @@ static bool kernel_agrees(void)
 
 		if (!same("a granule's state", g, wanted.state, found.granules[g].state) ||
 		    !same("a granule's user", g, wanted.uid, found.granules[g].uid) ||
-		    !same("a granule's client", g, wanted.client, found.granules[g].client))
+		    !same("a granule's client", g, wanted.client, found.granules[g].client) ||
+		    (wanted.uid &&
+		     !same("a granule's cgroup", g, wanted.cgroup, found.granules[g].cgroup)))
 			return false;
-		if (wanted.uid)
+		if (wanted.uid) {
 			charged[wanted.uid - FIRST_UID] += GRANULE;
+			held[wanted.worker] += GRANULE;
+		}
 	}
 	for (int user = 0; user < USERS; user++)
 		if (!same("a user's charge", user, charged[user], found.charged[user]))
 			return false;
-	return counters_agree(&found);
+	return cgroups_agree(held) && counters_agree(&found);
 }
 
 static bool all_paused(void)
@@ -153,6 +181,9 @@ static bool audit(void)
 	agreed = EVENTUALLY(all_paused());
 	model->audit += 2;
 	agreed = agreed && EVENTUALLY(all_paused()) && !model->failed &&
+		 EVENTUALLY(kernel_agrees()) &&
+		 same("whether a cgroup was removed", 0, true,
+		      remove_worker_cgroup(model->audit / 4 % model->nr_workers)) &&
 		 EVENTUALLY(kernel_agrees());
 	model->audit++;
 	return agreed;

@@ -187,7 +187,7 @@ struct tdma_options {
  * Errors:
  * * E2BIG - @opts sets a field that this version of the library does not have.
  * * EACCES - The caller may not open the pool's device; join the group tdma.
- * * EDQUOT - The reserve would exceed the user's quota.
+ * * EDQUOT - The reserve would exceed a quota of the user or its cgroup.
  * * EINVAL - The size or backend in @opts is invalid, @near is malformed, both
  *   @device and @near are set, or the provider is missing, lacks a callback or
  *   is set along with another backend.
@@ -330,7 +330,8 @@ enum tdma_alloc_flags {
  * Return: the buffer, or NULL with errno set.
  *
  * Errors:
- * * EDQUOT - The request would exceed the allocator's limit or the user's quota.
+ * * EDQUOT - The request would exceed the allocator's limit, or a quota of
+ *   the user or its cgroup.
  * * EINVAL - @a is NULL, or the alignment is not a power of two or is larger
  *   than the backend supports.
  * * EINVAL - The provider returned memory that is misaligned, belongs to another
@@ -379,8 +380,8 @@ TDMA_API void *tdma_alloc_flags(struct tdma_allocator *a, size_t size, size_t al
  * Return: the buffer, or NULL with errno set.
  *
  * Errors:
- * * EDQUOT - The request by itself exceeds the allocator's limit or the user's
- *   quota.
+ * * EDQUOT - The request by itself exceeds the allocator's limit, or a quota
+ *   of the user or its cgroup.
  * * EINTR - A signal handler ran during the wait.
  * * EINVAL - @a is NULL, or @align is not a power of two or is larger than the
  *   backend supports.
@@ -542,7 +543,8 @@ TDMA_API void *tdma_import(struct tdma_allocator *a, int fd, unsigned int flags)
  * Return: the buffer, or NULL with errno set and @fd unchanged.
  *
  * Errors:
- * * EDQUOT - The request would exceed the allocator's limit or the user's quota.
+ * * EDQUOT - The request would exceed the allocator's limit, or a quota of
+ *   the user or its cgroup.
  * * EFBIG - The backend is the host's, and @size exceeds RLIMIT_FSIZE.
  * * EINVAL - @a or @fd is NULL, or @size is 0.
  * * EIO - The grant hook returned a positive value.

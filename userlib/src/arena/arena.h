@@ -28,7 +28,7 @@
 /* Errors that the slow path may retry. They are positive, and set no message; see base/error.h. */
 enum tdma_shortage {
 	TDMA_NO_ROOM = 1,
-	TDMA_OVER_QUOTA,	/* the kernel's quota for the user */
+	TDMA_OVER_QUOTA,	/* the kernel's quota for the user or a cgroup */
 	TDMA_OVER_LIMIT,	/* the allocator's own tdma_set_limit() */
 };
 

@@ -98,6 +98,7 @@ bool tdma_arena_release_could_help(struct tdma_arena *arena, size_t size, size_t
 {
 	size_t unused = arena->whole_grants ? arena->registry.empty_bytes :
 					      arena->heap.owned_bytes - arena->heap.used_bytes;
+	struct tdma_backend_quota quota;
 	struct tdma_backend_usage usage;
 
 	tdma_assert_arena_locked(arena);
@@ -105,11 +106,12 @@ bool tdma_arena_release_could_help(struct tdma_arena *arena, size_t size, size_t
 		return false;
 	if (!arena->backend->has_window)
 		return true;
-	usage = tdma_backend_usage(arena->backend);
-	if (usage.charged + size > unused && usage.charged + size - unused > usage.quota)
+	quota = tdma_backend_quota(arena->backend, size, NULL);
+	if (quota.charged + size > unused && quota.charged + size - unused > quota.bytes)
 		return false;
 	if (shortage == TDMA_OVER_QUOTA)
 		return true;
+	usage = tdma_backend_usage(arena->backend);
 	if (arena->whole_grants)
 		return tdma_arena_empty_could_serve(arena, size, align, &usage);
 	return usage.free + unused >= size;

@@ -37,8 +37,14 @@ struct tdma_grant_request {
 struct tdma_backend_usage {
 	uint64_t free;
 	uint64_t largest_free;
-	uint64_t quota;		/* UINT64_MAX for none */
-	uint64_t charged;	/* against the quota */
+};
+
+/* The first quota that a request would exceed, or else the one with the least room. */
+struct tdma_backend_quota {
+	uint64_t bytes;		/* UINT64_MAX for none */
+	uint64_t charged;	/* against it */
+	uint64_t smallest;	/* of all the quotas that apply */
+	bool is_cgroups;	/* and not the user's */
 };
 
 struct tdma_backend_ops {
@@ -50,6 +56,9 @@ struct tdma_backend_ops {
 
 	/* The rest may be NULL. */
 	void (*get_usage)(struct tdma_backend_handle *backend, struct tdma_backend_usage *usage);
+	/* @cgroup is NULL, or TDMA_CGROUP_PATH_SIZE bytes for the path of the quota's cgroup. */
+	void (*get_quota)(struct tdma_backend_handle *backend, size_t length,
+			  struct tdma_backend_quota *quota, char *cgroup);
 	int (*phys)(struct tdma_backend_handle *backend, size_t offset, uint64_t *phys);
 	/* Returns a dma-buf's descriptor. */
 	int (*export)(struct tdma_backend_handle *backend, size_t offset, size_t length,
@@ -91,11 +100,21 @@ static inline size_t tdma_backend_capacity(const struct tdma_backend_handle *bac
 
 static inline struct tdma_backend_usage tdma_backend_usage(struct tdma_backend_handle *backend)
 {
-	struct tdma_backend_usage usage = { .quota = UINT64_MAX };
+	struct tdma_backend_usage usage = { 0 };
 
 	if (backend->ops->get_usage)
 		backend->ops->get_usage(backend, &usage);
 	return usage;
+}
+
+static inline struct tdma_backend_quota tdma_backend_quota(struct tdma_backend_handle *backend,
+							   size_t length, char *cgroup)
+{
+	struct tdma_backend_quota quota = { .bytes = UINT64_MAX, .smallest = UINT64_MAX };
+
+	if (backend->ops->get_quota)
+		backend->ops->get_quota(backend, length, &quota, cgroup);
+	return quota;
 }
 
 #endif /* TDMA_BACKEND_BACKEND_H */

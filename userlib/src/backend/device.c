@@ -69,8 +69,25 @@ static void device_get_usage(struct tdma_backend_handle *backend, struct tdma_ba
 	backend->capacity = info.out_capacity;
 	usage->free = info.out_free;
 	usage->largest_free = info.out_largest_free;
-	usage->quota = info.out_quota;
-	usage->charged = info.out_charged;
+}
+
+static void device_get_quota(struct tdma_backend_handle *backend, size_t length,
+			     struct tdma_backend_quota *quota, char *cgroup)
+{
+	struct tdma_ioc_quota arg = {
+		.size = sizeof(arg),
+		.length = length,
+		.path = (uintptr_t)cgroup,
+	};
+	struct tdma_ioc_info info = { .size = sizeof(info) };
+
+	/* An older module has only the user's quota. */
+	if (!do_ioctl(backend, TDMA_IOC_QUOTA, &arg))
+		*quota = (struct tdma_backend_quota){ arg.out_quota, arg.out_charged,
+						      arg.out_smallest, arg.out_cgroup_id != 0 };
+	else if (!do_ioctl(backend, TDMA_IOC_INFO, &info))
+		*quota = (struct tdma_backend_quota){ info.out_quota, info.out_charged,
+						      info.out_quota, false };
 }
 
 static int device_phys(struct tdma_backend_handle *backend, size_t offset, uint64_t *phys)
@@ -137,6 +154,7 @@ static const struct tdma_backend_ops device_ops = {
 	.release = device_release,
 	.destroy = device_destroy,
 	.get_usage = device_get_usage,
+	.get_quota = device_get_quota,
 	.phys = device_phys,
 	.export = device_export,
 	.create_file = device_create_file,

@@ -17,6 +17,17 @@ void tdma_copy_as_one_line(char *to, const char *from)
 	*to = '\0';
 }
 
+void tdma_copy_as_ascii(char *to, size_t size, const char *from)
+{
+	const unsigned char *at = (const unsigned char *)from;
+	size_t length = 0;
+
+	for (; *at && length + sizeof("\\xNN...") <= size; at++)
+		length += snprintf(to + length, size - length,
+				   *at >= ' ' && *at <= '~' ? "%c" : "\\x%02x", *at);
+	snprintf(to + length, size - length, "%s", *at ? "..." : "");
+}
+
 const char *tdma_format_bytes(char *text, uint64_t bytes)
 {
 	static const char *const units[] = { "bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };

@@ -2,13 +2,16 @@
 #include <errno.h>
 #include <string.h>
 
+#include <tdma/ioctl.h>
+
 #include "base/error.h"
 #include "core/explain.h"
 
-struct tdma_backend_usage tdma_usage_of(const struct tdma_arena *arena)
+/* The backend's figures, which do not apply to an arena with a reserve. */
+static struct tdma_backend_usage usage_of(const struct tdma_arena *arena)
 {
 	if (arena->reserve)
-		return (struct tdma_backend_usage){ .quota = UINT64_MAX };
+		return (struct tdma_backend_usage){ 0 };
 	return tdma_backend_usage(arena->backend);
 }
 
@@ -28,10 +31,19 @@ static int explain_fragmented(const char *size, const char *memory, uint64_t unu
 			 size, memory, TDMA_BYTES(unused), TDMA_BYTES(longest));
 }
 
-static int explain_quota(size_t size, struct tdma_backend_usage usage)
+/* A cgroup's path comes last, since a long one is cut. */
+static int explain_quota(struct tdma_backend_handle *backend, size_t size, size_t span)
 {
-	return tdma_fail(EDQUOT, "cannot allocate %s: over the quota of %s; this user holds %s",
-			 TDMA_BYTES(size), TDMA_BYTES(usage.quota), TDMA_BYTES(usage.charged));
+	char path[TDMA_CGROUP_PATH_SIZE] = "", shown[256];
+	struct tdma_backend_quota quota = tdma_backend_quota(backend, span, path);
+
+	if (!quota.is_cgroups)
+		return tdma_fail(EDQUOT,
+				 "cannot allocate %s: over the quota of %s; this user holds %s",
+				 TDMA_BYTES(size), TDMA_BYTES(quota.bytes), TDMA_BYTES(quota.charged));
+	tdma_copy_as_ascii(shown, sizeof(shown), path[0] ? path : "(not visible from here)");
+	return tdma_fail(EDQUOT, "cannot allocate %s: over the quota of %s; %s is held by cgroup %s",
+			 TDMA_BYTES(size), TDMA_BYTES(quota.bytes), TDMA_BYTES(quota.charged), shown);
 }
 
 /* For a scattered pool that has the room: it was the system that had no memory for it. */
@@ -50,7 +62,7 @@ int tdma_explain_file(struct tdma_backend_handle *backend, size_t size, int err)
 		return tdma_fail(err, "cannot create a file of %s: %s", TDMA_BYTES(size),
 				 strerror(err));
 	if (err == EDQUOT)
-		return explain_quota(size, usage);
+		return explain_quota(backend, size, size);
 	if (backend->scattered && err == ENOMEM && usage.free >= size)
 		return explain_no_growth(TDMA_BYTES(size));
 	if (err == ENOMEM || usage.free < size)
@@ -73,7 +85,7 @@ static int explain_no_room(const struct tdma_allocator *a, const char *size, siz
 {
 	const struct tdma_store *store = a->state.store;
 	const struct tdma_arena *arena = &store->arena;
-	struct tdma_backend_usage usage = tdma_usage_of(arena);
+	struct tdma_backend_usage usage = usage_of(arena);
 	uint64_t unused = usage.free + arena->heap.owned_bytes - arena->heap.used_bytes +
 			  store->slabs.free_bytes;
 	size_t longest = max_size(usage.largest_free, tdma_heap_largest_free(&arena->heap));
@@ -118,5 +130,5 @@ int tdma_explain(struct tdma_allocator *a, size_t size, size_t span, enum tdma_s
 		return tdma_fail(EDQUOT, "cannot allocate %s: over the limit of %s, with %s in use",
 				 TDMA_BYTES(size), TDMA_BYTES(a->ledger.limit),
 				 TDMA_BYTES(a->ledger.allocated_bytes));
-	return explain_quota(size, tdma_usage_of(arena));
+	return explain_quota(arena->backend, size, span);
 }

@@ -14,7 +14,4 @@ int tdma_explain_file(struct tdma_backend_handle *backend, size_t size, int err)
 /* Needs the lock. */
 int tdma_explain(struct tdma_allocator *a, size_t size, size_t span, enum tdma_shortage shortage);
 
-/* The backend's figures, which do not apply to an arena with a reserve. */
-struct tdma_backend_usage tdma_usage_of(const struct tdma_arena *arena);
-
 #endif /* TDMA_CORE_EXPLAIN_H */

@@ -181,9 +181,12 @@ static int find_memory(struct search *search)
 static bool waiting_could_help(const struct tdma_allocator *a, const struct tdma_request *request,
 			       enum tdma_shortage shortage)
 {
+	const struct tdma_arena *arena = &a->state.store->arena;
+
 	if (shortage == TDMA_OVER_LIMIT)
 		return request->charge <= a->ledger.limit;
-	return align_up(request->charge, GRANULE) <= tdma_usage_of(&a->state.store->arena).quota;
+	return arena->reserve || align_up(request->charge, GRANULE) <=
+				 tdma_backend_quota(arena->backend, 0, NULL).smallest;
 }
 
 /* Steps 1 to 6. Returns a shortage only if @will_wait and a later try could succeed. */

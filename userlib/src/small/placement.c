@@ -15,7 +15,7 @@ void tdma_placement_init(struct tdma_placement *placement, struct tdma_arena *ar
 		.arena = arena,
 		.uses_top = arena->backend->has_window && !arena->registry.active &&
 			    total >= LEAST_MEMORY &&
-			    tdma_backend_usage(arena->backend).quota >= LEAST_MEMORY,
+			    tdma_backend_quota(arena->backend, 0, NULL).smallest >= LEAST_MEMORY,
 	};
 }
 
