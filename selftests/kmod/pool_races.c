@@ -145,8 +145,8 @@ static void stop_users(struct __test_metadata *_metadata, struct race *race, con
 
 /* Race until the usual deadline, and for longer while @lacking is true. */
 #define WHILE_RACING(lacking)								\
-	for (int64_t deadline_ = race_deadline();					\
-	     now_ms() < deadline_ + ((lacking) ? 2LL * PATIENCE_MS : 0);)
+	for (int64_t until_ = race_deadline();					\
+	     now_ms() < until_ + ((lacking) ? 2LL * PATIENCE_MS : 0);)
 
 TEST_F(racing, resizing_races_with_faults_and_pins)
 {
