@@ -36,7 +36,7 @@ TEST_F(job, the_message_names_the_quota)
 	ASSERT_NE(NULL, tdma_alloc(self->a, 12 * MIB, 0));
 	EXPECT_FAILS(tdma_alloc(self->a, 6 * MIB, 0), EDQUOT, words);
 	EXPECT_FAILS(tdma_alloc_shared(self->a, 6 * MIB, &fd), EDQUOT, words);
-	EXPECT_FAILS(tdma_alloc_wait(self->a, 18 * MIB, 0, -1), EDQUOT, words);
+	EXPECT_FAILS(tdma_alloc_wait(self->a, 18 * MIB, 0, 0, -1), EDQUOT, words);
 	EXPECT_NE(NULL, tdma_alloc(self->a, 4 * MIB, 0));
 
 	ASSERT_EQ(0, set_cgroup_quota("/\033[1m\xff\x9b", 0));
