@@ -232,6 +232,9 @@ int tdma_admin_call(const struct genl_family *family, struct sk_buff *skb, struc
 	if (THIS_MODULE->state == MODULE_STATE_COMING || !try_module_get(THIS_MODULE))
 		return -ENODEV;
 	err = tdma_answer(family, info);
+	/* Netlink takes -EINTR to mean that a dump has begun, and does not acknowledge it. */
+	if (err == -EINTR)
+		netlink_ack(skb, (struct nlmsghdr *)info->nlhdr, err, NULL);
 	/* An unload now waits for this call, when it unregisters the family. */
 	module_put(THIS_MODULE);
 	return err;
