@@ -15,6 +15,7 @@
 #define TDMA_EVENTS_KEPT	512
 /* So that a job which fails in a loop does not push out everybody else's events. */
 #define TDMA_EVENTS_PER_USER	128
+#define TDMA_EVENTS_OF_BUSY_JOB	32
 
 LIST_HEAD(tdma_event_log);
 DEFINE_MUTEX(tdma_event_lock);	/* protects the log and tdma_last_sequence */
@@ -37,22 +38,26 @@ static void tdma_event_drop(struct tdma_event *event)
 	kfree(event);
 }
 
-/* Make room for an event of @uid. A user who is at the limit loses their own oldest. */
-static void tdma_events_drop_oldest_if_full(kuid_t uid)
+/* Make room for @new. A user who is at the limit loses their own oldest, or a busy job its own. */
+static void tdma_events_drop_oldest_if_full(const struct tdma_event *new)
 {
-	struct tdma_event *event, *oldest_own = NULL;
-	unsigned int all = 0, own = 0;
+	struct tdma_event *event, *users_oldest = NULL, *jobs_oldest = NULL;
+	unsigned int all = 0, users = 0, jobs = 0;
 
 	lockdep_assert_held(&tdma_event_lock);
 
 	list_for_each_entry(event, &tdma_event_log, link) {
 		all++;
-		if (uid_eq(event->uid, uid) && !own++)
-			oldest_own = event;
+		if (!uid_eq(event->uid, new->uid))
+			continue;
+		if (!users++)
+			users_oldest = event;
+		if (event->cgroup == new->cgroup && !jobs++)
+			jobs_oldest = event;
 	}
-	VM_WARN_ON_ONCE(all > TDMA_EVENTS_KEPT || own > TDMA_EVENTS_PER_USER);
-	if (own >= TDMA_EVENTS_PER_USER)
-		tdma_event_drop(oldest_own);
+	VM_WARN_ON_ONCE(all > TDMA_EVENTS_KEPT || users > TDMA_EVENTS_PER_USER);
+	if (users >= TDMA_EVENTS_PER_USER)
+		tdma_event_drop(jobs >= TDMA_EVENTS_OF_BUSY_JOB ? jobs_oldest : users_oldest);
 	else if (all >= TDMA_EVENTS_KEPT)
 		tdma_event_drop(list_first_entry(&tdma_event_log, struct tdma_event, link));
 }
@@ -96,7 +101,7 @@ static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *ho
 		event->sequence = tdma_last_sequence;
 		event->time_ns = ktime_get_real_ns();
 		get_pid(event->pid);
-		tdma_events_drop_oldest_if_full(event->uid);
+		tdma_events_drop_oldest_if_full(event);
 		list_add_tail(&event->link, &tdma_event_log);
 	}
 	mutex_unlock(&tdma_event_lock);

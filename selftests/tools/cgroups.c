@@ -76,6 +76,17 @@ TEST_F(jobs, a_users_quota_is_not_blamed_on_a_cgroup)
 	EXPECT_HAS(tdmactl("events -1"), "over quota: the user held 0, and may hold 2 MiB\n");
 }
 
+TEST_F(jobs, a_job_that_fails_in_a_loop_spares_the_events_of_its_users_other_jobs)
+{
+	struct client quiet = client_in("/quiet", 0), loud = client_in("/loud", 0);
+
+	ASSERT_EQ(0, set_cgroup_quota("", 0));
+	ASSERT_EQ(-EDQUOT, grant(&quiet, GRANULE));
+	for (int i = 0; i < 300; i++)
+		ASSERT_EQ(-EDQUOT, grant(&loud, GRANULE));
+	EXPECT_HAS(tdmactl("why"), "in cgroup /tdma-test/quiet was refused");
+}
+
 TEST_F(jobs, a_file_and_the_metrics_show_who_pays)
 {
 	struct client a = client_in("/a", 0), b = client_in("/b", 0);

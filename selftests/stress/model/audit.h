@@ -49,8 +49,10 @@ static void store_extent(const struct nlmsghdr *reply, void *context)
 	uint64_t first = genl_number(reply, TDMA_A_OFFSET) / GRANULE;
 	uint64_t end = first + genl_number(reply, TDMA_A_LENGTH) / GRANULE;
 	struct granule_state state = {
-		genl_number(reply, TDMA_A_STATE), genl_number(reply, TDMA_A_UID),
-		genl_number(reply, TDMA_A_CLIENT), genl_number(reply, TDMA_A_CGROUP_ID)
+		.state = genl_number(reply, TDMA_A_STATE),
+		.uid = genl_number(reply, TDMA_A_UID),
+		.client = genl_number(reply, TDMA_A_CLIENT),
+		.cgroup = genl_number(reply, TDMA_A_CGROUP_ID),
 	};
 	struct snapshot *snapshot = context;
 
