@@ -16,7 +16,7 @@
 /* For a new holder. It has the user and cgroup of @like, or with NULL, the current task's. */
 struct tdma_account *tdma_account_create(struct tdma_pool *pool, const struct tdma_account *like)
 {
-	struct tdma_account *account = kzalloc(sizeof(*account), GFP_KERNEL);
+	struct tdma_account *account = kzalloc(sizeof(*account), TDMA_LOCKED_GFP);
 	int err;
 
 	if (!account)
@@ -160,7 +160,7 @@ void tdma_account_assert_valid(const struct tdma_account *account)
 	if (!IS_ENABLED(CONFIG_DEBUG_VM))
 		return;
 
-	for (slot = 0; slot < pool->nr_slots; slot++) {
+	for (slot = 0; slot < pool->end; slot++) {
 		const struct tdma_account *payer = pool->granules[slot].account;
 
 		charged += payer == account;

@@ -91,7 +91,7 @@ static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *ho
 	tdma_pool_read_stats(pool, &draft->stats);
 	if (holder)
 		tdma_event_set_holder(draft, holder);
-	event = kmemdup(draft, sizeof(*draft), GFP_KERNEL | __GFP_NOWARN);
+	event = kmemdup(draft, sizeof(*draft), TDMA_LOCKED_GFP);
 	if (!event)
 		tdma_event_put_cgroups(draft);
 

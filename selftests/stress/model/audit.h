@@ -92,17 +92,24 @@ static uint64_t bytes_in_files(void)
 	return bytes;
 }
 
+static bool is_available(enum tdma_extent_state state)
+{
+	return state == TDMA_EXTENT_FREE || (state == TDMA_EXTENT_ABSENT && model->scattered);
+}
+
 static bool counters_agree(const struct snapshot *snapshot)
 {
-	uint64_t bytes[TDMA_EXTENT_RETIRED + 1] = {}, run = 0, longest = 0;
-	uint64_t occupied = sysfs_counter("total_bytes") - SMALL_POOL;
+	uint64_t bytes[TDMA_EXTENT_ABSENT + 1] = {}, run = 0, longest = 0;
+	uint64_t occupied = sysfs_counter("max_bytes") - SMALL_POOL;
 
 	for (int g = 0; g < GRANULES; g++) {
 		bytes[snapshot->granules[g].state] += GRANULE;
-		run = snapshot->granules[g].state == TDMA_EXTENT_FREE ? run + GRANULE : 0;
+		run = is_available(snapshot->granules[g].state) ? run + GRANULE : 0;
 		longest = run > longest ? run : longest;
 	}
-	return same_counter("free_bytes", bytes[TDMA_EXTENT_FREE]) &&
+	longest = longest < bytes[TDMA_EXTENT_FREE] ? longest : bytes[TDMA_EXTENT_FREE];
+	return same_counter("total_bytes", occupied + SMALL_POOL - bytes[TDMA_EXTENT_ABSENT]) &&
+	       same_counter("free_bytes", bytes[TDMA_EXTENT_FREE]) &&
 	       same_counter("largest_free_bytes", longest) &&
 	       same_counter("used_bytes",
 			    occupied + bytes[TDMA_EXTENT_USED] + bytes[TDMA_EXTENT_IDLE]) &&
@@ -146,6 +153,10 @@ static bool kernel_agrees(void)
 	for (int g = 0; g < GRANULES; g++) {
 		struct granule_state wanted = expected_state(g);
 
+		/* The model does not know which unused slots have memory. */
+		if (wanted.state == TDMA_EXTENT_FREE && (model->resizing || model->scattered) &&
+		    found.granules[g].state == TDMA_EXTENT_ABSENT)
+			continue;
 		if (!same("a granule's state", g, wanted.state, found.granules[g].state) ||
 		    !same("a granule's user", g, wanted.uid, found.granules[g].uid) ||
 		    !same("a granule's client", g, wanted.client, found.granules[g].client) ||

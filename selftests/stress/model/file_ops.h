@@ -3,6 +3,7 @@
 #ifndef SELFTESTS_MODEL_FILE_OPS_H
 #define SELFTESTS_MODEL_FILE_OPS_H
 
+#include "genl.h"
 #include "holds.h"
 #include "tdmafs.h"
 
@@ -16,7 +17,28 @@ static struct {
 /* Opened by root, so that it shows where the file is. */
 static int pagemap;
 
-static unsigned int find_first_granule(void)
+/* The model knows a file as a run, which in a scattered pool it is only with one granule. */
+static unsigned int longest_file(void)
+{
+	return model->scattered ? 1 : MAX_FILE_GRANULES;
+}
+
+static void store_file_offset(const struct nlmsghdr *reply, void *offset)
+{
+	if (genl_number(reply, TDMA_A_CLIENT) == self->holder_ids[THE_FILE] &&
+	    genl_number(reply, TDMA_A_STATE) == TDMA_EXTENT_USED)
+		*(uint64_t *)offset = genl_number(reply, TDMA_A_OFFSET);
+}
+
+static unsigned int find_in_map(void)
+{
+	uint64_t offset = WINDOW;
+
+	genl_dump(TDMA_CMD_GET_MAP, store_file_offset, &offset);
+	return offset / GRANULE;
+}
+
+static unsigned int find_by_address(void)
 {
 	char *page = map_shared(file.fd, PAGE, 0);
 	uint64_t word, entry;
@@ -60,8 +82,10 @@ static void release_file_granules(uint64_t stamps[MAX_FILE_GRANULES])
 /* Claim the @count granules that the file has now. Those that it kept must have their @stamps. */
 static void accept_file_granules(unsigned int count, const uint64_t *stamps)
 {
-	struct run run = { count ? find_first_granule() : 0, count };
+	struct run run = { .count = count };
 
+	if (count)
+		run.first = model->scattered ? find_in_map() : find_by_address();
 	expect(count * GRANULE, stat_of(file.fd).st_size, "a file's size");
 	if (end_of(run) > GRANULES)
 		fail("a file lies at granule %u", run.first);
@@ -82,7 +106,7 @@ static void accept_file_granules(unsigned int count, const uint64_t *stamps)
 static void open_file(int client)
 {
 	struct tdma_ioc_file_info info = { .size = sizeof(info) };
-	unsigned int count = pick(4) ? 0 : 1 + pick(3);
+	unsigned int count = pick(4) ? 0 : 1 + pick(3) % longest_file();
 	int fd = count ? create_anonymous(&clients[client], count * GRANULE) :
 			 or_errno(open(MOUNT_POINT, O_TMPFILE | O_RDWR, 0600));
 
@@ -108,7 +132,7 @@ static int resize_somehow(unsigned int count)
 
 static void op_file_resize(int client)
 {
-	unsigned int count = (file.run.count + (pick(3) ? 1 : pick(5))) % (MAX_FILE_GRANULES + 1);
+	unsigned int count = (file.run.count + (pick(3) ? 1 : pick(5))) % (longest_file() + 1);
 	bool held = file.mapped, pinned = false;
 	uint64_t stamps[MAX_FILE_GRANULES];
 	struct run old = file.run;

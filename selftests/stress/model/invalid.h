@@ -128,6 +128,8 @@ static int corrupt(int client, struct call *call)
 	if (call->command != TDMA_IOC_PHYS)
 		return corrupt_range(client, &call->range.offset, &call->range.length);
 	call->phys.offset = pick(2) ? pick_bit(42, 64) : UINT64_MAX - pick(GRANULE);
+	if (model->scattered)
+		return -EOPNOTSUPP;
 	return privileged ? -EINVAL : -EPERM;
 }
 

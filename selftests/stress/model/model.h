@@ -58,6 +58,8 @@ enum outcome {
 struct model {
 	uint64_t seed;
 	int64_t pool_phys;	/* the physical address of the pool's start */
+	bool scattered;
+	bool resizing;		/* the supervisor keeps resizing the pool */
 	unsigned int nr_workers;
 	atomic_uint audit;	/* odd while workers must pause */
 	atomic_bool failed;
