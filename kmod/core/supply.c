@@ -139,11 +139,10 @@ static u32 tdma_lock_absent_slot(struct tdma_pool *pool)
 	}
 }
 
-/* Add a free granule to a scattered pool, if it is still @wanted. Returns whether one was had. */
-static bool tdma_add_scattered(struct tdma_pool *pool, bool try_hard,
+/* Add @folio to a scattered pool if one is still @wanted, or give it back. False if it is NULL. */
+static bool tdma_add_scattered(struct tdma_pool *pool, struct folio *folio,
 			       bool (*wanted)(const struct tdma_pool *pool))
 {
-	struct folio *folio = tdma_scatter_alloc(pool->region.node, try_hard);
 	bool added;
 	u32 slot;
 
@@ -169,7 +168,9 @@ static void tdma_ahead_worker(struct work_struct *work)
 {
 	struct tdma_pool *pool = container_of(work, struct tdma_pool, ahead_work);
 
-	while (tdma_behind_demand(pool) && tdma_add_scattered(pool, false, tdma_behind_demand))
+	while (tdma_behind_demand(pool) &&
+	       tdma_add_scattered(pool, tdma_scatter_alloc(pool->region.node, false),
+				  tdma_behind_demand))
 		cond_resched();
 }
 
@@ -219,14 +220,22 @@ static bool tdma_add_contiguous(struct tdma_pool *pool, u32 *slot)
 /* Add granules until the pool has its size. Fails with -EINTR or -ENOMEM, and keeps what it got. */
 int tdma_supply_grow(struct tdma_pool *pool, const struct tdma_spec *spec)
 {
+	int node = pool->region.node;
+	unsigned long scanned = 0;
 	u32 slot = 0;
 
 	while (tdma_below_size(pool)) {
+		bool more;
+
 		if (tdma_spec_interrupted(spec))
 			return -EINTR;
-		if (tdma_pool_scattered(pool) ? !tdma_add_scattered(pool, true, tdma_below_size) :
-						!tdma_add_contiguous(pool, &slot))
-			return -ENOMEM;
+		if (tdma_pool_scattered(pool))
+			more = tdma_add_scattered(pool, tdma_scatter_insist(spec, node, &scanned),
+						  tdma_below_size);
+		else
+			more = tdma_add_contiguous(pool, &slot);
+		if (!more)
+			return tdma_spec_interrupted(spec) ? -EINTR : -ENOMEM;
 		tdma_spec_progress(spec, READ_ONCE(pool->capacity));
 	}
 	return 0;

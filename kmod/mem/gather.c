@@ -246,3 +246,19 @@ struct folio *tdma_gather_slot(const struct tdma_region *region, u32 slot)
 		return NULL;
 	return pfn_folio(tdma_pfn(granule));
 }
+
+/* Claim a node's highest granule that can be had, below the *@scanned that were tried before. */
+struct folio *tdma_gather_any(const struct tdma_spec *spec, int node, unsigned long *scanned)
+{
+	struct tdma_search search = tdma_plan_search(spec, node);
+
+	while (TDMA_CAN_CLAIM_FOLIOS && search.start + *scanned < search.end &&
+	       tdma_may_take_more(&search)) {
+		unsigned long granule = search.end - ++*scanned;
+
+		if (tdma_looks_claimable(node, granule) &&
+		    !tdma_claim_folio(tdma_pfn(granule), TDMA_GRANULE_ORDER, TDMA_GRANULE_GFP))
+			return pfn_folio(tdma_pfn(granule));
+	}
+	return NULL;
+}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Getting a contiguous region from the page allocator. */
+/* Getting a contiguous region, or granules by address, from the page allocator. */
 #ifndef TDMA_GATHER_H
 #define TDMA_GATHER_H
 
@@ -8,5 +8,6 @@
 
 int tdma_gather(struct tdma_region *region, const struct tdma_spec *spec);
 struct folio *tdma_gather_slot(const struct tdma_region *region, u32 slot);
+struct folio *tdma_gather_any(const struct tdma_spec *spec, int node, unsigned long *scanned);
 
 #endif /* TDMA_GATHER_H */

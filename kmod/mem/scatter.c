@@ -3,6 +3,7 @@
  * Getting single granules from the page allocator, for a scattered region. They are not
  * asked for as movable, so they come from neither ZONE_MOVABLE nor CMA.
  */
+#include "mem/gather.h"
 #include "mem/scatter.h"
 #include "mem/spare.h"
 
@@ -25,13 +26,23 @@ struct folio *tdma_scatter_alloc(int node, bool try_hard)
 	return NULL;
 }
 
+/*
+ * For the operator. Compaction gives up long before all is tried, so go on by address. That
+ * reads each of the node's pages once in a call, which starts with *@scanned at 0.
+ */
+struct folio *tdma_scatter_insist(const struct tdma_spec *spec, int node, unsigned long *scanned)
+{
+	return tdma_scatter_alloc(node, !*scanned) ?: tdma_gather_any(spec, node, scanned);
+}
+
 /* Fill the first @wanted slots, or none. Returns how many there were to be had. */
 static u32 tdma_scatter_on(struct tdma_region *region, const struct tdma_spec *spec, u32 wanted)
 {
+	unsigned long scanned = 0;
 	u32 got, slot;
 
 	for (got = 0; got < wanted && !tdma_spec_interrupted(spec); got++) {
-		region->folios[got] = tdma_scatter_alloc(region->node, true);
+		region->folios[got] = tdma_scatter_insist(spec, region->node, &scanned);
 		if (!region->folios[got])
 			break;
 		tdma_spec_progress(spec, got + 1);

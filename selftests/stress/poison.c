@@ -5,6 +5,7 @@
  */
 #include "file_test.h"
 #include "kmod_load.h"
+#include "pool_admin.h"
 
 #define SIZE	(16 * MIB)
 #define BAD	(3 * GRANULE)
@@ -128,6 +129,30 @@ TEST_F(poison, a_file_keeps_its_other_pages_and_does_not_move)
 	ASSERT_EQ(0, close(fd) || unlink("a"));
 	ASSERT_EQ(0, give_back(&self->c, BAD + GRANULE, SIZE - BAD - GRANULE));
 	expect_retired(_metadata, &self->c);
+}
+
+TEST_F(unloaded, a_scattered_pool_neither_moves_nor_returns_a_bad_granule)
+{
+	uint64_t bad;
+	struct client c;
+
+	ASSERT_LOADS("layout=scattered size=4M max=16M");
+	c = client_open();
+	ASSERT_EQ(0, grant_at(&c, 0, 2 * GRANULE));
+	bad = pagemap_phys(c.window);
+	ASSERT_EQ(0, give_back(&c, 0, 2 * GRANULE));
+	poison_page(bad + PAGE);
+
+	/* The free granules are moved here, and the bad one is then retired where it lands. */
+	EXPECT_EQ(-EBUSY, grant_at(&c, 4 * GRANULE, 2 * GRANULE));
+	EXPECT_EQ(GRANULE, sysfs_counter("retired_bytes"));
+	for (int64_t at; (at = grant(&c, GRANULE)) >= 0;)
+		EXPECT_NE(bad, pagemap_phys(c.window + at));
+	EXPECT_EQ(SIZE - GRANULE, sysfs_counter("used_bytes"));
+	client_close(&c);
+	EXPECT_EQ(-EBUSY, resize_pool(0, 0));
+	EXPECT_EQ(GRANULE, sysfs_counter("total_bytes"));
+	EXPECT_EQ(0, destroy_pool(0));
 }
 
 int main(int argc, char **argv)
