@@ -2,11 +2,11 @@
 # The benchmarks. Documentation/performance.md describes them.
 
 BENCH_SHARED := $(addprefix build/bench/bin/,pairs pairs_worker replay scaling growth_worker \
-		  fresh copy)
+		  fresh copy aged latency zeroing)
 # These run the library on a copy of the module's buddy allocator, so they link its internals.
 BENCH_MODEL := $(addprefix build/bench/bin/,tightness scaling_worker)
-BENCH_COMMON := child crowd csv larson measure methods pinned player reference subject syscalls \
-		table trace
+BENCH_COMMON := admin child crowd csv larson measure methods pinned player reference subject \
+		syscalls table trace
 BENCH_FLAGS := -Iuserlib/src -Ikmod
 BENCH_SHIM_USERS := model_pool scaling_worker tightness
 
@@ -26,6 +26,9 @@ endif
 
 $(BENCH_SHIM_USERS:%=build/obj/bench/%.o) $(BENCH_SHIM_USERS:%=tidy/selftests/bench/%.c): \
 	EXTRA_FLAGS += $(SHIM_FLAGS)
+
+build/obj/bench/admin.o: private EXTRA_FLAGS += $(TEST_FLAGS)
+build/obj/bench/admin.o: | $(HARNESS)
 
 build/obj/bench/%.o: selftests/bench/%.c $(ASSERTIONS_STAMP)
 	$(call step,CC) $(COMPILE_C) $(BENCH_FLAGS) -c $< -o $@

@@ -2,9 +2,12 @@
 /*
  * Get 64 MiB ready for a device: allocate it and register it for RDMA, or map it through VFIO. It
  * needs the module, 64 MiB of hugetlb pages, an RDMA device, and the edu device on vfio-pci.
+ *
+ * With the argument "scattered", the pool has that layout, and only RDMA is measured.
  */
 #include <string.h>
 
+#include "admin.h"
 #include "rdma.h"
 #include "methods.h"
 #include "table.h"
@@ -88,6 +91,15 @@ static double registration_alone(void *device, size_t which)
 	return time_registration(device, methods[which], true);
 }
 
+/* With a size of 0, the pool keeps nothing that it does not have to. */
+static double while_growing(void *device, size_t which)
+{
+	must_resize(0, 0);
+	if (pool_counter("total_bytes"))
+		errx(1, "the pool does not become empty");
+	return from_clean_pool(device, which);
+}
+
 /* Return: how many times faster tdma is than the faster peer. */
 static double add_row(struct table *table, struct device *device, const char *work,
 		      double (*sample)(void *device, size_t which))
@@ -141,8 +153,23 @@ static void measure(struct table *table, struct device *device)
 	from_reserve(device, work);
 }
 
-int main(void)
+static void measure_scattered(struct table *table, struct device *device)
 {
+	double lead;
+
+	for (size_t i = 0; i < METHODS; i++)
+		from_clean_pool(device, i);
+	lead = add_row(table, device, "within the pool's size", from_clean_pool);
+	target("64 MiB ready for RDMA, scattered pool", "10 times faster than the faster", lead >= 10,
+	       "%.1f times", lead);
+	lead = add_row(table, device, "from an empty pool", while_growing);
+	target("64 MiB ready for RDMA, growing pool", "no slower than the faster", lead >= 1,
+	       "%.2f of its time", 1 / lead);
+}
+
+int main(int argc, char **argv)
+{
+	struct device by_rdma;
 	char edu[EDU_PATH_MAX];
 	struct table table = {};
 	struct rdma rdma;
@@ -150,14 +177,19 @@ int main(void)
 
 	pin_thread(0);
 	check(rdma_open(&rdma), "the first RDMA device");
-	check(edu_find(edu) ?: vfio_open(&vfio, basename(edu)), "the edu device on vfio-pci");
+	by_rdma = (struct device){ "RDMA", { rdma_register, rdma_deregister, rdma.pd }, 0 };
 
 	table_cells(&table, "64 MiB");
 	for (size_t i = 0; i < METHODS; i++)
 		table_cells(&table, methods[i]->name);
 	table_end_race_heading(&table);
-	measure(&table, &(struct device){ "RDMA", { rdma_register, rdma_deregister, rdma.pd }, 0 });
-	measure(&table, &(struct device){ "VFIO", { map_for_vfio, unmap_for_vfio, &vfio }, 0 });
+	if (argc > 1 && !strcmp(argv[1], "scattered")) {
+		measure_scattered(&table, &by_rdma);
+	} else {
+		check(edu_find(edu) ?: vfio_open(&vfio, basename(edu)), "the edu device on vfio-pci");
+		measure(&table, &by_rdma);
+		measure(&table, &(struct device){ "VFIO", { map_for_vfio, unmap_for_vfio, &vfio }, 0 });
+	}
 	table_print(&table, "Allocate and register with a device: ms");
 	print_targets();
 	return 0;

@@ -23,6 +23,12 @@ static inline int pool_ioctl(int fd, unsigned long command, void *argument)
 	return result < 0 ? -errno : result;
 }
 
+/* The shortest struct that @command takes, where today's has @size bytes. */
+static inline uint32_t oldest_size(unsigned long command, uint32_t size)
+{
+	return command == TDMA_IOC_INFO ? offsetof(struct tdma_ioc_info, out_capacity) : size;
+}
+
 static inline void *map_shared(int fd, size_t length, uint64_t offset)
 {
 	return mmap64(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);

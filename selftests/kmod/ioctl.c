@@ -53,8 +53,10 @@ TEST_F(pool, a_short_struct_or_an_unknown_tail_is_refused)
 {
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
 	for (const struct call *call = calls; call < CALLS_END; call++) {
+		uint32_t oldest = oldest_size(call->command, call->head.size);
+
 		EXPECT_EQ(-EINVAL, call_sized(self->c.fd, call, 0, 0));
-		EXPECT_EQ(-EINVAL, call_sized(self->c.fd, call, call->head.size - 1, 0));
+		EXPECT_EQ(-EINVAL, call_sized(self->c.fd, call, oldest - 1, 0));
 		EXPECT_EQ(-E2BIG, call_sized(self->c.fd, call, call->head.size + 1, 1));
 		EXPECT_EQ(-E2BIG, call_sized(self->c.fd, call, call->head.size + 64, 1));
 		EXPECT_EQ(-E2BIG, pool_ioctl(self->c.fd, call->command, &(uint32_t){ ~0U }));

@@ -4,6 +4,7 @@
  * --memory 512M. TDMA_OOM_RUNS sets how often the first test runs, and TDMA_READ_TIMES how many
  * times the guest's memory is read through the page cache.
  */
+#include "aging.h"
 #include "kmod_load.h"
 #include "pool_admin.h"
 
@@ -176,23 +177,6 @@ TEST_F_TIMEOUT(pressure, reading_files_takes_a_sleeper_s_granules_and_spares_a_j
 	EXPECT_TRUE(*over);
 	EXPECT_LT(scanned + guest_memory() / 2 / PAGE, number_in("/proc/vmstat", "pgsteal_file "));
 	EXPECT_EQ(each, sysfs_counter("total_bytes"));
-}
-
-/* Leave a page of the kernel's in most 16 MiB, by filling memory with pipes and closing most. */
-static void age_memory(void)
-{
-	uint64_t count = (meminfo("MemFree:") - 24 * MIB) / MIB;
-	int (*pipes)[2] = calloc(count, sizeof(*pipes));
-	static char buffer[MIB];
-
-	for (uint64_t i = 0; i < count; i++)
-		if (pipe(pipes[i]) || fcntl(pipes[i][1], F_SETPIPE_SZ, MIB) < 0 ||
-		    write(pipes[i][1], buffer, MIB) != MIB || close(pipes[i][1]))
-			ksft_exit_fail_msg("cannot fill a pipe (errno %d)\n", errno);
-	for (uint64_t i = 0; i < count; i++)
-		if (i % 16 ? close(pipes[i][0]) : read(pipes[i][0], buffer, MIB - 1) < 0)
-			ksft_exit_fail_msg("cannot empty a pipe (errno %d)\n", errno);
-	free(pipes);
 }
 
 TEST_F(unloaded, on_aged_memory_a_contiguous_load_fails_and_leaves_the_page_cache)

@@ -26,7 +26,7 @@ static int corrupt_head(struct call *call)
 {
 	switch (pick(5)) {
 	case 0:
-		call->range.size = pick(call->range.size);
+		call->range.size = pick(oldest_size(call->command, call->range.size));
 		return -EINVAL;
 	case 1:
 		call->bytes[call->range.size + pick(64)] = 1 + pick(255);
