@@ -3,6 +3,7 @@
 #ifndef SELFTESTS_CLIENT_H
 #define SELFTESTS_CLIENT_H
 
+#include <stddef.h>
 #include <sys/fsuid.h>
 #include <sys/ioctl.h>
 
