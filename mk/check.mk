@@ -85,7 +85,8 @@ checkpatch/userlib/% checkpatch/selftests/%: CHECKPATCH_FLAGS = $(KERNEL_ONLY_RU
 checkpatch/userlib/src/%: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE,ARCH_DEFINES
 # Tracepoints have their own layout throughout the kernel, and a loop macro reuses its cursor.
 checkpatch/kmod/%/trace.h: CHECKPATCH_FLAGS = --ignore PARENTHESIS_ALIGNMENT,OPEN_ENDED_LINE
-checkpatch/userlib/tools/record.h: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE
+$(patsubst %,checkpatch/userlib/tools/%.h,config plan record): \
+	CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE
 # A macro there defines functions.
 checkpatch/selftests/stress/failing_libc.h: CHECKPATCH_FLAGS += \
 	--ignore MULTISTATEMENT_MACRO_USE_DO_WHILE,MACRO_ARG_REUSE

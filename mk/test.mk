@@ -91,6 +91,7 @@ WRAP_MALLOC := -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc
 %/selftests/unit/bench_measure: private LDLIBS += -lm
 %/selftests/devices/disk: private LDLIBS += -luring
 %/selftests/devices/rdma: private LDLIBS += -libverbs
+%/selftests/devices/scattered: private LDLIBS += -libverbs
 %/selftests/devices/shared: private LDLIBS += -libverbs
 
 needs/files/fio needs/files/numpy needs/files/stress-ng: packages-files-test
@@ -154,6 +155,7 @@ release-programs: lib
 	@JOBS=$(JOBS) selftests/release/build
 
 needs/release/programs needs/release/test-rules: release-programs
+needs/release/follow: release-programs build/selftests/tools/follow
 needs/release/phases: release-programs build/selftests/lib/phases
 needs/release/trace: release-programs build/bench/bin/replay build/bench/bin/tightness
 

@@ -72,17 +72,18 @@ static inline bool run_steps(const char *steps)
 	return !system(command);
 }
 
-/* A program whose first argument is "set-aside" tests a base= pool. */
+/* A first argument of "set-aside" or "scattered" makes a program test such a pool. */
 static inline void prepare_or_exit(const char *steps, int *argc, char ***argv)
 {
-	bool set_aside = *argc > 1 && !strcmp((*argv)[1], "set-aside");
+	const char *pool = *argc > 1 ? (*argv)[1] : "";
+	bool other = !strcmp(pool, "set-aside") || !strcmp(pool, "scattered");
 
 	if (access("/run/vm", F_OK))
 		ksft_exit_skip("these tests need the devices of selftests/vm/run's guest\n");
-	if ((set_aside && !run_steps("set-aside")) || (steps && !run_steps(steps)))
+	if ((other && !run_steps(pool)) || (steps && !run_steps(steps)))
 		ksft_exit_fail_msg("cannot prepare the guest\n");
-	*argc -= set_aside;
-	*argv += set_aside;
+	*argc -= other;
+	*argv += other;
 }
 
 static inline int run_prepared(const char *steps, int argc, char **argv)

@@ -78,11 +78,11 @@ TEST_F(dmabuf, a_mapping_can_be_split_and_inherited)
 TEST_F(dmabuf, a_mapping_alone_holds_the_memory)
 {
 	char *view = map(self->read_only, PROT_READ, 0);
-	struct held_buffer held = { .phys = phys_of(self->buffer) };
+	struct held_buffer held = { .offset = pool_offset_of(self->buffer) };
 
 	ASSERT_NE(MAP_FAILED, view);
 	ASSERT_FALSE(close(self->read_only) || close(self->writable) || tdma_free(self->buffer));
-	open_other_client(_metadata, &held);
+	held.other = client_open();
 	expect_withheld(_metadata, &held, "exported_bytes");
 	EXPECT_TRUE(has_pattern(view, SIZE, 0));
 

@@ -18,14 +18,12 @@ enum ending { FREED, KILLED };
 /**
  * struct held_buffer - HELD_SIZE bytes, filled by fill_pattern(), that a device holds.
  * @address: its address in the owner's process
- * @phys: its physical address
  * @key: for the test's own use
  * @offset: its offset in the pool
  * @other: another client of the pool, which tries to allocate the same memory
  */
 struct held_buffer {
 	char *address;
-	uint64_t phys;
 	uint64_t key;
 	uint64_t offset;
 	struct client other;
@@ -34,17 +32,20 @@ struct held_buffer {
 /* Gives @held->address to the device, maybe in a child process. Returns 0 or a negative errno. */
 typedef int (*hold_fn)(void *device, struct held_buffer *held);
 
-/* Open @held->other, and work out @held->offset from @held->phys. */
-static inline void open_other_client(struct __test_metadata *_metadata, struct held_buffer *held)
+/* The window's offsets are the pool's. */
+static inline uint64_t pool_offset_of(const void *address)
 {
-	int64_t offset, phys;
+	uintptr_t at = (uintptr_t)address;
 
-	held->other = client_open();
-	offset = grant(&held->other, GRANULE);
-	phys = phys_at(&held->other, offset);
-	ASSERT_LE(0, phys);
-	ASSERT_EQ(0, give_back(&held->other, offset, GRANULE));
-	held->offset = held->phys - (phys - offset);
+	for (const char *line = text_at("/proc/self/maps"); *line; line = strchr(line, '\n') + 1) {
+		char *rest;
+		uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+
+		if (at >= start && at < end)
+			return strtoull(rest + strlen(" rw-s "), NULL, 16) + (at - start);
+	}
+	ksft_exit_fail_msg("%p is not mapped\n", address);
+	return 0;
 }
 
 static inline int hold_new_buffer(struct held_buffer *held, hold_fn hold, void *device)
@@ -54,7 +55,7 @@ static inline int hold_new_buffer(struct held_buffer *held, hold_fn hold, void *
 	held->address = tdma_alloc_flags(a, HELD_SIZE, 0, TDMA_ALLOC_EXCLUSIVE);
 	if (!held->address)
 		return -errno;
-	held->phys = phys_of(fill_pattern(held->address, HELD_SIZE));
+	held->offset = pool_offset_of(fill_pattern(held->address, HELD_SIZE));
 	return hold(device, held);
 }
 
@@ -77,7 +78,7 @@ static inline struct held_buffer *abandon_held_buffer(struct __test_metadata *_m
 		ASSERT_EQ(128 + SIGKILL, wait_for(owner));
 		ASSERT_TRUE(__test_passed(_metadata));
 	}
-	open_other_client(_metadata, held);
+	held->other = client_open();
 	return held;
 }
 

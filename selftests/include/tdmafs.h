@@ -75,11 +75,11 @@ static inline int create_anonymous(const struct client *client, uint64_t length)
 
 static inline struct stat64 stat_of(int fd)
 {
-	struct stat64 status;
+	struct stat64 info;
 
-	if (fstat64(fd, &status))
+	if (fstat64(fd, &info))
 		ksft_exit_fail_msg("cannot stat descriptor %d (errno %d)\n", fd, errno);
-	return status;
+	return info;
 }
 
 static inline int64_t file_phys(int fd, uint64_t offset)

@@ -3,9 +3,13 @@
 #ifndef SELFTESTS_RUN_TDMACTL_H
 #define SELFTESTS_RUN_TDMACTL_H
 
+#include <poll.h>
+#include <pty.h>
+
 #include "sample_pool.h"
 
 #define TDMACTL		"build/bin/tdmactl"
+#define SLOW_START_MS	(4 * PATIENCE_MS)
 
 /* A quote, a newline, a colour, a backslash, a bad byte, a C1 control, U+202E and an e acute. */
 #define AWKWARD_NAME	"\"\n\033[1m\\\xff\xc2\x9b\xe2\x80\xae\xc3\xa9"
@@ -54,5 +58,37 @@ static inline const char *with_pid(const char *format)
 	snprintf(text, sizeof(text), format, getpid());
 	return text;
 }
+
+static inline pid_t start_on_terminal(int *terminal, const char *words)
+{
+	struct winsize screen = { .ws_row = 16, .ws_col = 80 };
+	pid_t parent = getpid(), child = forkpty(terminal, NULL, NULL, &screen);
+
+	if (!child) {
+		die_with_parent(parent);
+		exec_tdmactl(words);
+	}
+	return child;
+}
+
+/* Read until @text has come, and leave all that was read in output[]. */
+static inline bool shows(int terminal, const char *text)
+{
+	struct pollfd ready = { .fd = terminal, .events = POLLIN };
+	int64_t deadline = now_ms() + SLOW_START_MS;
+	size_t length = 0;
+
+	for (output[0] = 0; !strstr(output, text); output[++length] = 0)
+		if (now_ms() > deadline || length + 2 > sizeof(output) ||
+		    poll(&ready, 1, SLOW_START_MS) != 1 || read(terminal, output + length, 1) != 1)
+			return false;
+	return true;
+}
+
+#define EXPECT_RUNS(words) do {		\
+	tdmactl(words);			\
+	EXPECT_EQ(0, status)		\
+		TH_LOG("%s", output);	\
+} while (0)
 
 #endif /* SELFTESTS_RUN_TDMACTL_H */

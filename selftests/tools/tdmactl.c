@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Each of tdmactl's commands on a real pool. formats.c has the slower tests. */
-#include <poll.h>
-#include <pty.h>
-
 #include "run_tdmactl.h"
-
-#define SLOW_START_MS	(4 * PATIENCE_MS)
 
 TEST_F(fresh, people_get_a_bar_a_table_and_a_picture)
 {
@@ -111,32 +106,6 @@ TEST_F(fresh, a_thousand_clients_are_listed_whole_and_promptly)
 	TH_LOG("no client took %d ms, and 1,000 took %d", (int)none, (int)thousand);
 	EXPECT_GT(10 * none + PROMPT_MS, thousand);
 	EXPECT_EQ(1 + 1000, occurrences(output, "\n"));
-}
-
-static pid_t start_on_terminal(int *terminal, const char *words)
-{
-	struct winsize screen = { .ws_row = 16, .ws_col = 80 };
-	pid_t parent = getpid(), child = forkpty(terminal, NULL, NULL, &screen);
-
-	if (!child) {
-		die_with_parent(parent);
-		exec_tdmactl(words);
-	}
-	return child;
-}
-
-/* Read until @text has come, and leave all that was read in output[]. */
-static bool shows(int terminal, const char *text)
-{
-	struct pollfd ready = { .fd = terminal, .events = POLLIN };
-	int64_t deadline = now_ms() + SLOW_START_MS;
-	size_t length = 0;
-
-	for (output[0] = 0; !strstr(output, text); output[++length] = 0)
-		if (now_ms() > deadline || length + 2 > sizeof(output) ||
-		    poll(&ready, 1, SLOW_START_MS) != 1 || read(terminal, output + length, 1) != 1)
-			return false;
-	return true;
 }
 
 TEST_F(fresh, top_is_live_fits_the_screen_and_gives_the_terminal_back)

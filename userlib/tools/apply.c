@@ -135,6 +135,7 @@ static const char *take(const struct step *step)
 
 static void take_and_report(const struct step *step)
 {
+	struct strbuf list_holders = strfmt("sudo tdmactl clients %" PRIu64, step->pool);
 	unsigned int line = step->entry->line;
 	const char *cause;
 
@@ -146,8 +147,7 @@ static void take_and_report(const struct step *step)
 	cause = options.dry_run ? NULL : take(step);
 	if (cause)
 		report_check(VERDICT_PROBLEM, step->topic,
-			     step->kind != STEP_SHRINK ? NULL :
-			     strfmt("sudo tdmactl clients %" PRIu64 "  # and stop some", step->pool).text,
+			     step->kind == STEP_SHRINK ? list_holders.text : NULL,
 			     "line %u: cannot %s: %s", line, step->text, cause);
 	else
 		report_check(options.dry_run ? VERDICT_PLANNED : VERDICT_DONE, step->topic, NULL,

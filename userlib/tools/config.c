@@ -26,7 +26,7 @@
 
 static const char *read_required(struct reader *reader, const char *what, struct word *word)
 {
-	return at_end_of_line(reader) ? refusal("%s is missing", what) : read_word(reader, word);
+	return read_word(reader, word) ?: (*word->text ? NULL : refusal("%s is missing", what));
 }
 
 static const char *read_value(struct reader *reader, const char *what,
@@ -36,7 +36,8 @@ static const char *read_value(struct reader *reader, const char *what,
 	struct word word;
 
 	entry->settings.given |= 1U << which;
-	return read_required(reader, what, &word) ?: parse(word.text, &entry->settings.value[which]);
+	return read_required(reader, what, &word) ?:
+	       parse(word.text, &entry->settings.value[which]);
 }
 
 /* Each directory has one spelling, so that naming it twice can be seen. */

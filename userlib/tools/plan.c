@@ -128,7 +128,7 @@ static struct strbuf fixed_difference(const struct record *pool, const struct se
 		return strfmt("is on node %" PRIu64 ", not %" PRIu64, get(pool, NODE),
 			      setting(want, NODE));
 	if (is_set(want, BELOW) && (!has(pool, BELOW) || get(pool, BELOW) > setting(want, BELOW)))
-		return strfmt("was not made to lie below %s", human_size(setting(want, BELOW)).text);
+		return strfmt("was not made to lie below %#" PRIx64, setting(want, BELOW));
 	if (is_set(want, MAX) && get(pool, MAX_BYTES) != setting(want, MAX))
 		return strfmt("has a max of %s, not %s", max.text,
 			      human_size(setting(want, MAX)).text);
@@ -143,12 +143,13 @@ static struct strbuf fixed_difference(const struct record *pool, const struct se
 static void plan_creation(struct plan *plan, const struct entry *entry)
 {
 	const struct settings *want = &entry->settings;
+	struct strbuf max = human_size(setting(want, MAX));
 	bool scattered = setting(want, LAYOUT) == TDMA_LAYOUT_SCATTERED;
 
 	add_step(plan, scattered ? STEP_CREATE_SCATTERED : STEP_CREATE_CONTIGUOUS, entry,
 		 setting(want, POOL), "create tdma%" PRIu64 ": %s, %s%s%s%s", setting(want, POOL),
 		 layout_name(setting(want, LAYOUT)), human_size(setting(want, SIZE)).text,
-		 is_set(want, MAX) ? strfmt(", max %s", human_size(setting(want, MAX)).text).text : "",
+		 is_set(want, MAX) ? strfmt(", max %s", max.text).text : "",
 		 is_set(want, NODE) ? strfmt(", node %" PRIu64, setting(want, NODE)).text : "",
 		 is_set(want, BELOW) ? strfmt(", below %#" PRIx64, setting(want, BELOW)).text : "");
 	if (want->given & OWNER_SETTINGS)
@@ -175,6 +176,11 @@ static void plan_pool(struct plan *plan, const struct entry *entry, const struct
 		add_owner_step(plan, entry, device_path(id).text);
 }
 
+static bool differs(const struct settings *now, const struct settings *want, enum setting which)
+{
+	return (want->given & 1U << which) && now->value[which] != want->value[which];
+}
+
 static void plan_mount(struct plan *plan, const struct entry *entry)
 {
 	const struct settings *want = &entry->settings;
@@ -195,8 +201,7 @@ static void plan_mount(struct plan *plan, const struct entry *entry)
 			strfmt("sudo umount %s && " AGAIN "  # which deletes its files",
 			       shell_word(entry->path)));
 	} else {
-		if ((is_set(want, SIZE) && setting(&now, SIZE) != setting(want, SIZE)) ||
-		    (is_set(want, NR_INODES) && setting(&now, NR_INODES) != setting(want, NR_INODES)))
+		if (differs(&now, want, SETTING_SIZE) || differs(&now, want, SETTING_NR_INODES))
 			add_step(plan, STEP_REMOUNT, entry, id, "set the limits of %s", path.text);
 		if (!has_owner(entry->path, want))
 			add_owner_step(plan, entry, entry->path);
@@ -214,7 +219,8 @@ static bool has_quota(const struct planner *planner, const struct entry *entry, 
 		return get(pool, QUOTA_BYTES) == setting(want, SIZE);
 	for_each_record(user, &planner->users)
 		if (get(user, POOL) == id && get(user, UID) == setting(want, UID))
-			return has(user, OWN_QUOTA) && get(user, QUOTA_BYTES) == setting(want, SIZE);
+			return has(user, OWN_QUOTA) &&
+			       get(user, QUOTA_BYTES) == setting(want, SIZE);
 	return !planner->sees_quotas;
 }
 

@@ -31,7 +31,7 @@ static const char *refuse_name(const char *name, unsigned int allowed)
 	struct strbuf names = {};
 
 	if (!strcasecmp(name, "base"))
-		return "base= is only a parameter of the module; set it in /etc/modprobe.d/tdma.conf";
+		return "base= is only a parameter of the module; set it in /etc/modprobe.d";
 	for (int i = 0; i < NR_SETTINGS; i++)
 		if (allowed & 1U << i)
 			names = strfmt("%s %s=", names.text, known[i].name);

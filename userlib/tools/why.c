@@ -83,7 +83,8 @@ static void show_enlarging(const struct record *pool, uint64_t bytes)
 		printf("free memory elsewhere on node %" PRIu64 ", so that the pool can grow",
 		       get(pool, NODE));
 	else
-		printf("sudo tdmactl resize %" PRIu64 " %" PRIu64 "M", get(pool, POOL), bytes / MIB);
+		printf("sudo tdmactl resize %" PRIu64 " %" PRIu64 "M", get(pool, POOL),
+		       bytes / MIB);
 }
 
 static void show_remedy(const struct record *failure)

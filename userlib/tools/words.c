@@ -18,10 +18,9 @@
  * iswspace() depends on the locale, and leaves out those that do not break.
  */
 static const char * const spaces[] = {
-	" ", "\t", "\f", "\v", u8"\u00a0", u8"\u2000", u8"\u2001", u8"\u2002", u8"\u2003",
-	u8"\u2004", u8"\u2005", u8"\u2006", u8"\u2007", u8"\u2008", u8"\u2009", u8"\u200a",
-	u8"\u200b", u8"\u202f", u8"\u205f", u8"\u2060", u8"\u3000",
-	u8"\ufeff",	/* the byte-order mark */
+	" ", "\t", "\f", "\v", "\u00a0", "\u2000", "\u2001", "\u2002", "\u2003", "\u2004",
+	"\u2005", "\u2006", "\u2007", "\u2008", "\u2009", "\u200a", "\u200b", "\u202f", "\u205f",
+	"\u2060", "\u3000", "\ufeff" /* the byte-order mark */
 };
 
 static size_t space_length(const char *text)

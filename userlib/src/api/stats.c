@@ -79,9 +79,12 @@ static void follow_resize(struct tdma_allocator *a)
 
 int tdma_get_stats(struct tdma_allocator *a, struct tdma_stats *stats)
 {
-	int err = a ? check_size(stats, "the statistics' struct") : tdma_fail_null("the allocator");
 	struct tdma_stats now;
+	int err;
 
+	if (!a)
+		return tdma_fail_null("the allocator");
+	err = check_size(stats, "the statistics' struct");
 	if (err)
 		return err;
 	tdma_allocator_lock(a);
