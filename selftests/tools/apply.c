@@ -2,6 +2,7 @@
 /* tdmactl apply on a real module. config.sh has the file's syntax. */
 #include <sys/statvfs.h>
 
+#include "cgroups.h"
 #include "run_tdmactl.h"
 #include "tdmafs.h"
 
@@ -144,19 +145,18 @@ TEST_F(fresh, runs_at_the_same_time_mount_once)
 
 TEST_F(fresh, a_cgroups_quota_is_set_if_it_exists)
 {
+	uint64_t id;
+
 	isolate();
-	ASSERT_EQ(0, mount("none", "/sys/fs/cgroup", "cgroup2", 0, NULL));
-	configure(POOLS "quota cgroup /sys/fs/cgroup/a\\x2db.slice 4M");
+	configure(POOLS "quota cgroup " CGROUP_MOUNT TEST_CGROUP "/a\\x2db.slice 4M");
 	EXPECT_HAS(tdmactl("apply"), "line 3: cannot find the cgroup");
 	EXPECT_EQ(1, status);
 
-	ASSERT_EQ(0, mkdir("/sys/fs/cgroup/a\\x2db.slice", 0755));
+	id = make_cgroup("/a\\x2db.slice");
 	EXPECT_HAS(tdmactl("apply"), "done    quota ");
+	EXPECT_EQ(4 * MIB, cgroup_usage(id).quota);
 	EXPECT_HAS(tdmactl("apply"), "nothing to change");
-	EXPECT_EQ(0, write_file("/sys/fs/cgroup/a\\x2db.slice/cgroup.procs", "0"));
-	EXPECT_EQ(-EDQUOT, grant((struct client[]){ client_open() }, 6 * MIB));
-	EXPECT_EQ(0, write_file("/sys/fs/cgroup/cgroup.procs", "0"));
-	EXPECT_EQ(0, rmdir("/sys/fs/cgroup/a\\x2db.slice"));
+	EXPECT_TRUE(remove_cgroup(""));
 }
 
 int main(int argc, char **argv)

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "apply.h"
+#include "cgroup.h"
 #include "device.h"
 #include "error.h"
 #include "finding.h"
@@ -99,10 +100,24 @@ static const char *remount(const struct entry *entry)
 	return err == -EINVAL ? "more than that is in use" : cause_of(err);
 }
 
+static const char *set_quota_at(const char *cgroup, uint64_t bytes)
+{
+	int fd = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int err;
+
+	if (fd < 0)
+		return cgroup_error(-errno);
+	err = set_cgroup_quota(fd, bytes);
+	close(fd);
+	return err ? cgroup_error(err) : NULL;
+}
+
 static const char *apply_quota(const struct entry *entry, uint64_t pool)
 {
 	const uint64_t *bytes = &setting(&entry->settings, SIZE);
 
+	if (entry->kind == ENTRY_CGROUP_QUOTA)
+		return set_quota_at(entry->path, *bytes);
 	if (!pool_exists(pool))
 		return NO_POOL;
 	if (entry->kind == ENTRY_DEFAULT_QUOTA)

@@ -14,6 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <sys/param.h>
+
 #include "config.h"
 #include "error.h"
 #include "escape.h"
@@ -223,12 +225,12 @@ static const char *check_nesting(struct config *config)
 
 const char *parse_config(struct config *config, const char *text, size_t length)
 {
+	/* Each entry but the last takes at least a character and a newline. */
+	size_t most = MIN(length / 2 + 1, MAX_ENTRIES);
 	struct reader reader = { .at = text, .line = 1 };
 	const char *refused = NULL;
 
-	*config = (struct config){
-		.entries = alloc_or_fail(malloc(MAX_ENTRIES * sizeof(struct entry))),
-	};
+	*config = (struct config){ .entries = alloc_or_fail(calloc(most, sizeof(struct entry))) };
 	if (strlen(text) < length) {
 		while (next_line(&reader))
 			;

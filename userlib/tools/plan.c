@@ -243,9 +243,27 @@ static void plan_pool_quota(struct planner *planner, const struct entry *entry)
 	}
 }
 
+static uint64_t cgroup_quota(const struct planner *planner, uint64_t id)
+{
+	for_each_record(cgroup, &planner->cgroups)
+		if (get(cgroup, CGROUP_ID) == id)
+			return get(cgroup, QUOTA_BYTES);
+	return TDMA_NO_QUOTA;
+}
+
 static void plan_cgroup_quota(struct planner *planner, const struct entry *entry)
 {
-	add_step(planner->plan, STEP_CONFLICT, entry, ALL_POOLS, "cgroups have no quotas yet");
+	uint64_t bytes = setting(&entry->settings, SIZE);
+	struct strbuf path = printable(entry->path);
+	struct stat cgroup;
+
+	if (stat(entry->path, &cgroup))
+		add_step(planner->plan, STEP_CONFLICT, entry, ALL_POOLS,
+			 "cannot find the cgroup %s: %s", path.text, strerror(errno));
+	else if (!planner->loaded ||
+		 (planner->sees_quotas && cgroup_quota(planner, cgroup.st_ino) != bytes))
+		add_step(planner->plan, STEP_QUOTA, entry, ALL_POOLS, "set the quota of %s to %s",
+			 path.text, human_quota(bytes).text);
 }
 
 static bool names_filesystem(const struct config *config, const char *path)
@@ -354,6 +372,7 @@ static const char *compare(struct plan *plan)
 		planner.sees_quotas = sees_every_user();
 		planner.pools = dump_every_pool(TDMA_CMD_GET_POOLS);
 		planner.users = dump_every_pool(TDMA_CMD_GET_USERS);
+		planner.cgroups = dump_every_pool(TDMA_CMD_GET_CGROUPS);
 	}
 	for_each_entry(entry, &plan->config) {
 		refused = check_entry(&planner, entry);
