@@ -17,6 +17,7 @@
 
 #include "compat.h"
 #include "core/cgroup.h"
+#include "core/pool.h"
 #include "mem/region.h"
 
 #define TDMA_SWEEP_INTERVAL	HZ
@@ -62,7 +63,7 @@ static DECLARE_DELAYED_WORK(tdma_sweep_work, tdma_sweep_worker);
 
 static struct tdma_cgroup *tdma_cgroup_create(struct cgroup *cgroup, struct tdma_cgroup *parent)
 {
-	struct tdma_cgroup *entry = kzalloc(sizeof(*entry), GFP_KERNEL);
+	struct tdma_cgroup *entry = kzalloc(sizeof(*entry), TDMA_LOCKED_GFP);
 
 	if (!entry)
 		return ERR_PTR(-ENOMEM);
@@ -71,7 +72,7 @@ static struct tdma_cgroup *tdma_cgroup_create(struct cgroup *cgroup, struct tdma
 	entry->parent = parent;
 	entry->quota = TDMA_NO_QUOTA;
 	INIT_LIST_HEAD(&entry->members);
-	if (xa_insert(&tdma_cgroups, entry->dir->id, entry, GFP_KERNEL)) {
+	if (xa_insert(&tdma_cgroups, entry->dir->id, entry, TDMA_LOCKED_GFP)) {
 		kfree(entry);
 		return ERR_PTR(-ENOMEM);
 	}

@@ -12,12 +12,12 @@ static struct tdma_user *tdma_user_find_or_create(struct tdma_pool *pool, kuid_t
 
 	if (user)
 		return user;
-	user = kzalloc(sizeof(*user), GFP_KERNEL);
+	user = kzalloc(sizeof(*user), TDMA_LOCKED_GFP);
 	if (!user)
 		return ERR_PTR(-ENOMEM);
 	user->pool = pool;
 	user->uid = uid;
-	if (xa_insert(&pool->accounts, __kuid_val(uid), user, GFP_KERNEL)) {
+	if (xa_insert(&pool->accounts, __kuid_val(uid), user, TDMA_LOCKED_GFP)) {
 		kfree(user);
 		return ERR_PTR(-ENOMEM);
 	}

@@ -36,7 +36,7 @@ static inline void occupy_rest_of_pool(void)
 		.size = sizeof(rest),
 		.flags = TDMA_IOC_ALLOC_AT,
 		.offset = SMALL_POOL,
-		.length = sysfs_counter("total_bytes") - SMALL_POOL,
+		.length = sysfs_counter("max_bytes") - SMALL_POOL,
 	};
 
 	if (rest.length &&

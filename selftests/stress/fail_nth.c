@@ -35,6 +35,7 @@ struct trial {
 	int64_t (*step)(struct call_args *args);
 	void (*undo)(struct call_args *args, int64_t result);
 	void (*before)(struct call_args *args);	/* runs before each try */
+	void (*after)(struct call_args *args);	/* and after it, even if it failed */
 	int other_errno;	/* besides ENOMEM and EFAULT */
 	bool only_in_module;	/* fail only within NEAR_FRAMES of a module's code */
 };
@@ -121,6 +122,8 @@ static void fail_each(struct __test_metadata *_metadata, struct trial trial,
 		failures += result < 0;
 		if (result >= 0 && trial.undo)
 			trial.undo(&args, result);
+		if (trial.after)
+			trial.after(&args);
 		ASSERT_TRUE(EVENTUALLY(!strcmp(before, describe_state())))
 			TH_LOG("failure %d turned '%s' into '%s'", nth, before, describe_state());
 	} while (reached);
@@ -468,6 +471,7 @@ TEST_F_TIMEOUT(pool, netlink, 300)
 }
 
 #include "fail_nth_cgroups.h"
+#include "fail_nth_pools.h"
 
 /* Load from memory: reading the file would inject failures into the filesystem's module. */
 static int64_t load_image(struct call_args *args)

@@ -109,7 +109,7 @@ static void accept_refusal(const struct tdma_ioc_alloc *alloc, int64_t err)
 		count_outcome(REFUSED_QUOTA);
 	else if (err == -EBUSY && fixed)
 		count_outcome(REFUSED_BUSY);
-	else if (err == -ENOMEM && !fixed)
+	else if (err == -ENOMEM && (!fixed || model->resizing))
 		count_outcome(REFUSED_FULL);
 	else if (err == -ENOSPC && !fixed)
 		count_outcome(REFUSED_FRAGMENTED);
@@ -174,7 +174,9 @@ static void op_phys(int client)
 	int64_t offset = run.first * GRANULE + pick(GRANULE);
 	int64_t phys = phys_at(&clients[client], offset);
 
-	if (!privileged) {
+	if (model->scattered) {
+		expect(-EOPNOTSUPP, phys, "a physical address in a scattered pool");
+	} else if (!privileged) {
 		expect(-EPERM, phys, "a physical address without the capability");
 	} else if (!has_no_idle(run)) {
 		return;
