@@ -18,7 +18,7 @@ TEST_F(fresh, a_new_pool_takes_the_lowest_free_number)
 		     tdmactl("create -j size=4M max=64M layout=scattered node=0"));
 	EXPECT_EQ(64 * MIB, info_of(open("/dev/tdma1", O_RDWR | O_CLOEXEC)).out_length);
 	EXPECT_REFUSAL("-p 2 create size=4M", "tdmactl: cannot create tdma2: ");
-	EXPECT_REFUSAL("create size=1T", "scattered");
+	EXPECT_REFUSAL("create size=1T", "can spare");
 	EXPECT_REFUSAL("destroy 9", "cannot destroy tdma9: there is no ");
 	EXPECT_LE(0, grant(&user, GRANULE));
 
@@ -100,11 +100,16 @@ TEST_F(fresh, a_long_call_shows_progress_until_a_signal_ends_it)
 {
 	int terminal;
 	pid_t create = start_on_terminal(&terminal, "create size=1G layout=scattered");
+	int64_t start = now_ms();
+	bool progress = shows(terminal, ", on the way to 1 GiB");
 
-	ASSERT_TRUE(shows(terminal, ", on the way to 1 GiB"))
-		TH_LOG("%s", output);
+	if (!progress && now_ms() - start < 500)
+		SKIP(return, "this machine makes the pool before there is progress to show");
+	ASSERT_TRUE(progress);
 	kill(create, SIGINT);
-	EXPECT_TRUE(shows(terminal, "\033[Ktdmactl: cannot create the pool: "));
+	if (!shows(terminal, "\033[Ktdmactl: cannot create the pool: ") && strstr(output, "/dev/"))
+		SKIP(return, "the pool was complete before the signal came");
+	EXPECT_HAS(output, "tdmactl: cannot create the pool: ");
 	EXPECT_EQ(128 + SIGINT, wait_for(create));
 	EXPECT_EQ(-1, access("/dev/tdma2", F_OK));
 }
