@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "apply.h"
+#include "cgroup.h"
 #include "device.h"
 #include "error.h"
 #include "finding.h"
@@ -99,10 +100,24 @@ static const char *remount(const struct entry *entry)
 	return err == -EINVAL ? "more than that is in use" : cause_of(err);
 }
 
+static const char *set_quota_at(const char *cgroup, uint64_t bytes)
+{
+	int fd = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int err;
+
+	if (fd < 0)
+		return cgroup_error(-errno);
+	err = set_cgroup_quota(fd, bytes);
+	close(fd);
+	return err ? cgroup_error(err) : NULL;
+}
+
 static const char *apply_quota(const struct entry *entry, uint64_t pool)
 {
 	const uint64_t *bytes = &setting(&entry->settings, SIZE);
 
+	if (entry->kind == ENTRY_CGROUP_QUOTA)
+		return set_quota_at(entry->path, *bytes);
 	if (!pool_exists(pool))
 		return NO_POOL;
 	if (entry->kind == ENTRY_DEFAULT_QUOTA)
@@ -135,6 +150,7 @@ static const char *take(const struct step *step)
 
 static void take_and_report(const struct step *step)
 {
+	struct strbuf list_holders = strfmt("sudo tdmactl clients %" PRIu64, step->pool);
 	unsigned int line = step->entry->line;
 	const char *cause;
 
@@ -146,8 +162,7 @@ static void take_and_report(const struct step *step)
 	cause = options.dry_run ? NULL : take(step);
 	if (cause)
 		report_check(VERDICT_PROBLEM, step->topic,
-			     step->kind != STEP_SHRINK ? NULL :
-			     strfmt("sudo tdmactl clients %" PRIu64 "  # and stop some", step->pool).text,
+			     step->kind == STEP_SHRINK ? list_holders.text : NULL,
 			     "line %u: cannot %s: %s", line, step->text, cause);
 	else
 		report_check(options.dry_run ? VERDICT_PLANNED : VERDICT_DONE, step->topic, NULL,

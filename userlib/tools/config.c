@@ -14,6 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <sys/param.h>
+
 #include "config.h"
 #include "error.h"
 #include "escape.h"
@@ -26,7 +28,7 @@
 
 static const char *read_required(struct reader *reader, const char *what, struct word *word)
 {
-	return at_end_of_line(reader) ? refusal("%s is missing", what) : read_word(reader, word);
+	return read_word(reader, word) ?: (*word->text ? NULL : refusal("%s is missing", what));
 }
 
 static const char *read_value(struct reader *reader, const char *what,
@@ -36,7 +38,8 @@ static const char *read_value(struct reader *reader, const char *what,
 	struct word word;
 
 	entry->settings.given |= 1U << which;
-	return read_required(reader, what, &word) ?: parse(word.text, &entry->settings.value[which]);
+	return read_required(reader, what, &word) ?:
+	       parse(word.text, &entry->settings.value[which]);
 }
 
 /* Each directory has one spelling, so that naming it twice can be seen. */
@@ -222,12 +225,12 @@ static const char *check_nesting(struct config *config)
 
 const char *parse_config(struct config *config, const char *text, size_t length)
 {
+	/* Each entry but the last takes at least a character and a newline. */
+	size_t most = MIN(length / 2 + 1, MAX_ENTRIES);
 	struct reader reader = { .at = text, .line = 1 };
 	const char *refused = NULL;
 
-	*config = (struct config){
-		.entries = alloc_or_fail(malloc(MAX_ENTRIES * sizeof(struct entry))),
-	};
+	*config = (struct config){ .entries = alloc_or_fail(calloc(most, sizeof(struct entry))) };
 	if (strlen(text) < length) {
 		while (next_line(&reader))
 			;
