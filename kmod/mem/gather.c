@@ -204,7 +204,7 @@ static int tdma_refuse_gather(const struct tdma_spec *spec, u64 room)
 		snprintf(where, sizeof(where), "node %d", spec->node);
 	if (room < spec->size)
 		return tdma_refuse(spec, -ENOMEM,
-				   "size=%lluM is more than the %lluM that %s can spare%s; ask for less",
+				   "size=%lluM is more than the %lluM that %s can spare%s; ask for less, or use layout=scattered with a max=",
 				   spec->size / SZ_1M, room / SZ_1M, where, bound);
 	return tdma_refuse(spec, -ENOMEM,
 			   "size=%lluM: no contiguous range of that size is free on %s%s; ask for less, use layout=scattered, load earlier in boot, or use memmap= and base=",
