@@ -74,7 +74,8 @@ static int tdma_choose_id(struct tdma_spec *spec, const struct nlattr *wanted)
 	u32 id = 0;
 
 	if (wanted && spec->id >= TDMA_MAX_POOLS)
-		return tdma_refuse(spec, -EINVAL, "a pool's number is at most %u", TDMA_MAX_POOLS - 1);
+		return tdma_refuse(spec, -EINVAL, "a pool's number is at most %u",
+				   TDMA_MAX_POOLS - 1);
 	if (wanted)
 		return tdma_find_pool(spec->id) ?
 		       tdma_refuse(spec, -EEXIST, "pool %u exists already", spec->id) : 0;
@@ -204,9 +205,11 @@ static int tdma_take_turn(struct genl_info *info, struct sk_buff *reply)
 static int tdma_answer(const struct genl_family *family, struct genl_info *info)
 {
 	struct sk_buff *reply = genlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
-	void *message = reply ? genlmsg_put_reply(reply, info, family, 0, info->genlhdr->cmd) : NULL;
+	void *message = NULL;
 	int err;
 
+	if (reply)
+		message = genlmsg_put_reply(reply, info, family, 0, info->genlhdr->cmd);
 	if (!message) {
 		nlmsg_free(reply);
 		return -ENOMEM;

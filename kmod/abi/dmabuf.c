@@ -266,8 +266,8 @@ static struct tdma_export *tdma_export_create(struct tdma_holder *holder, struct
 	if (!export)
 		return ERR_PTR(-ENOMEM);
 	for (i = 0; i < run.count; i++)
-		export->slots[i] = holder->kind == TDMA_HOLDER_FILE ?
-				   tdma_file_slot(tdma_file_of(holder), run.first + i) : run.first + i;
+		export->slots[i] = holder->kind == TDMA_HOLDER_CLIENT ? run.first + i :
+				   tdma_file_slot(tdma_file_of(holder), run.first + i);
 
 	mutex_lock(&pool->lock);
 	owned = tdma_granules_get_export(holder, export->slots, run.count);

@@ -213,7 +213,9 @@ u32 tdma_buddy_longest(const struct tdma_buddy *buddy)
 void tdma_buddy_count_blocks(const struct tdma_buddy *buddy, u32 first, u32 count,
 			     u32 blocks[TDMA_BUDDY_ORDERS])
 {
-	count_blocks(buddy, root_of(buddy), buddy->skew + first, buddy->skew + first + count, blocks);
+	u32 start = buddy->skew + first;
+
+	count_blocks(buddy, root_of(buddy), start, start + count, blocks);
 }
 
 /* Round @offset up to a physical multiple of @align. The result may lie beyond the pool. */

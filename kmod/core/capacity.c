@@ -52,7 +52,8 @@ static int tdma_pool_grow(struct tdma_pool *pool, const struct tdma_spec *spec, 
 	if (goal > most)
 		return tdma_refuse(spec, -ENOMEM,
 				   "size=%lluM is more than the %lluM that node %d can spare; it stays at %lluM",
-				   tdma_mib(goal), tdma_mib(most), pool->region.node, tdma_mib(size));
+				   tdma_mib(goal), tdma_mib(most), pool->region.node,
+				   tdma_mib(size));
 
 	tdma_set_size(pool, goal, goal);
 	err = tdma_supply_grow(pool, spec);

@@ -189,7 +189,7 @@ bool tdma_run_owned(const struct tdma_holder *holder, struct tdma_run run)
 	return tdma_run_is(holder->pool, run, TDMA_GRANULE_OWNED, holder);
 }
 
-/* Make a run that is available and charged for pending, to be filled and zeroed without the lock. */
+/* Make an available run pending, to be filled and zeroed without the lock. It is charged for. */
 void tdma_run_take(struct tdma_holder *holder, struct tdma_run run)
 {
 	struct tdma_pool *pool = holder->pool;

@@ -51,8 +51,9 @@ int tdma_pool_close(struct tdma_pool *pool, const struct tdma_spec *spec)
 	    pool->count[TDMA_GRANULE_QUARANTINED])
 		err = tdma_refuse(spec, -EBUSY,
 				  "it is in use (clients: %u, files: %u, mounts: %u, exports: %u, freed but pinned: %lluM)",
-				  pool->nr_holders - pool->nr_files, pool->nr_files, pool->nr_mounts,
-				  pool->nr_exports, tdma_mib(pool->count[TDMA_GRANULE_QUARANTINED]));
+				  pool->nr_holders - pool->nr_files, pool->nr_files,
+				  pool->nr_mounts, pool->nr_exports,
+				  tdma_mib(pool->count[TDMA_GRANULE_QUARANTINED]));
 	pool->dying = !err;
 	mutex_unlock(&pool->lock);
 	return err;

@@ -152,7 +152,9 @@ u32 tdma_sweep_for_operator(struct tdma_pool *pool, const struct tdma_spec *spec
 
 u32 tdma_sweep_for_reclaim(struct tdma_pool *pool, u32 wanted)
 {
-	return tdma_sweep(&(struct tdma_sweep){ .pool = pool, .in_reclaim = true, .wanted = wanted });
+	struct tdma_sweep sweep = { .pool = pool, .in_reclaim = true, .wanted = wanted };
+
+	return tdma_sweep(&sweep);
 }
 
 u32 tdma_sweep_for_oom(struct tdma_pool *pool)
@@ -174,7 +176,8 @@ static void tdma_note_uses(struct tdma_pool *pool)
 	for (slot = 0; slot < pool->end; slot++) {
 		struct tdma_granule *granule = &pool->granules[slot];
 
-		if (granule->state == TDMA_GRANULE_OWNED && tdma_available_or_reclaimable(pool, slot) &&
+		if (granule->state == TDMA_GRANULE_OWNED &&
+		    tdma_available_or_reclaimable(pool, slot) &&
 		    folio_mapped(tdma_region_folio(&pool->region, slot))) {
 			granule->holder->last_used = jiffies;
 			tdma_holder_unmap(granule->holder, (struct tdma_run){ slot, 1 });

@@ -232,8 +232,9 @@ static void ignore(int signal)
 static void keep_interrupting(bool on)
 {
 	struct itimerval timer = { { 0, on * 2000 }, { 0, on * 2000 } };
+	struct sigaction action = { .sa_handler = ignore, .sa_flags = SA_RESTART };
 
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore, .sa_flags = SA_RESTART }, NULL);
+	sigaction(SIGALRM, &action, NULL);
 	setitimer(ITIMER_REAL, &timer, NULL);
 }
 

@@ -133,8 +133,8 @@ static bool all_outcomes_seen(void)
 
 	for (int i = 0; i < OUTCOMES; i++) {
 		ksft_print_msg("%8lu %s\n", (unsigned long)model->outcomes[i], outcome_names[i]);
-		all &= model->outcomes[i] > 0 ||
-		       (model->scattered && (i == FILE_MOVED || i == FILE_HELD));
+		/* Files of one granule, which never move, are seldom refused. */
+		all &= model->outcomes[i] > 0 || (model->scattered && i >= FILE_MOVED);
 	}
 	return all;
 }

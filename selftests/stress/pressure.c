@@ -152,6 +152,7 @@ TEST_F_TIMEOUT(pressure, reading_files_takes_a_sleeper_s_granules_and_spares_a_j
 	struct client sleeper = client_open();
 	int64_t scanned = number_in("/proc/vmstat", "pgsteal_file ");
 	uint64_t ballast = meminfo("MemAvailable:") - 2 * each - 96 * MIB;
+	uint64_t to_read = setting("TDMA_READ_TIMES", 1) * guest_memory();
 	pid_t reader;
 
 	ASSERT_EQ(0, grant_at(&self->c, 0, each));
@@ -163,7 +164,7 @@ TEST_F_TIMEOUT(pressure, reading_files_takes_a_sleeper_s_granules_and_spares_a_j
 		ASSERT_NE(MAP_FAILED, mmap(NULL, ballast, PROT_READ | PROT_WRITE,
 					   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0));
 		/* Long enough for the sleeper to count as one. */
-		EXPECT_TRUE(read_through_cache(setting("TDMA_READ_TIMES", 1) * guest_memory(), 25000));
+		EXPECT_TRUE(read_through_cache(to_read, 25000));
 		*over = true;
 	}
 	/* The job's granules are idle nearly all the time, and it touches just one of them. */
