@@ -283,7 +283,7 @@ static void tdma_write_users(struct tdma_writer *out, struct tdma_pool *pool)
 
 	lockdep_assert_held(&pool->lock);
 
-	xa_for_each_start(&pool->accounts, out->dump->cursor, user, out->dump->cursor) {
+	xa_for_each_start(&pool->users, out->dump->cursor, user, out->dump->cursor) {
 		if (!tdma_may_see(out->dump, user->uid))
 			continue;
 		tdma_begin_message(out, pool->id);

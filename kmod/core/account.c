@@ -166,7 +166,7 @@ void tdma_account_assert_valid(const struct tdma_account *account)
 		charged += payer == account;
 		users += payer && payer->user == user;
 	}
-	WARN_ON_ONCE(xa_load(&pool->accounts, __kuid_val(account->uid)) != user);
+	WARN_ON_ONCE(xa_load(&pool->users, __kuid_val(account->uid)) != user);
 	WARN_ON_ONCE(account->charged != charged || user->charged != users);
 	WARN_ON_ONCE(user->nr_clients > user->nr_accounts);
 	WARN_ON_ONCE(!account->has_holder && !account->charged);

@@ -18,9 +18,8 @@
 #include "compat.h"
 #include "core/cgroup.h"
 #include "core/pool.h"
-#include "mem/region.h"
 
-#define TDMA_SWEEP_INTERVAL	HZ
+#define TDMA_PRUNE_INTERVAL	HZ
 
 /**
  * struct tdma_cgroup - One entry of the tree.
@@ -55,8 +54,8 @@ static u32 tdma_nr_cgroups;
 /* Protects each entry's members, charge and quota, and each member's cgroup. */
 static DEFINE_SPINLOCK(tdma_charge_lock);
 
-static void tdma_sweep_worker(struct work_struct *work);
-static DECLARE_DELAYED_WORK(tdma_sweep_work, tdma_sweep_worker);
+static void tdma_prune_worker(struct work_struct *work);
+static DECLARE_DELAYED_WORK(tdma_prune_work, tdma_prune_worker);
 
 #define tdma_for_each_upwards(entry, member) \
 	for (entry = (member)->cgroup; entry; entry = entry->parent)
@@ -80,7 +79,7 @@ static struct tdma_cgroup *tdma_cgroup_create(struct cgroup *cgroup, struct tdma
 	if (parent)
 		parent->nr_children++;
 	tdma_nr_cgroups++;
-	queue_delayed_work(system_dfl_wq, &tdma_sweep_work, TDMA_SWEEP_INTERVAL);
+	queue_delayed_work(system_dfl_wq, &tdma_prune_work, TDMA_PRUNE_INTERVAL);
 	return entry;
 }
 
@@ -156,7 +155,7 @@ static void tdma_cgroup_prune(struct tdma_cgroup *entry)
 }
 
 /* The mutex is dropped for each entry, since an open() waits for it under its pool's lock. */
-static void tdma_sweep_worker(struct work_struct *work)
+static void tdma_prune_worker(struct work_struct *work)
 {
 	struct tdma_cgroup *entry;
 	unsigned long id = 0;
@@ -167,7 +166,7 @@ static void tdma_sweep_worker(struct work_struct *work)
 		if (entry)
 			tdma_cgroup_prune(entry);
 		else if (tdma_nr_cgroups)
-			queue_delayed_work(system_dfl_wq, &tdma_sweep_work, TDMA_SWEEP_INTERVAL);
+			queue_delayed_work(system_dfl_wq, &tdma_prune_work, TDMA_PRUNE_INTERVAL);
 		mutex_unlock(&tdma_cgroups_mutex);
 		cond_resched();
 	} while (entry);
@@ -179,7 +178,7 @@ void tdma_cgroups_destroy(void)
 	struct tdma_cgroup *entry;
 	unsigned long id;
 
-	cancel_delayed_work_sync(&tdma_sweep_work);
+	cancel_delayed_work_sync(&tdma_prune_work);
 	xa_for_each(&tdma_cgroups, id, entry)
 		tdma_cgroup_free(entry);
 }

@@ -77,7 +77,7 @@ struct tdma_pool *tdma_pool_alloc(const struct tdma_spec *spec)
 	mutex_init(&pool->lock);
 	init_waitqueue_head(&pool->waiters);
 	xa_init_flags(&pool->holders, XA_FLAGS_ALLOC1);
-	xa_init(&pool->accounts);
+	xa_init(&pool->users);
 
 	if (!tdma_pool_alloc_tables(pool)) {
 		tdma_pool_free(pool);
@@ -108,7 +108,7 @@ void tdma_pool_free(struct tdma_pool *pool)
 	kvfree(pool->granules);
 	kvfree(pool->preferred.nodes);
 	kvfree(pool->buddy.nodes);
-	xa_destroy(&pool->accounts);
+	xa_destroy(&pool->users);
 	xa_destroy(&pool->holders);
 	mutex_destroy(&pool->lock);
 	kfree(pool);

@@ -22,12 +22,12 @@
  *
  * Lifetimes
  *   pool     until its last reference is put. The list of pools has one, and so has
- *            each holder, export, mount, active account and lookup by id.
+ *            each holder, export, mount, account and lookup by id.
  *   client   from open() until its last descriptor and mapping are gone
  *   file     until its inode is evicted: its last name, descriptor and mapping are gone
  *   export   until its dma-buf is released, which may be after its holder has gone
- *   account  while it is active (it has a holder or a granule) or has its own quota.
- *            An active account also holds a reference to the module.
+ *   account  while it has its holder or a granule. It has a reference to the module.
+ *   user     while it has an account or its own quota
  *
  * Lock order
  *   a file's i_rwsem
@@ -35,9 +35,10 @@
  *       file->map_lock
  *         pool->lock
  *           one of: a folio's lock, a holder's i_mmap_rwsem, tdma_event_lock,
- *           the event notifier's lock
+ *           the event notifier's lock, tdma_cgroups_mutex
+ *             tdma_charge_lock, a spinlock
  *
- * pool->lock protects the pool, its table, its holders and its accounts. Nothing
+ * pool->lock protects the pool, its table, its holders, accounts and users. Nothing
  * touches user memory under it, and a fault never takes it. A granule's folio lock
  * protects folio->mapping, by which a fault checks ownership. tdma_pools_lock and an
  * export's lock nest with none of these. A slot's bit in pool->zeroing is a lock too:
@@ -191,7 +192,7 @@ struct tdma_zeroer {
  * @nr_mounts: the number of tdmafs filesystems over it
  * @nr_exports: the number of its dma-bufs
  * @file_granules: how many of the pending and owned granules are files'
- * @accounts: indexed by uid
+ * @users: indexed by uid
  * @default_quota: in bytes, for each user that has no quota of its own
  * @unprivileged_phys: any client may ask for physical addresses
  * @peak_used: the highest value that tdma_pool_used() has had
@@ -252,7 +253,7 @@ struct tdma_pool {
 	u32 nr_mounts;
 	u32 nr_exports;
 	u32 file_granules;
-	struct xarray accounts;
+	struct xarray users;
 	u64 default_quota;
 	bool unprivileged_phys;
 	u32 peak_used;

@@ -6,7 +6,7 @@
 
 static struct tdma_user *tdma_user_find_or_create(struct tdma_pool *pool, kuid_t uid)
 {
-	struct tdma_user *user = xa_load(&pool->accounts, __kuid_val(uid));
+	struct tdma_user *user = xa_load(&pool->users, __kuid_val(uid));
 
 	lockdep_assert_held(&pool->lock);
 
@@ -17,7 +17,7 @@ static struct tdma_user *tdma_user_find_or_create(struct tdma_pool *pool, kuid_t
 		return ERR_PTR(-ENOMEM);
 	user->pool = pool;
 	user->uid = uid;
-	if (xa_insert(&pool->accounts, __kuid_val(uid), user, TDMA_LOCKED_GFP)) {
+	if (xa_insert(&pool->users, __kuid_val(uid), user, TDMA_LOCKED_GFP)) {
 		kfree(user);
 		return ERR_PTR(-ENOMEM);
 	}
@@ -28,7 +28,7 @@ static void tdma_user_free_if_unused(struct tdma_user *user)
 {
 	if (user->nr_accounts || user->has_own_quota)
 		return;
-	xa_erase(&user->pool->accounts, __kuid_val(user->uid));
+	xa_erase(&user->pool->users, __kuid_val(user->uid));
 	kfree(user);
 }
 
@@ -87,9 +87,9 @@ void tdma_users_destroy(struct tdma_pool *pool)
 	struct tdma_user *user;
 	unsigned long uid;
 
-	xa_for_each(&pool->accounts, uid, user) {
+	xa_for_each(&pool->users, uid, user) {
 		WARN_ON(user->nr_accounts);
-		xa_erase(&pool->accounts, uid);
+		xa_erase(&pool->users, uid);
 		kfree(user);
 	}
 }

@@ -18,7 +18,7 @@
  * @quota: in bytes
  *
  * Invariants:
- *   pool->accounts[uid] == this user
+ *   pool->users[uid] == this user
  *   charged == the sum of its accounts' charges
  *   nr_clients <= nr_accounts
  *   nr_accounts > 0 || has_own_quota
