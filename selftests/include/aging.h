@@ -10,7 +10,7 @@
 /* Leave a page of the kernel's in most 16 MiB, by filling memory with pipes and closing most. */
 static inline void age_memory(void)
 {
-	uint64_t count = (number_in("/proc/meminfo", "MemFree:") * KIB - 24 * MIB) / MIB;
+	uint64_t count = (number_in("/proc/meminfo", "MemAvailable:") * KIB - 24 * MIB) / MIB;
 	int (*pipes)[2] = calloc(count, sizeof(*pipes));
 	static char buffer[MIB];
 
