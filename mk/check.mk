@@ -87,6 +87,8 @@ checkpatch/userlib/src/%: CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE,ARCH_DEFI
 checkpatch/kmod/%/trace.h: CHECKPATCH_FLAGS = --ignore PARENTHESIS_ALIGNMENT,OPEN_ENDED_LINE
 $(patsubst %,checkpatch/userlib/tools/%.h,config plan record): \
 	CHECKPATCH_FLAGS += --ignore MACRO_ARG_REUSE
+# The kernel names its page flags in mixed case.
+checkpatch/kmod/compat.h: CHECKPATCH_FLAGS += --ignore CAMELCASE
 # A macro there defines functions.
 checkpatch/selftests/stress/failing_libc.h: CHECKPATCH_FLAGS += \
 	--ignore MULTISTATEMENT_MACRO_USE_DO_WHILE,MACRO_ARG_REUSE

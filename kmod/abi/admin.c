@@ -2,7 +2,7 @@
 /*
  * The netlink commands that create, resize and destroy pools. They take turns, so a pool
  * that one of them finds stays until it is done. A refusal's words go in a reply, because
- * older kernels have no room for a formatted message in an acknowledgement.
+ * older kernels have no room for a formatted message in an acknowledgment.
  */
 #include <linux/module.h>
 

@@ -71,7 +71,8 @@ TEST_F(scattered, it_grows_to_its_max_and_then_takes_idle_granules)
 TEST_F(scattered, it_keeps_zeroed_granules_ahead_of_demand)
 {
 	ASSERT_EQ(0, grant_at(&self->c, 0, SIZE + GRANULE));
-	EXPECT_TRUE(EVENTUALLY(sysfs_counter("free_bytes") > SIZE && !sysfs_counter("dirty_bytes")));
+	EXPECT_TRUE(EVENTUALLY(sysfs_counter("free_bytes") > SIZE &&
+			       !sysfs_counter("dirty_bytes")));
 	EXPECT_GT(MAX, sysfs_counter("total_bytes"));
 }
 

@@ -15,7 +15,7 @@ static uint64_t guest_memory(void)
 	return number_in("/proc/meminfo", "MemTotal:") * KIB / GRANULE * GRANULE;
 }
 
-static uint64_t meminfo(const char *label)
+static uint64_t memory_bytes(const char *label)
 {
 	return number_in("/proc/meminfo", label) * KIB;
 }
@@ -151,7 +151,7 @@ TEST_F_TIMEOUT(pressure, reading_files_takes_a_sleeper_s_granules_and_spares_a_j
 	atomic_bool *over = shared_memory(sizeof(*over));
 	struct client sleeper = client_open();
 	int64_t scanned = number_in("/proc/vmstat", "pgsteal_file ");
-	uint64_t ballast = meminfo("MemAvailable:") - 2 * each - 96 * MIB;
+	uint64_t ballast = memory_bytes("MemAvailable:") - 2 * each - 96 * MIB;
 	uint64_t to_read = setting("TDMA_READ_TIMES", 1) * guest_memory();
 	pid_t reader;
 
@@ -190,15 +190,15 @@ TEST_F(unloaded, on_aged_memory_a_contiguous_load_fails_and_leaves_the_page_cach
 	write_file("/proc/sys/vm/drop_caches", "1");
 	age_memory();
 	disk = open(getenv("TDMA_DISK") ?: "", O_RDONLY | O_CLOEXEC);
-	while (meminfo("MemFree:") > 64 * MIB && read(disk, buffer, sizeof(buffer)) > 0)
+	while (memory_bytes("MemFree:") > 64 * MIB && read(disk, buffer, sizeof(buffer)) > 0)
 		;
-	cache = meminfo("Buffers:");
+	cache = memory_bytes("Buffers:");
 	ASSERT_LT(32 * MIB, cache);
 
 	snprintf(parameters, sizeof(parameters), "size=%lluM",
-		 (unsigned long long)(meminfo("MemAvailable:") / 2 / GRANULE * 2));
+		 (unsigned long long)(memory_bytes("MemAvailable:") / 2 / GRANULE * 2));
 	EXPECT_REFUSED(parameters, ENOMEM, "layout=scattered");
-	EXPECT_LT(cache / 10 * 9, meminfo("Buffers:"));
+	EXPECT_LT(cache / 10 * 9, memory_bytes("Buffers:"));
 	strcat(parameters, " layout=scattered");
 	ASSERT_LOADS(parameters);
 }

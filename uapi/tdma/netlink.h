@@ -65,7 +65,7 @@
  *
  * The next three are for the privileged, and run one at a time. Each works inside the
  * sendmsg() that carries it, and a signal ends it with EINTR. Whether or not it succeeds,
- * a well-formed request gets this reply before its acknowledgement:
+ * a well-formed request gets this reply before its acknowledgment:
  *   [POOL], [TOTAL_BYTES, SIZE_BYTES], [MESSAGE]
  * The sizes are the pool's afterwards, if it exists. MESSAGE says why the call failed.
  *
