@@ -102,11 +102,13 @@ static void visit(struct race *race, uint64_t *state)
 static void keep_visiting(struct race *race, uint64_t state)
 {
 	while (!race->over) {
+		int64_t start = now_ms();
+
 		visit(race, &state);
 		text_at(POOL_SYSFS "idle_bytes");
 		genl_dump(TDMA_CMD_GET_MAP, NULL, NULL);
-		/* Leave destroying and unloading a gap. */
-		usleep(next_random(&state) % 20000);
+		/* Leave destroying and unloading a gap, however slow the kernel is. */
+		usleep(next_random(&state) % (20000 + 1000 * (now_ms() - start)));
 	}
 }
 
