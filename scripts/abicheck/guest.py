@@ -19,13 +19,14 @@ from .facts import Facts, output, property_set
 
 SCRIPTS = Path(__file__).resolve().parent.parent
 POOL = Path("/sys/class/tdma/tdma0")
+CGROUP = Path("/sys/fs/cgroup/job")
 POOL_BYTES = 16 << 20
 TDMA_IOC_ALLOC = 0xd701
 # struct tdma_ioc_alloc: size, flags, length, and zeroes.
 WHOLE_POOL_REQUEST = struct.pack("IIQ32x", 48, 0, POOL_BYTES)
 # A value for each placeholder in tdmactl's help.
 SAMPLES = {"POOL": "0", "PID|NAME": str(os.getpid()), "USER": "root", "SIZE": "1G", "SECONDS": "1",
-           "WHEN": "never", "SETTING...": "size=4M", "FILE": "/dev/null"}
+           "WHEN": "never", "SETTING...": "size=4M", "FILE": "/dev/null", "DIR": str(CGROUP)}
 # These work on the pool that "create" has just made, since the first is in use.
 SECOND_POOL = {"resize": {"POOL": "1", "SIZE": "2M"}, "destroy": {"POOL": "1"}}
 COMMAND_LINE = re.compile(r"^  ([a-z]+(?: [a-z]+)*)((?: \[?[A-Z|.]+\]?)*) ", re.M)
@@ -51,6 +52,8 @@ def describe_module() -> Facts:
 
 def fill_pool() -> None:
     """Give every report a row: a client that holds memory, a failed allocation and a quota."""
+    CGROUP.mkdir()
+    (CGROUP / "cgroup.procs").write_text("0")
     client = os.open("/dev/tdma0", os.O_RDWR)
     for _ in range(2):
         with contextlib.suppress(OSError):
