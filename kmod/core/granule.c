@@ -56,16 +56,17 @@ static void tdma_granule_set_free(struct tdma_pool *pool, u32 slot)
 	pool->granules[slot].since = jiffies;
 	tdma_buddy_give(&pool->buddy, slot, 1);
 	tdma_buddy_give(&pool->preferred, slot, 1);
-	tdma_zero_later(pool, slot);
 }
 
 /* Put a granule from the system in an absent slot. */
-void tdma_granule_add(struct tdma_pool *pool, u32 slot, struct folio *folio)
+void tdma_granule_add(struct tdma_pool *pool, u32 slot, struct folio *folio, bool dirty)
 {
 	VM_WARN_ON_ONCE(pool->granules[slot].state != TDMA_GRANULE_ABSENT);
 
 	tdma_region_set(&pool->region, slot, folio);
 	tdma_granule_set_free(pool, slot);
+	if (dirty)
+		tdma_zero_later(pool, slot);
 	wake_up_all(&pool->waiters);
 }
 
@@ -133,6 +134,7 @@ static void tdma_granule_free_or_retire(struct tdma_pool *pool, u32 slot)
 		tdma_granule_set(pool, slot, TDMA_GRANULE_RETIRED, NULL);
 	} else {
 		tdma_granule_set_free(pool, slot);
+		tdma_zero_later(pool, slot);
 	}
 	tdma_account_put_charge(granule->account);
 	granule->account = NULL;

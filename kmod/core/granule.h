@@ -22,7 +22,7 @@ void tdma_granules_put_export(struct tdma_pool *pool, const u32 *slots, u32 coun
 void tdma_granules_revoke_all(struct tdma_holder *holder);
 void tdma_granule_free_or_defer(struct tdma_pool *pool, u32 slot);
 
-void tdma_granule_add(struct tdma_pool *pool, u32 slot, struct folio *folio);
+void tdma_granule_add(struct tdma_pool *pool, u32 slot, struct folio *folio, bool dirty);
 struct folio *tdma_granule_remove(struct tdma_pool *pool, u32 slot, bool *dirty);
 void tdma_granule_fill_pending(struct tdma_pool *pool, u32 slot, struct folio *folio, bool dirty);
 

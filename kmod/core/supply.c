@@ -44,14 +44,17 @@ static bool tdma_borrow_free(struct tdma_pool *pool, u32 slot)
 	return folio;
 }
 
-static bool tdma_grow_into(struct tdma_pool *pool, u32 slot)
+/* The worker that keeps @ahead granules free starts now, and so shares the rest of the work. */
+static bool tdma_grow_into(struct tdma_pool *pool, u32 slot, u32 ahead)
 {
-	struct folio *folio = tdma_scatter_alloc(pool->region.node, true);
+	struct folio *folio = tdma_scatter_alloc_zeroed(pool->region.node, true);
 
 	if (!folio)
 		return false;
 	mutex_lock(&pool->lock);
-	tdma_granule_fill_pending(pool, slot, folio, true);
+	tdma_granule_fill_pending(pool, slot, folio, false);
+	WRITE_ONCE(pool->ahead, ahead);
+	tdma_supply_keep_ahead(pool);
 	mutex_unlock(&pool->lock);
 	return true;
 }
@@ -71,6 +74,7 @@ static bool tdma_make_free(struct tdma_pool *pool, u32 count, bool reclaim)
 
 static int tdma_fill_slots(struct tdma_pool *pool, u32 slot, u32 missing, bool reclaim, u32 *grown)
 {
+	u32 ahead = clamp(missing, TDMA_LEAST_AHEAD, TDMA_MOST_AHEAD);
 	unsigned long spare = tdma_spare_granules(pool->region.node);
 	bool system_has_more = true;
 
@@ -85,7 +89,7 @@ static int tdma_fill_slots(struct tdma_pool *pool, u32 slot, u32 missing, bool r
 			slot++;
 		} else if (tdma_borrow_free(pool, slot)) {
 			missing--;
-		} else if (system_has_more && tdma_grow_into(pool, slot)) {
+		} else if (system_has_more && tdma_grow_into(pool, slot, ahead)) {
 			missing--;
 			++*grown;
 		} else if (tdma_make_free(pool, missing, reclaim)) {
@@ -113,15 +117,13 @@ int tdma_supply_run(struct tdma_pool *pool, struct tdma_run run, bool reclaim, u
 	if (!missing)
 		return 0;
 	err = tdma_fill_slots(pool, run.first, missing, reclaim, grown);
-	if (err)
-		return err;
 
 	mutex_lock(&pool->lock);
 	if (*grown)
-		pool->ahead = clamp(run.count, TDMA_LEAST_AHEAD, TDMA_MOST_AHEAD);
+		WRITE_ONCE(pool->ahead, err ? 0 : clamp(run.count, TDMA_LEAST_AHEAD, TDMA_MOST_AHEAD));
 	tdma_supply_keep_ahead(pool);
 	mutex_unlock(&pool->lock);
-	return 0;
+	return err;
 }
 
 /* Take the pool's lock, and return its lowest absent slot, or pool->nr_slots if none is. */
@@ -140,7 +142,7 @@ static u32 tdma_lock_absent_slot(struct tdma_pool *pool)
 }
 
 /* Add @folio to a scattered pool if one is still @wanted, or give it back. False if it is NULL. */
-static bool tdma_add_scattered(struct tdma_pool *pool, struct folio *folio,
+static bool tdma_add_scattered(struct tdma_pool *pool, struct folio *folio, bool dirty,
 			       bool (*wanted)(const struct tdma_pool *pool))
 {
 	bool added;
@@ -151,7 +153,7 @@ static bool tdma_add_scattered(struct tdma_pool *pool, struct folio *folio,
 	slot = tdma_lock_absent_slot(pool);
 	added = slot < pool->nr_slots && wanted(pool);
 	if (added)
-		tdma_granule_add(pool, slot, folio);
+		tdma_granule_add(pool, slot, folio, dirty);
 	mutex_unlock(&pool->lock);
 	if (!added)
 		tdma_return_folio(folio);
@@ -169,7 +171,7 @@ static void tdma_ahead_worker(struct work_struct *work)
 	struct tdma_pool *pool = container_of(work, struct tdma_pool, ahead_work);
 
 	while (tdma_behind_demand(pool) &&
-	       tdma_add_scattered(pool, tdma_scatter_alloc(pool->region.node, false),
+	       tdma_add_scattered(pool, tdma_scatter_alloc_zeroed(pool->region.node, false), false,
 				  tdma_behind_demand))
 		cond_resched();
 }
@@ -210,7 +212,7 @@ static bool tdma_add_contiguous(struct tdma_pool *pool, u32 *slot)
 	folio = tdma_gather_slot(&pool->region, *slot);
 	if (folio) {
 		mutex_lock(&pool->lock);
-		tdma_granule_add(pool, *slot, folio);
+		tdma_granule_add(pool, *slot, folio, true);
 		mutex_unlock(&pool->lock);
 	}
 	++*slot;
@@ -231,7 +233,7 @@ int tdma_supply_grow(struct tdma_pool *pool, const struct tdma_spec *spec)
 			return -EINTR;
 		if (tdma_pool_scattered(pool))
 			more = tdma_add_scattered(pool, tdma_scatter_insist(spec, node, &scanned),
-						  tdma_below_size);
+						  true, tdma_below_size);
 		else
 			more = tdma_add_contiguous(pool, &slot);
 		if (!more)

@@ -11,13 +11,13 @@
 #define TDMA_SCATTER_ATTEMPTS	3
 
 /* Returns NULL if the node cannot spare one. */
-struct folio *tdma_scatter_alloc(int node, bool try_hard)
+static struct folio *tdma_scatter_alloc(int node, bool try_hard, gfp_t extra)
 {
 	gfp_t gfp = try_hard ? TDMA_GRANULE_GFP : GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN;
 	int attempts = try_hard ? TDMA_SCATTER_ATTEMPTS : 1;
 
 	while (attempts-- && tdma_spare_granules(node)) {
-		struct page *page = alloc_pages_node(node, gfp | __GFP_COMP | __GFP_THISNODE,
+		struct page *page = alloc_pages_node(node, gfp | extra | __GFP_COMP | __GFP_THISNODE,
 						     TDMA_GRANULE_ORDER);
 
 		if (page)
@@ -26,13 +26,19 @@ struct folio *tdma_scatter_alloc(int node, bool try_hard)
 	return NULL;
 }
 
+/* Most kernels zero what they allocate in any case. Asking for that spares doing it twice. */
+struct folio *tdma_scatter_alloc_zeroed(int node, bool try_hard)
+{
+	return tdma_scatter_alloc(node, try_hard, __GFP_ZERO);
+}
+
 /*
  * For the operator. Compaction gives up long before all is tried, so go on by address. That
  * reads each of the node's pages once in a call, which starts with *@scanned at 0.
  */
 struct folio *tdma_scatter_insist(const struct tdma_spec *spec, int node, unsigned long *scanned)
 {
-	return tdma_scatter_alloc(node, !*scanned) ?: tdma_gather_any(spec, node, scanned);
+	return tdma_scatter_alloc(node, !*scanned, 0) ?: tdma_gather_any(spec, node, scanned);
 }
 
 /* Fill the first @wanted slots, or none. Returns how many there were to be had. */

@@ -6,7 +6,7 @@
 #include "mem/region.h"
 #include "mem/spec.h"
 
-struct folio *tdma_scatter_alloc(int node, bool try_hard);
+struct folio *tdma_scatter_alloc_zeroed(int node, bool try_hard);
 struct folio *tdma_scatter_insist(const struct tdma_spec *spec, int node, unsigned long *scanned);
 int tdma_scatter(struct tdma_region *region, const struct tdma_spec *spec);
 
