@@ -91,6 +91,7 @@ WRAP_MALLOC := -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc
 %/selftests/unit/bench_measure: private LDLIBS += -lm
 %/selftests/devices/disk: private LDLIBS += -luring
 %/selftests/devices/rdma: private LDLIBS += -libverbs
+%/selftests/devices/scattered: private LDLIBS += -libverbs
 %/selftests/devices/shared: private LDLIBS += -libverbs
 
 needs/files/fio needs/files/numpy needs/files/stress-ng: packages-files-test
@@ -154,6 +155,7 @@ release-programs: lib
 	@JOBS=$(JOBS) selftests/release/build
 
 needs/release/programs needs/release/test-rules: release-programs
+needs/release/follow: release-programs build/selftests/tools/follow
 needs/release/phases: release-programs build/selftests/lib/phases
 needs/release/trace: release-programs build/bench/bin/replay build/bench/bin/tightness
 
@@ -176,6 +178,8 @@ $(FUZZ_TARGETS): build/fuzz/%: build/fuzz/obj/selftests/fuzz/%.o
 build/fuzz/heap build/fuzz/options: $(LIB_SOURCES:%.c=build/fuzz/obj/%.o)
 build/fuzz/trace: $(patsubst %,build/fuzz/obj/selftests/bench/%.o,csv trace)
 build/fuzz/text: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,escape text)
+build/fuzz/config: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,config error escape parse settings \
+		     text words)
 
 # The module's parameter parser gets empty files for the kernel headers that it includes.
 FUZZ_PARAMS := build/fuzz/obj/selftests/fuzz/params.o tidy/selftests/fuzz/params.c

@@ -15,11 +15,18 @@
 #define TDMA_EVENTS_KEPT	512
 /* So that a job which fails in a loop does not push out everybody else's events. */
 #define TDMA_EVENTS_PER_USER	128
+#define TDMA_EVENTS_OF_BUSY_JOB	32
 
 LIST_HEAD(tdma_event_log);
 DEFINE_MUTEX(tdma_event_lock);	/* protects the log and tdma_last_sequence */
 static u64 tdma_last_sequence;
 static BLOCKING_NOTIFIER_HEAD(tdma_event_listeners);
+
+static void tdma_event_put_cgroups(struct tdma_event *event)
+{
+	kernfs_put(event->cgroup);
+	kernfs_put(event->exceeded.cgroup);
+}
 
 static void tdma_event_drop(struct tdma_event *event)
 {
@@ -27,25 +34,30 @@ static void tdma_event_drop(struct tdma_event *event)
 
 	list_del(&event->link);
 	put_pid(event->pid);
+	tdma_event_put_cgroups(event);
 	kfree(event);
 }
 
-/* Make room for an event of @uid. A user who is at the limit loses their own oldest. */
-static void tdma_events_drop_oldest_if_full(kuid_t uid)
+/* Make room for @new. A user who is at the limit loses their own oldest, or a busy job its own. */
+static void tdma_events_drop_oldest_if_full(const struct tdma_event *new)
 {
-	struct tdma_event *event, *oldest_own = NULL;
-	unsigned int all = 0, own = 0;
+	struct tdma_event *event, *users_oldest = NULL, *jobs_oldest = NULL;
+	unsigned int all = 0, users = 0, jobs = 0;
 
 	lockdep_assert_held(&tdma_event_lock);
 
 	list_for_each_entry(event, &tdma_event_log, link) {
 		all++;
-		if (uid_eq(event->uid, uid) && !own++)
-			oldest_own = event;
+		if (!uid_eq(event->uid, new->uid))
+			continue;
+		if (!users++)
+			users_oldest = event;
+		if (event->cgroup == new->cgroup && !jobs++)
+			jobs_oldest = event;
 	}
-	VM_WARN_ON_ONCE(all > TDMA_EVENTS_KEPT || own > TDMA_EVENTS_PER_USER);
-	if (own >= TDMA_EVENTS_PER_USER)
-		tdma_event_drop(oldest_own);
+	VM_WARN_ON_ONCE(all > TDMA_EVENTS_KEPT || users > TDMA_EVENTS_PER_USER);
+	if (users >= TDMA_EVENTS_PER_USER)
+		tdma_event_drop(jobs >= TDMA_EVENTS_OF_BUSY_JOB ? jobs_oldest : users_oldest);
 	else if (all >= TDMA_EVENTS_KEPT)
 		tdma_event_drop(list_first_entry(&tdma_event_log, struct tdma_event, link));
 }
@@ -64,7 +76,10 @@ static void tdma_event_set_holder(struct tdma_event *draft, const struct tdma_ho
 	}
 }
 
-/* Complete @draft and log a copy. If that allocation fails, readers see a gap in the sequence. */
+/*
+ * Complete @draft and log a copy, which takes over its references to cgroups. If that
+ * allocation fails, readers see a gap in the sequence.
+ */
 static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *holder,
 			    struct tdma_event *draft)
 {
@@ -76,7 +91,9 @@ static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *ho
 	tdma_pool_read_stats(pool, &draft->stats);
 	if (holder)
 		tdma_event_set_holder(draft, holder);
-	event = kmemdup(draft, sizeof(*draft), GFP_KERNEL | __GFP_NOWARN);
+	event = kmemdup(draft, sizeof(*draft), TDMA_LOCKED_GFP);
+	if (!event)
+		tdma_event_put_cgroups(draft);
 
 	mutex_lock(&tdma_event_lock);
 	tdma_last_sequence++;
@@ -84,7 +101,7 @@ static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *ho
 		event->sequence = tdma_last_sequence;
 		event->time_ns = ktime_get_real_ns();
 		get_pid(event->pid);
-		tdma_events_drop_oldest_if_full(event->uid);
+		tdma_events_drop_oldest_if_full(event);
 		list_add_tail(&event->link, &tdma_event_log);
 	}
 	mutex_unlock(&tdma_event_lock);
@@ -95,16 +112,20 @@ static void tdma_events_log(struct tdma_pool *pool, const struct tdma_holder *ho
 void tdma_events_log_failure(struct tdma_holder *holder, const struct tdma_request *request,
 			     int err, ktime_t start)
 {
+	const struct tdma_account *account = holder->account;
 	struct tdma_event draft = {
 		.type = TDMA_EVENT_ALLOC_FAILED,
-		.uid = holder->account->uid,
+		.uid = account->uid,
+		.cgroup = tdma_member_get_cgroup(&account->member),
 		.request = *request,
 		.error = err,
 		.waited_ms = ktime_ms_delta(ktime_get(), start),
-		.charged_bytes = tdma_bytes(holder->account->charged),
-		.quota_bytes = tdma_account_quota(holder->account),
+		.charged_bytes = tdma_bytes(account->user->charged),
+		.quota_bytes = tdma_user_quota(account->user),
 	};
 
+	if (err == -EDQUOT)
+		tdma_account_read_quota(account, request->count, request->credit, &draft.exceeded);
 	tdma_events_log(holder->pool, holder, &draft);
 }
 
@@ -122,6 +143,7 @@ void tdma_events_log_quarantine(struct tdma_pool *pool, struct tdma_run run)
 	struct tdma_event draft = {
 		.type = TDMA_EVENT_QUARANTINE,
 		.uid = first->account->uid,
+		.cgroup = tdma_member_get_cgroup(&first->account->member),
 		.run = run,
 	};
 

@@ -19,14 +19,17 @@ from .facts import Facts, output, property_set
 
 SCRIPTS = Path(__file__).resolve().parent.parent
 POOL = Path("/sys/class/tdma/tdma0")
+CGROUP = Path("/sys/fs/cgroup/job")
 POOL_BYTES = 16 << 20
 TDMA_IOC_ALLOC = 0xd701
 # struct tdma_ioc_alloc: size, flags, length, and zeroes.
 WHOLE_POOL_REQUEST = struct.pack("IIQ32x", 48, 0, POOL_BYTES)
 # A value for each placeholder in tdmactl's help.
 SAMPLES = {"POOL": "0", "PID|NAME": str(os.getpid()), "USER": "root", "SIZE": "1G", "SECONDS": "1",
-           "WHEN": "never"}
-COMMAND_LINE = re.compile(r"^  ([a-z]+(?: [a-z]+)*)((?: \[?[A-Z|]+\]?)*) ", re.M)
+           "WHEN": "never", "SETTING...": "size=4M", "FILE": "/dev/null", "DIR": str(CGROUP)}
+# These work on the pool that "create" has just made, since the first is in use.
+SECOND_POOL = {"resize": {"POOL": "1", "SIZE": "2M"}, "destroy": {"POOL": "1"}}
+COMMAND_LINE = re.compile(r"^  ([a-z]+(?: [a-z]+)*)((?: \[?[A-Z|.]+\]?)*) ", re.M)
 FLAG_LINE = re.compile(r"^ +(?:(-\w), )?(--[a-z-]+)((?: [A-Z]+)?) ", re.M)
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array",
               dict: "object"}
@@ -49,6 +52,8 @@ def describe_module() -> Facts:
 
 def fill_pool() -> None:
     """Give every report a row: a client that holds memory, a failed allocation and a quota."""
+    CGROUP.mkdir()
+    (CGROUP / "cgroup.procs").write_text("0")
     client = os.open("/dev/tdma0", os.O_RDWR)
     for _ in range(2):
         with contextlib.suppress(OSError):
@@ -57,11 +62,11 @@ def fill_pool() -> None:
         (POOL / "quota_bytes").write_text("1G")
 
 
-def samples(placeholders: str) -> list[str]:
+def samples(placeholders: str, command: str = "") -> list[str]:
     names = [word.strip("[]") for word in placeholders.split()]
     if unknown := set(names) - set(SAMPLES):
         sys.exit(f"check-abi: add a value for {', '.join(unknown)} to SAMPLES in {__file__}")
-    return [SAMPLES[name] for name in names]
+    return [(SAMPLES | SECOND_POOL.get(command, {}))[name] for name in names]
 
 
 def json_types(path: str, value: object) -> Iterator[tuple[str, str]]:
@@ -101,7 +106,7 @@ def describe_tool(tdmactl: str) -> Facts:
             if run(flag, *samples(placeholder), "help").returncode == 0:
                 yield f"flag {flag}", f"{long} with {'a' if placeholder else 'no'} value"
     for command, placeholders in COMMAND_LINE.findall(usage):
-        done = run("--json", "--once", *command.split(), *samples(placeholders))
+        done = run("--json", "--once", *command.split(), *samples(placeholders, command))
         # "check" exits with 1 after a whole report, if it has found a problem.
         if done.returncode == 0 or done.stdout:
             words = placeholders.split()

@@ -3,6 +3,7 @@
 #ifndef SELFTESTS_CLIENT_H
 #define SELFTESTS_CLIENT_H
 
+#include <stddef.h>
 #include <sys/fsuid.h>
 #include <sys/ioctl.h>
 
@@ -21,6 +22,12 @@ static inline int pool_ioctl(int fd, unsigned long command, void *argument)
 	int result = ioctl(fd, command, argument);
 
 	return result < 0 ? -errno : result;
+}
+
+/* The shortest struct that @command takes, where today's has @size bytes. */
+static inline uint32_t oldest_size(unsigned long command, uint32_t size)
+{
+	return command == TDMA_IOC_INFO ? offsetof(struct tdma_ioc_info, out_capacity) : size;
 }
 
 static inline void *map_shared(int fd, size_t length, uint64_t offset)
@@ -104,6 +111,21 @@ static inline int export_at(const struct client *client, uint64_t offset, uint64
 	struct tdma_ioc_export arg = { .size = sizeof(arg), .offset = offset, .length = length };
 
 	return pool_ioctl(client->fd, TDMA_IOC_EXPORT, &arg);
+}
+
+/* Offer a client's granules to the kernel. */
+static inline void offer_range(const struct client *client, uint64_t offset, uint64_t length)
+{
+	for (uint64_t g = offset / GRANULE; g < (offset + length) / GRANULE; g++)
+		atomic_fetch_or(&client->idle[g / 64], 1ULL << g % 64);
+}
+
+/* Take an offered granule back. Returns false if the kernel was first. */
+static inline bool withdraw_offer(const struct client *client, uint64_t offset)
+{
+	uint64_t g = offset / GRANULE, bit = 1ULL << g % 64;
+
+	return atomic_fetch_and(&client->idle[g / 64], ~bit) & bit;
 }
 
 /* Open the pool as @uid, who is then charged for the client. The process stays root. */

@@ -36,7 +36,7 @@ static inline void occupy_pool_above(uint64_t size)
 		.size = sizeof(rest),
 		.flags = TDMA_IOC_ALLOC_AT,
 		.offset = size,
-		.length = sysfs_counter("total_bytes") - size,
+		.length = sysfs_counter("max_bytes") - size,
 	};
 
 	if (rest.length &&

@@ -15,11 +15,13 @@ struct call {
 		struct tdma_ioc_free free;
 		struct tdma_ioc_phys phys;
 		struct tdma_ioc_export export;
+		struct tdma_ioc_quota quota;
 	};
 };
 
 static const struct call calls[] = {
 	{ TDMA_IOC_INFO, .info = { sizeof(struct tdma_ioc_info) } },
+	{ TDMA_IOC_QUOTA, .quota = { sizeof(struct tdma_ioc_quota) } },
 	{ TDMA_IOC_ALLOC, .alloc = { sizeof(struct tdma_ioc_alloc), .length = GRANULE } },
 	{ TDMA_IOC_PHYS, .phys = { sizeof(struct tdma_ioc_phys) } },
 	{ TDMA_IOC_EXPORT, .export = { sizeof(struct tdma_ioc_export), .length = GRANULE } },
@@ -51,8 +53,10 @@ TEST_F(pool, a_short_struct_or_an_unknown_tail_is_refused)
 {
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
 	for (const struct call *call = calls; call < CALLS_END; call++) {
+		uint32_t oldest = oldest_size(call->command, call->head.size);
+
 		EXPECT_EQ(-EINVAL, call_sized(self->c.fd, call, 0, 0));
-		EXPECT_EQ(-EINVAL, call_sized(self->c.fd, call, call->head.size - 1, 0));
+		EXPECT_EQ(-EINVAL, call_sized(self->c.fd, call, oldest - 1, 0));
 		EXPECT_EQ(-E2BIG, call_sized(self->c.fd, call, call->head.size + 1, 1));
 		EXPECT_EQ(-E2BIG, call_sized(self->c.fd, call, call->head.size + 64, 1));
 		EXPECT_EQ(-E2BIG, pool_ioctl(self->c.fd, call->command, &(uint32_t){ ~0U }));

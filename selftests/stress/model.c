@@ -5,11 +5,14 @@
  * Processes of several users do random things to one small pool, and check each result against a
  * model (see model/model.h). This process kills one now and then, and pauses them all to audit the
  * kernel's counters. A seed fixes every worker's random choices, but not how they interleave.
+ *
+ * With TDMA_RESIZE set, it also keeps resizing the pool, whose max must then be 64M.
  */
 #include <sys/random.h>
 
 #include "model/audit.h"
 #include "model/main_loop.h"
+#include "pool_admin.h"
 
 _Static_assert(GRANULES == SMALL_GRANULES, "the model must cover the small pool");
 
@@ -30,8 +33,10 @@ static void start_worker(unsigned int index)
 	for (int g = 0; g < GRANULES; g++)
 		worker->holdings[g] = (struct holding){ .owner = NOBODY, .last_owner = NOBODY };
 	worker->generation++;
+	make_worker_cgroup(index);
 	fflush(stdout);
 	IN_CHILD(pid) {
+		enter_cgroup(own_cgroup_of(index));
 		setpgid(0, 0);
 		close_range(3, ~0U, 0);
 		run_worker(index);
@@ -62,13 +67,37 @@ static unsigned long operations_done(void)
 	return done;
 }
 
+/* Mostly to its max, since a contiguous pool that is small refuses nearly everything. */
+static void resize_at_random(void)
+{
+	static uint64_t state;
+	unsigned int granules = next_random(&state) % 3 && !model->scattered ?
+				GRANULES : 1 + next_random(&state) % GRANULES;
+	int err = resize_pool(0, granules * GRANULE);
+
+	if (err ? err != -EBUSY && err != -ENOMEM : admin_reply.size != granules * GRANULE)
+		ksft_exit_fail_msg("resizing gave errno %d: %s\n", -err, admin_reply.message);
+}
+
+/* Which slots have memory is not known after resizing. */
+static bool pool_is_whole(void)
+{
+	if (!model->resizing && !model->scattered)
+		return small_pool_is_free();
+	return sysfs_counter("free_bytes") == sysfs_counter("total_bytes") &&
+	       !sysfs_counter("clients");
+}
+
 /* A worker that has crashed or hung shows as a lack of progress, or at the next audit. */
 static bool wait_for_progress(unsigned long goal)
 {
 	int64_t deadline = now_ms() + 10LL * PATIENCE_MS;
 
-	while (operations_done() < goal && !model->failed && now_ms() < deadline)
+	while (operations_done() < goal && !model->failed && now_ms() < deadline) {
+		if (model->resizing)
+			resize_at_random();
 		usleep(10000);
+	}
 	return same("the workers are stuck", 0, true, operations_done() >= goal);
 }
 
@@ -104,7 +133,8 @@ static bool all_outcomes_seen(void)
 
 	for (int i = 0; i < OUTCOMES; i++) {
 		ksft_print_msg("%8lu %s\n", (unsigned long)model->outcomes[i], outcome_names[i]);
-		all &= model->outcomes[i] > 0;
+		/* Files of one granule, which never move, are seldom refused. */
+		all &= model->outcomes[i] > 0 || (model->scattered && i >= FILE_MOVED);
 	}
 	return all;
 }
@@ -147,6 +177,10 @@ int main(int argc, char **argv)
 		ksft_exit_fail_msg("there can be 1 to %d workers\n", MAX_WORKERS);
 
 	ksft_print_header();
+	model->scattered = pool_is_scattered();
+	model->resizing = getenv("TDMA_RESIZE");
+	if ((model->scattered || model->resizing) && sysfs_counter("max_bytes") != SMALL_POOL)
+		ksft_exit_skip("this needs a pool of its own, with max=64M\n");
 	occupy_rest_of_pool();
 	model->pool_phys = find_pool_phys();
 	if (use_private_mounts() || mount_tdmafs(MOUNT_POINT, "mode=0777"))
@@ -163,9 +197,10 @@ int main(int argc, char **argv)
 	for (unsigned int i = 0; i < model->nr_workers; i++)
 		kill_worker(i);
 	set_pool_file("quota_bytes", "max");
+	good &= remove_cgroup("");
 
 	ksft_test_result(good && !model->failed, "the_module_does_what_the_model_says\n");
-	ksft_test_result(EVENTUALLY(small_pool_is_free()), "the_pool_is_whole_afterwards\n");
+	ksft_test_result(EVENTUALLY(pool_is_whole()), "the_pool_is_whole_afterwards\n");
 	if (model->nr_workers < USERS)
 		ksft_test_result_skip("every_outcome_came_up: too few workers to fill the pool\n");
 	else

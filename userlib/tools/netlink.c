@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Talking to the module, through libnl. */
 #include <errno.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
+#include <tdma/ioctl.h>
 
 #include "error.h"
 #include "netlink.h"
@@ -17,7 +19,9 @@
 
 static struct nl_sock *requests, *listener;
 static int family;
+static void *cgroup_paths;
 static int kernel_error;
+static char kernel_message[512];
 
 static int nl_or_fail(int result)
 {
@@ -56,10 +60,37 @@ bool module_is_loaded(void)
 	return true;
 }
 
-static void require_module(void)
+void forget_connection(void)
+{
+	requests = NULL;
+}
+
+void require_module(void)
 {
 	if (!module_is_loaded())
 		fail("the tdma module is not loaded; 'tdmactl check' says what to do");
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+/* Many records have the same cgroup, so they share one copy of its path. */
+static const char *intern_path(const struct nlattr *attr)
+{
+	char *path = alloc_or_fail(strndup(nla_data(attr), TDMA_CGROUP_PATH_SIZE - 1));
+	char **known = alloc_or_fail(tsearch(path, &cgroup_paths, compare_paths));
+
+	if (*known != path)
+		free(path);
+	return *known;
+}
+
+void forget_cgroups(void)
+{
+	tdestroy(cgroup_paths, free);
+	cgroup_paths = NULL;
 }
 
 static void read_attribute(struct record *record, const struct nlattr *attr)
@@ -71,6 +102,12 @@ static void read_attribute(struct record *record, const struct nlattr *attr)
 	record->present[type] = true;
 	if (type == TDMA_A_NAME)
 		nla_strlcpy(record->name, attr, sizeof(record->name));
+	else if (type == TDMA_A_CGROUP)
+		record->cgroup = intern_path(attr);
+	else if (type == TDMA_A_QUOTA_CGROUP)
+		record->quota_cgroup = intern_path(attr);
+	else if (type == TDMA_A_MESSAGE)
+		nla_strlcpy(kernel_message, attr, sizeof(kernel_message));
 	else if (nla_len(attr) == sizeof(uint64_t))
 		record->value[type] = nla_get_u64(attr);
 	else if (nla_len(attr) == sizeof(uint32_t))
@@ -93,6 +130,11 @@ static int add_record(struct nl_msg *message, void *result)
 	*record = (struct record){};
 	nla_for_each_attr(attr, genlmsg_attrdata(header, 0), genlmsg_attrlen(header, 0), left)
 		read_attribute(record, attr);
+	/* An older module's pools have one size. */
+	if (header->cmd == TDMA_CMD_GET_POOLS && !has(record, MAX_BYTES)) {
+		get(record, SIZE_BYTES) = get(record, TOTAL_BYTES);
+		get(record, MAX_BYTES) = get(record, TOTAL_BYTES);
+	}
 	return NL_OK;
 }
 
@@ -109,6 +151,7 @@ static struct nl_msg *new_request(enum tdma_cmd command, int flags)
 /* Appends the answers to @replies. Returns 0 or the kernel's negative errno. */
 static int send_and_free(struct nl_msg *request, struct records *replies)
 {
+	bool names_cgroup = genlmsg_hdr(nlmsg_hdr(request))->cmd == TDMA_CMD_SET_CGROUP_QUOTA;
 	int result;
 
 	kernel_error = 0;
@@ -116,14 +159,21 @@ static int send_and_free(struct nl_msg *request, struct records *replies)
 	nl_or_fail(nl_send_auto(requests, request));
 	nlmsg_free(request);
 	result = nl_recvmsgs_default(requests);
-	if (kernel_error == -ENOENT)
+	if (kernel_error == -ENOENT && !names_cgroup)
 		fail("the tdma module was unloaded");
 	if (!kernel_error)
 		nl_or_fail(result);
 	return kernel_error;
 }
 
-/* Returns @replies with the dump's added. A module that is too old for the command has none. */
+/* A module that is too old for the command has no records. */
+static void check_dump(int err)
+{
+	if (err && err != -EOPNOTSUPP)
+		fail("the kernel refused the request: %s", strerror(-err));
+}
+
+/* Returns @replies with the dump's added. */
 static struct records send_dump_and_free(struct nl_msg *request, struct records replies)
 {
 	int err;
@@ -133,8 +183,7 @@ static struct records send_dump_and_free(struct nl_msg *request, struct records 
 	err = send_and_free(request, &replies);
 	if (err == -ENODEV)
 		fail("there is no pool tdma%" PRId64 "; 'tdmactl' lists the pools", options.pool);
-	if (err && err != -EOPNOTSUPP)
-		fail("the kernel refused the request: %s", strerror(-err));
+	check_dump(err);
 	return replies;
 }
 
@@ -158,6 +207,41 @@ struct records dump_events_after(uint64_t sequence)
 	return send_dump_and_free(request, (struct records){});
 }
 
+struct records dump_every_pool(enum tdma_cmd command)
+{
+	struct records replies = {};
+
+	check_dump(send_and_free(new_request(command, NLM_F_DUMP), &replies));
+	return replies;
+}
+
+int change_pool(enum tdma_cmd command, const struct record *request, struct record *reply,
+		const char **message)
+{
+	struct nl_msg *call = new_request(command, 0);
+	struct records replies = {};
+
+	for (int attr = 0; attr <= TDMA_A_MAX; attr++) {
+		if (!request->present[attr])
+			continue;
+		if (attr == TDMA_A_POOL || attr == TDMA_A_NODE || attr == TDMA_A_LAYOUT)
+			nl_or_fail(nla_put_u32(call, attr, request->value[attr]));
+		else
+			nl_or_fail(nla_put_u64(call, attr, request->value[attr]));
+	}
+	kernel_message[0] = 0;
+	*message = kernel_message;
+	if (!send_and_free(call, &replies) && replies.count) {
+		int result = nl_wait_for_ack(requests);
+
+		if (!kernel_error)
+			nl_or_fail(result);
+	}
+	*reply = replies.count ? replies.at[0] : (struct record){};
+	free(replies.at);
+	return kernel_error;
+}
+
 int set_quota(uint32_t pool, uint32_t uid, const uint64_t *bytes)
 {
 	struct nl_msg *request = new_request(TDMA_CMD_SET_QUOTA, 0);
@@ -167,6 +251,16 @@ int set_quota(uint32_t pool, uint32_t uid, const uint64_t *bytes)
 	nl_or_fail(nla_put_u32(request, TDMA_A_UID, uid));
 	if (bytes)
 		nl_or_fail(nla_put_u64(request, TDMA_A_QUOTA_BYTES, *bytes));
+	return send_and_free(request, &none);
+}
+
+int set_cgroup_quota(int cgroup_fd, uint64_t bytes)
+{
+	struct nl_msg *request = new_request(TDMA_CMD_SET_CGROUP_QUOTA, 0);
+	struct records none = {};
+
+	nl_or_fail(nla_put_s32(request, TDMA_A_CGROUP_FD, cgroup_fd));
+	nl_or_fail(nla_put_u64(request, TDMA_A_QUOTA_BYTES, bytes));
 	return send_and_free(request, &none);
 }
 

@@ -25,13 +25,15 @@ const int pool_fields[] = {
 	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, TDMA_A_RETIRED_BYTES,
 	TDMA_A_LARGEST_FREE_BYTES, TDMA_A_DIRTY_BYTES, TDMA_A_PEAK_USED_BYTES,
 	TDMA_A_ALLOCATIONS, TDMA_A_FAILURES, TDMA_A_CLIENTS, TDMA_A_QUOTA_BYTES,
-	TDMA_A_FILE_BYTES, 0
+	TDMA_A_FILE_BYTES, TDMA_A_LAYOUT, TDMA_A_SIZE_BYTES, TDMA_A_MAX_BYTES, TDMA_A_MOUNTS,
+	TDMA_A_EXPORTS, 0
 };
 
 const int holder_fields[] = {
 	TDMA_A_POOL, TDMA_A_CLIENT, TDMA_A_PID, TDMA_A_NAME, TDMA_A_UID, TDMA_A_USED_BYTES,
 	TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES, TDMA_A_QUARANTINED_BYTES, TDMA_A_OPENER_GONE,
-	FIELD_KIND, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, TDMA_A_LENGTH, FIELD_OPEN_IN, 0
+	FIELD_KIND, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, TDMA_A_LENGTH, FIELD_OPEN_IN,
+	TDMA_A_CGROUP, TDMA_A_CGROUP_ID, 0
 };
 
 const int extent_columns[] = {
@@ -41,12 +43,17 @@ const int extent_columns[] = {
 
 const int extent_fields[] = {
 	TDMA_A_POOL, TDMA_A_OFFSET, TDMA_A_LENGTH, TDMA_A_STATE, TDMA_A_CLIENT, TDMA_A_PID,
-	TDMA_A_NAME, TDMA_A_UID, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, 0
+	TDMA_A_NAME, TDMA_A_UID, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, TDMA_A_CGROUP,
+	TDMA_A_CGROUP_ID, 0
 };
 
 const int user_fields[] = {
 	TDMA_A_POOL, TDMA_A_UID, TDMA_A_CLIENTS, TDMA_A_CHARGED_BYTES, TDMA_A_QUOTA_BYTES,
 	TDMA_A_OWN_QUOTA, 0
+};
+
+const int cgroup_fields[] = {
+	TDMA_A_CGROUP, TDMA_A_CGROUP_ID, TDMA_A_CHARGED_BYTES, TDMA_A_QUOTA_BYTES, 0
 };
 
 const int event_fields[] = {
@@ -55,7 +62,9 @@ const int event_fields[] = {
 	TDMA_A_WAITED_MS, TDMA_A_CHARGED_BYTES, TDMA_A_QUOTA_BYTES, TDMA_A_TOTAL_BYTES,
 	TDMA_A_FREE_BYTES, TDMA_A_USED_BYTES, TDMA_A_IDLE_BYTES, TDMA_A_EXPORTED_BYTES,
 	TDMA_A_QUARANTINED_BYTES, TDMA_A_RETIRED_BYTES, TDMA_A_LARGEST_FREE_BYTES, TDMA_A_LOST,
-	TDMA_A_FILE_BYTES, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, 0
+	TDMA_A_FILE_BYTES, TDMA_A_DEVICE, TDMA_A_INODE, FIELD_PATH, TDMA_A_CGROUP,
+	TDMA_A_CGROUP_ID, TDMA_A_QUOTA_CGROUP, TDMA_A_QUOTA_CGROUP_ID,
+	TDMA_A_CGROUP_CHARGED_BYTES, TDMA_A_CGROUP_QUOTA_BYTES, 0
 };
 
 static const char * const keys[FIELDS] = {
@@ -78,6 +87,11 @@ static const char * const keys[FIELDS] = {
 	[TDMA_A_PEAK_USED_BYTES] = "peak_used_bytes",
 	[TDMA_A_ALLOCATIONS] = "allocations",
 	[TDMA_A_FAILURES] = "failures",
+	[TDMA_A_LAYOUT] = "layout",
+	[TDMA_A_SIZE_BYTES] = "size_bytes",
+	[TDMA_A_MAX_BYTES] = "max_bytes",
+	[TDMA_A_MOUNTS] = "mounts",
+	[TDMA_A_EXPORTS] = "exports",
 	[TDMA_A_QUOTA_BYTES] = "quota_bytes",
 	[TDMA_A_OWN_QUOTA] = "own_quota",
 	[TDMA_A_CHARGED_BYTES] = "charged_bytes",
@@ -95,6 +109,12 @@ static const char * const keys[FIELDS] = {
 	[TDMA_A_FILE_BYTES] = "file_bytes",
 	[TDMA_A_DEVICE] = "device",
 	[TDMA_A_INODE] = "inode",
+	[TDMA_A_CGROUP] = "cgroup",
+	[TDMA_A_CGROUP_ID] = "cgroup_id",
+	[TDMA_A_QUOTA_CGROUP] = "quota_cgroup",
+	[TDMA_A_QUOTA_CGROUP_ID] = "quota_cgroup_id",
+	[TDMA_A_CGROUP_CHARGED_BYTES] = "cgroup_charged_bytes",
+	[TDMA_A_CGROUP_QUOTA_BYTES] = "cgroup_quota_bytes",
 	[FIELD_KIND] = "kind",
 	[FIELD_PATH] = "path",
 	[FIELD_OPEN_IN] = "open_in",
@@ -111,6 +131,7 @@ static const struct {
 	{ TDMA_A_STATE, TDMA_EXTENT_EXPORTED, "exported" },
 	{ TDMA_A_STATE, TDMA_EXTENT_QUARANTINED, "quarantined" },
 	{ TDMA_A_STATE, TDMA_EXTENT_RETIRED, "retired" },
+	{ TDMA_A_STATE, TDMA_EXTENT_ABSENT, "absent" },
 	{ TDMA_A_EVENT, TDMA_EVENT_ALLOC_FAILED, "alloc_failed" },
 	{ TDMA_A_EVENT, TDMA_EVENT_MEMORY_LOW, "memory_low" },
 	{ TDMA_A_EVENT, TDMA_EVENT_QUARANTINE, "quarantine" },
@@ -157,6 +178,12 @@ static void serialize_attribute(const struct record *record, enum tdma_attr attr
 		serialize_text(NULL);
 	else if (attr == TDMA_A_NAME)
 		serialize_text(record->name);
+	else if (attr == TDMA_A_CGROUP)
+		serialize_text(record->cgroup);
+	else if (attr == TDMA_A_QUOTA_CGROUP)
+		serialize_text(record->quota_cgroup);
+	else if (attr == TDMA_A_LAYOUT)
+		serialize_text(layout_name(value));
 	else if (attr == TDMA_A_STATE || attr == TDMA_A_EVENT || attr == TDMA_A_ERROR)
 		serialize_text(value_name(attr, value));
 	else

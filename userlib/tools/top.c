@@ -117,11 +117,13 @@ static void update(bool redraw)
 	flush_output();
 	free(pools.at);
 	free_located(&holders);
+	forget_cgroups();
 }
 
 int run_top(char **args)
 {
-	bool redraw = options.format == FORMAT_HUMAN && !options.once && on_capable_terminal();
+	bool redraw = options.format == FORMAT_HUMAN && !options.once &&
+		      is_capable_terminal(STDOUT_FILENO);
 	bool keyboard = redraw && !take_keyboard();
 
 	for (update(redraw); !options.once; update(redraw)) {

@@ -26,7 +26,7 @@ static int corrupt_head(struct call *call)
 {
 	switch (pick(5)) {
 	case 0:
-		call->range.size = pick(call->range.size);
+		call->range.size = pick(oldest_size(call->command, call->range.size));
 		return -EINVAL;
 	case 1:
 		call->bytes[call->range.size + pick(64)] = 1 + pick(255);
@@ -128,6 +128,8 @@ static int corrupt(int client, struct call *call)
 	if (call->command != TDMA_IOC_PHYS)
 		return corrupt_range(client, &call->range.offset, &call->range.length);
 	call->phys.offset = pick(2) ? pick_bit(42, 64) : UINT64_MAX - pick(GRANULE);
+	if (model->scattered)
+		return -EOPNOTSUPP;
 	return privileged ? -EINVAL : -EPERM;
 }
 

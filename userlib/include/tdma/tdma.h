@@ -87,12 +87,15 @@ enum tdma_backend {
  *	nothing, and ASan and Valgrind still report the read. Only a buffer that
  *	would end where a 2 MiB granule ends takes more memory for this, but one
  *	above 32 KiB needs 64 bytes more of room under the limit.
+ * @TDMA_OPEN_NEAR_SCATTERED: tdma_options.near may also pick a scattered pool,
+ *	whose buffers are not physically contiguous
  */
 enum tdma_open_flags {
 	TDMA_OPEN_DEBUG = 1 << 0,
 	TDMA_OPEN_FORK_COPY = 1 << 1,
 	TDMA_OPEN_LIMIT_FENCED = 1 << 3,
 	TDMA_OPEN_SLACK = 1 << 4,
+	TDMA_OPEN_NEAR_SCATTERED = 1 << 5,
 };
 
 /**
@@ -156,7 +159,8 @@ struct tdma_hooks {
  * @name: a label for statistics and reports
  * @device: the pool's path; by default $TDMA_DEVICE, or else /dev/tdma0
  * @near: instead of @device, use the pool at the least NUMA distance from the
- *	calling thread (TDMA_NEAR_THREAD) or a PCI device ("0000:3b:00.0")
+ *	calling thread (TDMA_NEAR_THREAD) or a PCI device ("0000:3b:00.0"). It
+ *	picks a scattered pool only with TDMA_OPEN_NEAR_SCATTERED.
  * @host_size: how much address space the host backend maps; by default
  *	$TDMA_HOST_SIZE, or else 16 GiB (512 MiB in a 32-bit program)
  * @limit: the most bytes that may be in use; see tdma_set_limit()
@@ -190,7 +194,7 @@ struct tdma_options {
  * Errors:
  * * E2BIG - @opts sets a field that this version of the library does not have.
  * * EACCES - The caller may not open the pool's device; join the group tdma.
- * * EDQUOT - The reserve would exceed the user's quota.
+ * * EDQUOT - The reserve would exceed a quota of the user or its cgroup.
  * * EINVAL - The size or backend in @opts is invalid, @near is malformed, both
  *   @device and @near are set, or the provider is missing, lacks a callback or
  *   is set along with another backend.
@@ -201,7 +205,8 @@ struct tdma_options {
  * * EIO - The grant hook returned a positive value for the reserve.
  * * EMFILE - The process has no free file descriptor.
  * * ENODEV - @near names a PCI device that does not exist.
- * * ENOENT - The module is not loaded, or has no such pool.
+ * * ENOENT - The module is not loaded, or has no such pool, or none that @near
+ *   may pick.
  * * ENOMEM - The backend has less free memory than the reserve, there is no
  *   address space to map the backend, or malloc() failed.
  * * ENOSPC - Enough is free for the reserve, but not in one contiguous range.
@@ -300,12 +305,13 @@ TDMA_API bool tdma_has_slack(const struct tdma_allocator *a);
 /**
  * DOC: Buffers
  *
- * A buffer is live from its allocation until it is freed. One from a pool is
- * physically contiguous, and its physical address has the same alignment as its
- * pointer. The library stores no metadata in or between buffers, so a device
- * cannot corrupt the heap. Never access a byte beyond a buffer's allocated size,
- * even to read it, unless TDMA_OPEN_SLACK allows that: the next granule may not
- * be mapped. A core dump does not contain a pool's buffers.
+ * A buffer is live from its allocation until it is freed. One from a contiguous
+ * pool is physically contiguous, and its physical address has the same alignment
+ * as its pointer. In a scattered pool, both hold only within each 2 MiB granule.
+ * The library stores no metadata in or between buffers, so a device cannot
+ * corrupt the heap. Never access a byte beyond a buffer's allocated size, even
+ * to read it, unless TDMA_OPEN_SLACK allows that: the next granule may not be
+ * mapped. A core dump does not contain a pool's buffers.
  */
 
 /**
@@ -339,7 +345,8 @@ enum tdma_alloc_flags {
  * Return: the buffer, or NULL with errno set.
  *
  * Errors:
- * * EDQUOT - The request would exceed the allocator's limit or the user's quota.
+ * * EDQUOT - The request would exceed the allocator's limit, or a quota of
+ *   the user or its cgroup.
  * * EINVAL - @a is NULL, or the alignment is not a power of two or is larger
  *   than the backend supports.
  * * EINVAL - The provider returned memory that is misaligned, belongs to another
@@ -388,8 +395,8 @@ TDMA_API void *tdma_alloc_flags(struct tdma_allocator *a, size_t size, size_t al
  * Return: the buffer, or NULL with errno set.
  *
  * Errors:
- * * EDQUOT - The request by itself exceeds the allocator's limit or the user's
- *   quota.
+ * * EDQUOT - The request by itself exceeds the allocator's limit, or a quota
+ *   of the user or its cgroup.
  * * EINTR - A signal handler ran during the wait.
  * * EINVAL - @a is NULL, or @align is not a power of two or is larger than the
  *   backend supports.
@@ -551,7 +558,8 @@ TDMA_API void *tdma_import(struct tdma_allocator *a, int fd, unsigned int flags)
  * Return: the buffer, or NULL with errno set and @fd unchanged.
  *
  * Errors:
- * * EDQUOT - The request would exceed the allocator's limit or the user's quota.
+ * * EDQUOT - The request would exceed the allocator's limit, or a quota of
+ *   the user or its cgroup.
  * * EFBIG - The backend is the host's, and @size exceeds RLIMIT_FSIZE.
  * * EINVAL - @a or @fd is NULL, or @size is 0.
  * * EIO - The grant hook returned a positive value.
@@ -662,8 +670,8 @@ TDMA_API int tdma_find_buffer(const void *ptr, void **base, size_t *size);
  *
  * Errors:
  * * EINVAL - @ptr is not inside a live buffer, or @phys is NULL.
- * * EOPNOTSUPP - The backend is not a pool, or the buffer was inherited across
- *   a fork and is not an import.
+ * * EOPNOTSUPP - The backend is not a pool, the pool is scattered, or the buffer
+ *   was inherited across a fork and is not an import.
  * * EPERM - The caller lacks CAP_SYS_RAWIO, and the pool's unprivileged_phys
  *   file in sysfs is 0.
  */
@@ -717,12 +725,23 @@ enum tdma_export_flags {
 TDMA_API int tdma_export(const void *ptr, unsigned int flags, int *fd);
 
 /**
+ * enum tdma_pool_flags - What a pool is like.
+ * @TDMA_POOL_SCATTERED: it is made of any 2 MiB pages, grows on demand, and has
+ *	no physical addresses
+ */
+enum tdma_pool_flags {
+	TDMA_POOL_SCATTERED = 1 << 0,
+};
+
+/**
  * struct tdma_pool_info - One pool of the kernel module.
  * @size: sizeof(struct tdma_pool_info)
  * @device: its path, for tdma_options.device
- * @total_bytes: its size
- * @free_bytes: how much of it is free
+ * @total_bytes: the memory that it holds now
+ * @free_bytes: how much of that is free
  * @node: its NUMA node
+ * @max_bytes: the most that it can ever hold
+ * @flags: enum tdma_pool_flags
  */
 struct tdma_pool_info {
 	size_t size;
@@ -730,14 +749,18 @@ struct tdma_pool_info {
 	uint64_t total_bytes;
 	uint64_t free_bytes;
 	int64_t node;
+	uint64_t max_bytes;
+	uint64_t flags;
 };
 
 /**
  * tdma_get_pool() - Describe one of the module's pools.
- * @index: the pool's number. To list the pools, count up from 0 until ENOENT.
+ * @index: its place among the pools that exist, in the order of their numbers.
+ *	To list them, count up from 0 until ENOENT.
  * @info: filled in, up to the size that the caller has set in it
  *
- * It reads sysfs, and needs no permission to open the pool.
+ * It reads sysfs, and needs no permission to open the pool. A destroyed pool
+ * leaves a gap in the numbers, so take the path from @info, not from @index.
  *
  * Return: 0, or a negative errno.
  *
@@ -883,7 +906,7 @@ TDMA_API int tdma_detach(struct tdma_allocator *a);
  * @largest_free_block: the largest buffer that fits without growing
  * @bytes_fenced: the buffers that are freed but still have a pending fence
  * @bytes_total: the size of the reserve if there is one, or else of the pool or
- *	the host backend; 0 if unknown
+ *	the host backend; 0 if unknown. For a scattered pool it is the max.
  * @bookkeeping_bytes: the ordinary memory that the allocator's metadata takes
  */
 struct tdma_stats {

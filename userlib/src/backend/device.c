@@ -47,6 +47,7 @@ static int device_grant(struct tdma_backend_handle *backend, struct tdma_grant_r
 	};
 	int err = do_ioctl(backend, TDMA_IOC_ALLOC, &arg);
 
+	backend->got_enomem = err == -ENOMEM;
 	if (!err)
 		request->offset = arg.out_offset;
 	return err;
@@ -65,10 +66,28 @@ static void device_get_usage(struct tdma_backend_handle *backend, struct tdma_ba
 
 	if (do_ioctl(backend, TDMA_IOC_INFO, &info))
 		return;
+	backend->capacity = info.out_capacity;
 	usage->free = info.out_free;
 	usage->largest_free = info.out_largest_free;
-	usage->quota = info.out_quota;
-	usage->charged = info.out_charged;
+}
+
+static void device_get_quota(struct tdma_backend_handle *backend, size_t length,
+			     struct tdma_backend_quota *quota, char *cgroup)
+{
+	struct tdma_ioc_quota arg = {
+		.size = sizeof(arg),
+		.length = length,
+		.path = (uintptr_t)cgroup,
+	};
+	struct tdma_ioc_info info = { .size = sizeof(info) };
+
+	/* An older module has only the user's quota. */
+	if (!do_ioctl(backend, TDMA_IOC_QUOTA, &arg))
+		*quota = (struct tdma_backend_quota){ arg.out_quota, arg.out_charged,
+						      arg.out_smallest, arg.out_cgroup_id != 0 };
+	else if (!do_ioctl(backend, TDMA_IOC_INFO, &info))
+		*quota = (struct tdma_backend_quota){ info.out_quota, info.out_charged,
+						      info.out_quota, false };
 }
 
 static int device_phys(struct tdma_backend_handle *backend, size_t offset, uint64_t *phys)
@@ -135,6 +154,7 @@ static const struct tdma_backend_ops device_ops = {
 	.release = device_release,
 	.destroy = device_destroy,
 	.get_usage = device_get_usage,
+	.get_quota = device_get_quota,
 	.phys = device_phys,
 	.export = device_export,
 	.create_file = device_create_file,
@@ -172,6 +192,7 @@ static int open_pool(struct device *device, const char *path, struct tdma_ioc_in
 	if (do_ioctl(&device->backend, TDMA_IOC_INFO, info) || info->out_max_align < GRANULE)
 		return not_a_pool(path);
 	device->backend.is_pool = true;
+	device->backend.scattered = info->out_layout == TDMA_LAYOUT_SCATTERED;
 	device->backend.pool = info->out_pool;
 	return 0;
 }
@@ -186,6 +207,7 @@ static int map_pool(struct device *device, const struct tdma_ioc_info *info)
 	if (info->out_length > most)
 		return -ENOMEM;
 	backend->length = info->out_length;
+	backend->capacity = info->out_capacity;
 	backend->max_align = info->out_max_align < most ? info->out_max_align : most;
 	if (tdma_window_init(backend, info->out_align_offset))
 		return -ENOMEM;
