@@ -6,8 +6,6 @@
 #define ALIGNED_TRIES 8
 /* How many extents beyond avoid_from a request passes over. */
 #define MOST_AVOIDED 8
-/* A request that is aligned to more has a costly search as it is, and avoids none. */
-#define AVOID_MAX_ALIGN 4096
 /* How many equal fits that lack room for the slack are passed over, before a larger one is used. */
 #define SLACK_TRIES 32
 
@@ -134,7 +132,7 @@ static __out_of_line struct tdma_extent *pass_avoided(const struct tdma_heap *he
 static inline struct tdma_extent *first_candidate(struct tdma_heap *heap, struct tdma_extent *e,
 						  size_t size, size_t align)
 {
-	if (e && unlikely(e->offset >= heap->avoid_from) && align <= AVOID_MAX_ALIGN)
+	if (e && unlikely(e->offset >= heap->avoid_from))
 		e = pass_avoided(heap, e);
 	return first_with_room(heap, e, size, align);
 }
