@@ -42,6 +42,8 @@ static int tdma_find_free(const struct tdma_holder *holder, const struct tdma_re
 		return -ENOMEM;
 	if (!tdma_account_has_room(holder->account, request->count, request->credit))
 		return -EDQUOT;
+	if (!tdma_supply_could_reach(pool, request->count))
+		return -ENOMEM;
 	*run = (struct tdma_run){ request->first, request->count };
 	if (request->fixed)
 		return tdma_buddy_is_free(&pool->buddy, run->first, run->count) ? 0 : -EBUSY;
@@ -71,12 +73,13 @@ static bool tdma_make_room(struct tdma_holder *holder, const struct tdma_request
 {
 	struct tdma_pool *pool = holder->pool;
 
-	if (request->count > tdma_pool_limit(pool) || fatal_signal_pending(current))
+	if (!tdma_supply_could_reach(pool, request->count) || fatal_signal_pending(current))
 		return false;
 	if (err == -EDQUOT)
 		return tdma_quota_reclaim(holder->account, request->count, request->credit);
 	if (request->in_pieces)
-		return tdma_reclaim_any(pool, request->count - tdma_pool_available(pool));
+		return request->count > tdma_pool_available(pool) &&
+		       tdma_reclaim_any(pool, request->count - tdma_pool_available(pool));
 	return tdma_reclaim(pool, request);
 }
 

@@ -22,6 +22,20 @@
 #define TDMA_LEAST_AHEAD	4U
 #define TDMA_MOST_AHEAD		64U
 
+/*
+ * Whether the pool would have @count granules if it got all that its node can spare. A request
+ * for more must not take its slots: that costs others their turn, and their idle granules.
+ */
+bool tdma_supply_could_reach(const struct tdma_pool *pool, u64 count)
+{
+	lockdep_assert_held(&pool->lock);
+
+	if (count <= pool->capacity)
+		return true;
+	return count <= tdma_pool_limit(pool) &&
+	       count - pool->capacity <= tdma_spare_granules(pool->region.node);
+}
+
 /* Move a free granule to an unfilled slot. Returns false if there is none. */
 static bool tdma_borrow_free(struct tdma_pool *pool, u32 slot)
 {

@@ -5,6 +5,7 @@
 
 #include "core/pool.h"
 
+bool tdma_supply_could_reach(const struct tdma_pool *pool, u64 count);
 int tdma_supply_run(struct tdma_pool *pool, struct tdma_run run, bool reclaim, u32 *grown);
 int tdma_supply_grow(struct tdma_pool *pool, const struct tdma_spec *spec);
 void tdma_supply_start(struct tdma_pool *pool);

@@ -186,6 +186,20 @@ TEST_F(unloaded, more_than_the_system_has_fails_and_leaves_nothing_behind)
 	EXPECT_EQ(0, info_of(c.fd).out_charged);
 }
 
+TEST_F(unloaded, more_than_the_system_has_costs_no_other_client_its_idle_granules)
+{
+	struct client c, other;
+
+	ASSERT_LOADS("layout=scattered size=16M max=1T");
+	c = client_open();
+	other = client_open();
+	ASSERT_EQ(0, grant_at(&other, 0, SIZE));
+	offer_range(&other, 0, SIZE);
+	EXPECT_EQ(-ENOMEM, grant(&c, 1ULL << 40));
+	EXPECT_EQ(-ENOMEM, create_anonymous(&c, 1ULL << 40));
+	EXPECT_EQ(SIZE, sysfs_counter("idle_bytes"));
+}
+
 TEST_F(unloaded, a_window_of_a_terabyte_works_at_both_ends)
 {
 	const uint64_t last = (1ULL << 40) - GRANULE;
