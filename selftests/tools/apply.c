@@ -96,6 +96,9 @@ TEST_F(fresh, it_reports_what_would_lose_files_and_does_the_rest)
 	EXPECT_EQ(32 * MIB, sysfs_counter("total_bytes"));
 	EXPECT_HAS(tdmactl("check 0"), "tdma0 is contiguous, not scattered");
 	EXPECT_FALSE(strstr(output, "tdma1 has"));
+	EXPECT_HAS(tdmactl("apply --dry-run"), "destroy 0 && sudo tdmactl apply  #");
+	/* Any other spelling counts as another file. */
+	EXPECT_HAS(tdmactl("apply --dry-run /." CONFIG), "0 && sudo tdmactl apply /." CONFIG "  #");
 
 	configure("pool 0 size=2M\n" MOUNT "pool=0 size=2M\n");
 	EXPECT_HAS(tdmactl("apply"), "cannot resize tdma0 from 32 MiB to 2 MiB: ");

@@ -26,7 +26,6 @@
 #include "user.h"
 
 #define SYSFS_NODES	"/sys/devices/system/node"
-#define AGAIN		"sudo tdmactl apply"
 
 /* What the module had when the planning began. */
 struct planner {
@@ -55,17 +54,31 @@ static struct step *add_step(struct plan *plan, enum step_kind kind, const struc
 	return step;
 }
 
-static void set_fix(struct step *step, struct strbuf command)
+__attribute__((format(printf, 2, 3)))
+static void set_fix(struct step *step, const char *format, ...)
 {
-	step->fix = alloc_or_fail(strdup(command.text));
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&step->fix, format, args) < 0)
+		fail("out of memory");
+	va_end(args);
 }
 
 /* A fix gets pasted into a shell, so it has a path only if that needs no quotes. */
-static const char *shell_word(const char *path)
+static const char *shell_word(const char *path, const char *otherwise)
 {
 	const char *plain = "/._-+@0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
-	return strlen(path) < 128 && !path[strspn(path, plain)] ? path : "DIRECTORY";
+	return strlen(path) < 128 && !path[strspn(path, plain)] ? path : otherwise;
+}
+
+/* The command that applies the same file again. */
+static struct strbuf again(const struct plan *plan)
+{
+	if (!strcmp(plan->path, DEFAULT_CONFIG))
+		return strfmt("sudo tdmactl apply");
+	return strfmt("sudo tdmactl apply %s", shell_word(plan->path, "FILE"));
 }
 
 static const struct record *find_pool(const struct planner *planner, uint64_t id)
@@ -165,8 +178,8 @@ static void plan_pool(struct plan *plan, const struct entry *entry, const struct
 	if (difference.text[0])
 		set_fix(add_step(plan, STEP_CONFLICT, entry, id, "tdma%" PRIu64 " %s", id,
 				 difference.text),
-			strfmt("sudo tdmactl destroy %" PRIu64 " && " AGAIN
-			       "  # once nothing uses it", id));
+			"sudo tdmactl destroy %" PRIu64 " && %s  # once nothing uses it", id,
+			again(plan).text);
 	else if (from != to)
 		add_step(plan, to < from ? STEP_SHRINK : STEP_GROW, entry, id,
 			 "resize tdma%" PRIu64 " from %s to %s", id, human_size(from).text,
@@ -198,8 +211,8 @@ static void plan_mount(struct plan *plan, const struct entry *entry)
 		set_fix(add_step(plan, STEP_CONFLICT, entry, id,
 				 "%s is a mount of tdma%" PRIu64 ", not tdma%" PRIu64, path.text,
 				 setting(&now, POOL), id),
-			strfmt("sudo umount %s && " AGAIN "  # which deletes its files",
-			       shell_word(entry->path)));
+			"sudo umount %s && %s  # which deletes its files",
+			shell_word(entry->path, "DIRECTORY"), again(plan).text);
 	} else {
 		if (differs(&now, want, SETTING_SIZE) || differs(&now, want, SETTING_NR_INODES))
 			add_step(plan, STEP_REMOUNT, entry, id, "set the limits of %s", path.text);
@@ -292,7 +305,7 @@ static void list_extras(struct planner *planner)
 		if (!names_pool(&plan->config, id))
 			set_fix(add_step(plan, STEP_EXTRA, NULL, id,
 					 "no line names tdma%" PRIu64 ", so it stays as it is", id),
-				strfmt("sudo tdmactl destroy %" PRIu64 "  # or add a line", id));
+				"sudo tdmactl destroy %" PRIu64 "  # or add a line", id);
 	}
 	while (table && (mount = getmntent(table))) {
 		if (pool_of_mount(mount) < 0 || names_filesystem(&plan->config, mount->mnt_dir))
@@ -301,8 +314,8 @@ static void list_extras(struct planner *planner)
 				"no line names %s, so it stays mounted",
 				printable(mount->mnt_dir).text);
 		step->topic = "mount";
-		set_fix(step, strfmt("sudo umount %s  # which deletes its files; or add a line",
-				     shell_word(mount->mnt_dir)));
+		set_fix(step, "sudo umount %s  # which deletes its files; or add a line",
+			shell_word(mount->mnt_dir, "DIRECTORY"));
 	}
 	if (table)
 		endmntent(table);
@@ -396,7 +409,7 @@ char *make_plan(struct plan *plan, const char *path)
 	const char *refused;
 	char *message;
 
-	*plan = (struct plan){};
+	*plan = (struct plan){ .path = path };
 	refused = read_config(&plan->config, path) ?: compare(plan);
 	if (!refused)
 		return NULL;

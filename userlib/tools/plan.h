@@ -30,6 +30,7 @@ struct step {
 };
 
 struct plan {
+	const char *path;	/* of the file, and the caller's */
 	struct config config;
 	struct step *steps;
 	size_t count;
