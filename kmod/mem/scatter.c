@@ -3,6 +3,8 @@
  * Getting single granules from the page allocator, for a scattered region. They are not
  * asked for as movable, so they come from neither ZONE_MOVABLE nor CMA.
  */
+#include <linux/highmem.h>
+
 #include "mem/gather.h"
 #include "mem/scatter.h"
 #include "mem/spare.h"
@@ -29,7 +31,12 @@ static struct folio *tdma_scatter_alloc(int node, bool try_hard, gfp_t extra)
 /* Most kernels zero what they allocate in any case. Asking for that spares doing it twice. */
 struct folio *tdma_scatter_alloc_zeroed(int node, bool try_hard)
 {
-	return tdma_scatter_alloc(node, try_hard, __GFP_ZERO);
+	struct folio *folio = tdma_scatter_alloc(node, try_hard, __GFP_ZERO);
+
+	/* Otherwise arm64 could keep the last user's code in the instruction cache. */
+	if (folio)
+		flush_dcache_folio(folio);
+	return folio;
 }
 
 /*
