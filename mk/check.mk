@@ -101,6 +101,8 @@ tidy/%: | $(HARNESS)
 		$(TDMA_CPPFLAGS) -DTDMA_ASSERTIONS $(TEST_FLAGS) $(UNIT_FLAGS) $(EXTRA_FLAGS) \
 		$(if $(filter $(SHIM_TESTS),$*),$(SHIM_FLAGS)) 2>&1) || { echo "$$out"; exit 1; }
 
+# Each EXPECT multiplies a test's paths, so the analyzer would spend its whole budget on every test.
+tidy/selftests/%: private EXTRA_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=10000
 tidy/userlib/tools/%: private EXTRA_FLAGS += $(TOOL_FLAGS)
 tidy/userlib/adapters/% tidy/selftests/runtimes/%: EXTRA_FLAGS += $(ADAPTER_FLAGS)
 tidy/userlib/adapters/python/%: EXTRA_FLAGS += \

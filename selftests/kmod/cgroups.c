@@ -190,7 +190,7 @@ TEST_F(jobs, a_request_takes_just_enough_idle_granules_of_the_quota_in_any_pool)
 	EXPECT_EQ(8 * GRANULE, cgroup_charged("/p"));
 
 	EXPECT_LE(0, grant(&asker, 5 * GRANULE));
-	EXPECT_EQ(3, *here.idle);
+	EXPECT_EQ(3, atomic_load(here.idle));
 	EXPECT_EQ(3, idle_granules(&there));
 	EXPECT_EQ(2, idle_granules(&outside));
 	EXPECT_EQ(8 * GRANULE, cgroup_charged("/p"));
@@ -223,7 +223,7 @@ TEST_F(jobs, held_idle_granules_are_passed_over_and_files_take_idle_ones_too)
 	file = create_file("f", GRANULE);
 	EXPECT_EQ(0, resize(file, 4 * GRANULE));
 	EXPECT_EQ(-EDQUOT, resize(file, 5 * GRANULE));
-	EXPECT_EQ(3, *sleeper.idle);
+	EXPECT_EQ(3, atomic_load(sleeper.idle));
 }
 
 TEST_F(jobs, a_users_quota_takes_only_that_users_idle_granules)
@@ -294,7 +294,7 @@ TEST_F(jobs, two_pools_that_race_never_exceed_a_quota)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(racers); i++)
 		EXPECT_EQ(0, wait_for(racers[i]));
-	EXPECT_EQ(1, counts[1]);
+	EXPECT_EQ(1, atomic_load(&counts[1]));
 	EXPECT_TRUE(EVENTUALLY(!cgroup_charged("/p")));
 }
 
