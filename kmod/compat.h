@@ -252,12 +252,12 @@ static inline struct cgroup *tdma_cgroup_get_current(void)
 #else
 /* No task has a cgroup, so the tree stays empty. */
 #define tdma_cgroup_get_current()		NULL
-#define tdma_cgroup_dir(cgroup)			NULL
-#define tdma_cgroup_removed(cgroup)		false
+#define tdma_cgroup_dir(cgroup)			((void)(cgroup), NULL)
+#define tdma_cgroup_removed(cgroup)		((void)(cgroup), false)
 #define tdma_cgroup_namespace_dir()		NULL
-#define cgroup_ancestor(cgroup, level)		NULL
-#define cgroup_is_descendant(cgroup, ancestor)	false
-#define cgroup_get_from_fd(fd)			ERR_PTR(-EBADF)
+#define cgroup_ancestor(cgroup, level)		((void)(cgroup), (void)(level), NULL)
+#define cgroup_is_descendant(cgroup, ancestor)	((void)(cgroup), (void)(ancestor), false)
+#define cgroup_get_from_fd(fd)			((void)(fd), ERR_PTR(-EBADF))
 #define cgroup_get(cgroup)			((void)(cgroup))
 #define cgroup_put(cgroup)			((void)(cgroup))
 #endif

@@ -57,9 +57,6 @@ static DEFINE_SPINLOCK(tdma_charge_lock);
 static void tdma_prune_worker(struct work_struct *work);
 static DECLARE_DELAYED_WORK(tdma_prune_work, tdma_prune_worker);
 
-#define tdma_for_each_upwards(entry, member) \
-	for (entry = (member)->cgroup; entry; entry = entry->parent)
-
 static struct tdma_cgroup *tdma_cgroup_create(struct cgroup *cgroup, struct tdma_cgroup *parent)
 {
 	struct tdma_cgroup *entry = kzalloc(sizeof(*entry), TDMA_LOCKED_GFP);
@@ -235,7 +232,9 @@ static bool tdma_exceeds(u64 quota, u64 charged, u64 count, u32 credit)
 
 bool tdma_quota_exceeded(const struct tdma_quota *quota, u64 count, u32 credit)
 {
-	return tdma_exceeds(quota->bytes, quota->charged_bytes >> TDMA_GRANULE_SHIFT, count, credit);
+	u64 charged = quota->charged_bytes >> TDMA_GRANULE_SHIFT;
+
+	return tdma_exceeds(quota->bytes, charged, count, credit);
 }
 
 static struct tdma_cgroup *tdma_innermost_exceeded(const struct tdma_member *member, u64 count,
@@ -243,7 +242,7 @@ static struct tdma_cgroup *tdma_innermost_exceeded(const struct tdma_member *mem
 {
 	struct tdma_cgroup *entry;
 
-	tdma_for_each_upwards(entry, member)
+	for (entry = member->cgroup; entry; entry = entry->parent)
 		if (tdma_exceeds(tdma_cgroup_quota(entry), entry->charged, count, credit))
 			break;
 	return entry;
@@ -255,7 +254,7 @@ static struct tdma_cgroup *tdma_tightest(const struct tdma_member *member)
 	struct tdma_cgroup *entry, *tightest = NULL;
 	u64 least = U64_MAX;
 
-	tdma_for_each_upwards(entry, member) {
+	for (entry = member->cgroup; entry; entry = entry->parent) {
 		u64 quota = tdma_cgroup_quota(entry);
 
 		if (quota != TDMA_NO_QUOTA && quota - tdma_bytes(entry->charged) < least) {
@@ -275,7 +274,7 @@ bool tdma_member_try_charge(struct tdma_member *member, u64 count, u32 credit)
 	spin_lock(&tdma_charge_lock);
 	fits = !tdma_innermost_exceeded(member, count, credit);
 	if (fits)
-		tdma_for_each_upwards(entry, member)
+		for (entry = member->cgroup; entry; entry = entry->parent)
 			entry->charged += count;
 	spin_unlock(&tdma_charge_lock);
 	return fits;
@@ -286,7 +285,7 @@ void tdma_member_uncharge(struct tdma_member *member, u64 count)
 	struct tdma_cgroup *entry;
 
 	spin_lock(&tdma_charge_lock);
-	tdma_for_each_upwards(entry, member) {
+	for (entry = member->cgroup; entry; entry = entry->parent) {
 		VM_WARN_ON_ONCE(entry->charged < count);
 		entry->charged -= count;
 	}
@@ -324,7 +323,7 @@ u64 tdma_member_smallest_quota(const struct tdma_member *member)
 	struct tdma_cgroup *entry;
 
 	spin_lock(&tdma_charge_lock);
-	tdma_for_each_upwards(entry, member)
+	for (entry = member->cgroup; entry; entry = entry->parent)
 		smallest = min(smallest, tdma_cgroup_quota(entry));
 	spin_unlock(&tdma_charge_lock);
 	return smallest;
@@ -336,7 +335,7 @@ bool tdma_member_is_within(const struct tdma_member *member, const struct kernfs
 	struct tdma_cgroup *entry;
 
 	spin_lock(&tdma_charge_lock);
-	tdma_for_each_upwards(entry, member)
+	for (entry = member->cgroup; entry; entry = entry->parent)
 		if (entry->dir == cgroup)
 			break;
 	spin_unlock(&tdma_charge_lock);
@@ -350,7 +349,7 @@ struct kernfs_node *tdma_member_get_cgroup(const struct tdma_member *member)
 	struct tdma_cgroup *entry;
 
 	spin_lock(&tdma_charge_lock);
-	tdma_for_each_upwards(entry, member) {
+	for (entry = member->cgroup; entry; entry = entry->parent) {
 		if (!tdma_cgroup_removed(entry->cgroup)) {
 			dir = entry->dir;
 			kernfs_get(dir);

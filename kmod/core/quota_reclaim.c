@@ -109,7 +109,11 @@ static bool tdma_relieve(struct tdma_account *account, const struct tdma_quota *
 {
 	u64 limit = quota->bytes >> TDMA_GRANULE_SHIFT;
 	u64 excess = (quota->charged_bytes >> TDMA_GRANULE_SHIFT) - credit + count - limit;
-	struct tdma_scan scan = { .cgroup = quota->cgroup, .user = account->user, .wanted = excess };
+	struct tdma_scan scan = {
+		.cgroup = quota->cgroup,
+		.user = account->user,
+		.wanted = excess,
+	};
 
 	if (count > limit)
 		return false;

@@ -134,7 +134,8 @@ int tdma_supply_run(struct tdma_pool *pool, struct tdma_run run, bool reclaim, u
 
 	mutex_lock(&pool->lock);
 	if (*grown)
-		WRITE_ONCE(pool->ahead, err ? 0 : clamp(run.count, TDMA_LEAST_AHEAD, TDMA_MOST_AHEAD));
+		WRITE_ONCE(pool->ahead,
+			   err ? 0 : clamp(run.count, TDMA_LEAST_AHEAD, TDMA_MOST_AHEAD));
 	tdma_supply_keep_ahead(pool);
 	mutex_unlock(&pool->lock);
 	return err;

@@ -18,9 +18,9 @@ static struct folio *tdma_scatter_alloc(int node, bool try_hard, gfp_t extra)
 	gfp_t gfp = try_hard ? TDMA_GRANULE_GFP : GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN;
 	int attempts = try_hard ? TDMA_SCATTER_ATTEMPTS : 1;
 
+	gfp |= extra | __GFP_COMP | __GFP_THISNODE;
 	while (attempts-- && tdma_spare_granules(node)) {
-		struct page *page = alloc_pages_node(node, gfp | extra | __GFP_COMP | __GFP_THISNODE,
-						     TDMA_GRANULE_ORDER);
+		struct page *page = alloc_pages_node(node, gfp, TDMA_GRANULE_ORDER);
 
 		if (page)
 			return page_folio(page);

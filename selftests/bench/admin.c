@@ -83,6 +83,8 @@ uint64_t must_grant(int client, uint64_t length)
 
 void must_free(int client, uint64_t offset, uint64_t length)
 {
-	if (give_back(&(struct client){ .fd = client }, offset, length))
+	struct client owner = { .fd = client };
+
+	if (give_back(&owner, offset, length))
 		errx(1, "TDMA_IOC_FREE failed");
 }

@@ -8,7 +8,7 @@
 #define GRANULE		TDMA_GRANULE_SIZE
 #define ROUNDS		3
 
-static uint64_t meminfo(const char *label)
+static uint64_t memory_bytes(const char *label)
 {
 	return read_number("/proc/meminfo", label) * KIB / GRANULE * GRANULE;
 }
@@ -33,7 +33,7 @@ static double largest_contiguous(uint64_t most)
 /* hugetlb stops where it has to. A pool refuses a step that is plainly too large. */
 static double largest(void *unused, size_t hugetlb)
 {
-	uint64_t all = meminfo("MemTotal:"), got;
+	uint64_t all = memory_bytes("MemTotal:"), got;
 
 	if (hugetlb) {
 		write_number(HUGE_PAGES, all / GRANULE);
@@ -52,14 +52,15 @@ static double largest(void *unused, size_t hugetlb)
 
 int main(void)
 {
-	const char *work = "Largest scattered pool, aged memory", *goal = "95% of hugetlb's or more";
+	const char *work = "Largest scattered pool, aged memory";
+	const char *goal = "95% of hugetlb's or more";
 	struct summary results[2];
 	struct table table = {};
 	double contiguous, share;
 	uint64_t unused;
 
 	age_guest();
-	unused = meminfo("MemFree:");
+	unused = memory_bytes("MemFree:");
 	contiguous = largest_contiguous(unused);
 	interleave(largest, NULL, 2, ROUNDS, results);
 	share = 100 * results[0].median / results[1].median;

@@ -106,7 +106,8 @@ static double add_percentile(struct table *table, void (*disturb)(struct victim 
 }
 
 /* Raises @worst[0] and [1] to the ratios for a resize and a close. */
-static void add_layout(struct table *table, const char *name, enum tdma_layout layout, double *worst)
+static void add_layout(struct table *table, const char *name, enum tdma_layout layout,
+		       double *worst)
 {
 	double alone;
 

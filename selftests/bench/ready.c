@@ -160,8 +160,8 @@ static void measure_scattered(struct table *table, struct device *device)
 	for (size_t i = 0; i < METHODS; i++)
 		from_clean_pool(device, i);
 	lead = add_row(table, device, "within the pool's size", from_clean_pool);
-	target("64 MiB ready for RDMA, scattered pool", "10 times faster than the faster", lead >= 10,
-	       "%.1f times", lead);
+	target("64 MiB ready for RDMA, scattered pool", "10 times faster than the faster",
+	       lead >= 10, "%.1f times", lead);
 	lead = add_row(table, device, "from an empty pool", while_growing);
 	target("64 MiB ready for RDMA, growing pool", "no slower than the faster", lead >= 1,
 	       "%.2f of its time", 1 / lead);
@@ -186,9 +186,11 @@ int main(int argc, char **argv)
 	if (argc > 1 && !strcmp(argv[1], "scattered")) {
 		measure_scattered(&table, &by_rdma);
 	} else {
-		check(edu_find(edu) ?: vfio_open(&vfio, basename(edu)), "the edu device on vfio-pci");
+		check(edu_find(edu) ?: vfio_open(&vfio, basename(edu)),
+		      "the edu device on vfio-pci");
 		measure(&table, &by_rdma);
-		measure(&table, &(struct device){ "VFIO", { map_for_vfio, unmap_for_vfio, &vfio }, 0 });
+		measure(&table,
+			&(struct device){ "VFIO", { map_for_vfio, unmap_for_vfio, &vfio }, 0 });
 	}
 	table_print(&table, "Allocate and register with a device: ms");
 	print_targets();

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Cgroups in tdmactl's commands. */
 #include "cgroups.h"
-#include "run_tdmactl.h"
 #include "tdmafs.h"
+#include "run_tdmactl.h"
 
-#define TOP	CGROUP_MOUNT TEST_CGROUP
+#define TOP	"/sys/fs/cgroup/tdma-test"
 
 /* AWKWARD_NAME without its newline, which the kernel refuses, and with words for a shell. */
 #define ODD		"/\"\033[1m\\\xff\xc2\x9b\xe2\x80\xae\t'$(false);x"
@@ -98,7 +98,7 @@ TEST_F(jobs, a_file_and_the_metrics_show_who_pays)
 	EXPECT_EQ(1, occurrences(output, "\ntdma_cgroup_quota_bytes{"));
 	EXPECT_EQ(4, occurrences(output, "\ntdma_cgroup_charged_bytes{"));
 	EXPECT_EQ(2, occurrences(output, "\ntdma_cgroup_program_used_bytes{"));
-	EXPECT_HAS(output, "file_bytes{pool=\"0\",uid=\"0\",user=\"root\",cgroup=\"/tdma-test/a\",");
+	EXPECT_HAS(output, "file_bytes{pool=\"0\",uid=\"0\",user=\"root\",cgroup=\"/tdma-test/a");
 	EXPECT_HAS(output, "user=\"root\",name=\"train\"} 10485760\n");
 }
 

@@ -64,7 +64,7 @@ const char *cgroup_error(int err)
 	switch (-err) {
 	case EBADF:
 	case ENOTDIR:
-		return "it is not a cgroup; name a directory of cgroup v2, as in /sys/fs/cgroup/job";
+		return "it is not a cgroup; name a directory of cgroup v2, like /sys/fs/cgroup/job";
 	case ENOENT:
 		return "there is no such cgroup; name its directory, as in /sys/fs/cgroup/job";
 	case EPERM:

@@ -73,7 +73,8 @@ void escape_into(char *out, const char *text)
 /* Quotes and backslashes become \xNN too, so even a shell without $'...' runs none of it. */
 void print_shell_word(const char *text)
 {
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@:+,";
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@:+,";
 
 	if (*text && !text[strspn(text, plain)]) {
 		fputs(text, stdout);

@@ -183,6 +183,6 @@ int run_quota(char **args)
 		accept_or_exit(parse_quota(args[2], &bytes));
 		return change_cgroup_quota(args[1], bytes);
 	}
-	usage_error("cannot parse 'quota %s ...'; use set USER SIZE, clear USER, default SIZE or cgroup DIR SIZE",
-		    printable(args[0]).text);
+	usage_error("cannot parse 'quota %s ...'; use %s", printable(args[0]).text,
+		    "set USER SIZE, clear USER, default SIZE or cgroup DIR SIZE");
 }

@@ -12,7 +12,7 @@
 #define JOB_QUOTA_GRANULES	22
 #define WORKER_QUOTA_GRANULES	14
 
-/* The ids of the workers' own cgroups, or 0 for one that was removed. Only the supervisor has it. */
+/* The ids of the workers' own cgroups, or 0 for one that was removed. */
 static uint64_t own_cgroups[MAX_WORKERS];
 
 /* The next call overwrites the name. */

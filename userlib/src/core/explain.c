@@ -40,10 +40,13 @@ static int explain_quota(struct tdma_backend_handle *backend, size_t size, size_
 	if (!quota.is_cgroups)
 		return tdma_fail(EDQUOT,
 				 "cannot allocate %s: over the quota of %s; this user holds %s",
-				 TDMA_BYTES(size), TDMA_BYTES(quota.bytes), TDMA_BYTES(quota.charged));
+				 TDMA_BYTES(size), TDMA_BYTES(quota.bytes),
+				 TDMA_BYTES(quota.charged));
 	tdma_copy_as_ascii(shown, sizeof(shown), path[0] ? path : "(not visible from here)");
-	return tdma_fail(EDQUOT, "cannot allocate %s: over the quota of %s; %s is held by cgroup %s",
-			 TDMA_BYTES(size), TDMA_BYTES(quota.bytes), TDMA_BYTES(quota.charged), shown);
+	return tdma_fail(EDQUOT,
+			 "cannot allocate %s: over the quota of %s; %s is held by cgroup %s",
+			 TDMA_BYTES(size), TDMA_BYTES(quota.bytes), TDMA_BYTES(quota.charged),
+			 shown);
 }
 
 /* For a scattered pool that has the room: it was the system that had no memory for it. */
