@@ -217,7 +217,9 @@ TEST_F(jobs, held_idle_granules_are_passed_over_and_files_take_idle_ones_too)
 	ASSERT_EQ(0, enter_tdmafs("pool=0"));
 	ASSERT_EQ(0, set_cgroup_quota("/a", 6 * GRANULE));
 	ASSERT_TRUE(cache(&sleeper, 0, 6));
-	ASSERT_LE(0, pin_long_term(sleeper.window, GRANULE));
+	/* On 6.1 io_uring cannot pin a window, so both granules are exported. */
+	if (pin_long_term(sleeper.window, GRANULE) < 0)
+		ASSERT_LE(0, export_at(&sleeper, 0, GRANULE));
 	ASSERT_LE(0, export_at(&sleeper, GRANULE, GRANULE));
 	enter_cgroup("/a");
 	file = create_file("f", GRANULE);
