@@ -41,7 +41,7 @@ static int tdma_parse_layout(struct tdma_spec *spec, const char *text)
 {
 	if (!strcmp(text, tdma_layout_name(TDMA_LAYOUT_SCATTERED)))
 		spec->layout = TDMA_LAYOUT_SCATTERED;
-	else if (strcmp(text, tdma_layout_name(TDMA_LAYOUT_CONTIGUOUS)))
+	else if (strcmp(text, tdma_layout_name(TDMA_LAYOUT_CONTIGUOUS)) != 0)
 		return tdma_refuse(spec, -EINVAL,
 				   "layout=%s is unknown; use contiguous or scattered", text);
 	return 0;

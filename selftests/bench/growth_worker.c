@@ -122,8 +122,10 @@ static size_t with_fences(size_t count)
 /* Fences hold a whole reserve, and only the oldest completes before each allocation. */
 static size_t with_stream(size_t count)
 {
-	subject = open_allocator((struct tdma_options){ .backend = TDMA_BACKEND_HOST,
-							.reserve = count * FENCED_SIZE });
+	subject = open_allocator((struct tdma_options){
+		.backend = TDMA_BACKEND_HOST,
+		.reserve = count * FENCED_SIZE,
+	});
 	for (size_t i = 1; i <= count; i++)
 		free_behind_fence(i, true);
 	CALLGRIND_TOGGLE_COLLECT;

@@ -138,8 +138,6 @@ static void model_get_usage(struct tdma_backend_handle *backend, struct tdma_bac
 	*usage = (struct tdma_backend_usage){
 		.free = pool->free * GRANULE,
 		.largest_free = tdma_buddy_longest(&pool->buddy) * GRANULE,
-		.quota = TDMA_NO_QUOTA,
-		.charged = backend->length - pool->free * GRANULE,
 	};
 }
 

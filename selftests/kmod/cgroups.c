@@ -334,7 +334,7 @@ static const char *at_depth(const char *top, int depth)
 
 	snprintf(name, sizeof(name), "%s", top);
 	for (int level = 2; level < depth; level++)
-		strcat(name, "/d");
+		strncat(name, "/d", sizeof(name) - strlen(name) - 1);
 	return name;
 }
 

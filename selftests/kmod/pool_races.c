@@ -163,7 +163,7 @@ TEST_F(racing, resizing_races_with_faults_and_pins)
 			TH_LOG("errno %d: %s", -err, admin_reply.message);
 	}
 	stop_users(_metadata, self->race, self->users);
-	EXPECT_LT(0, self->race->lost);
+	EXPECT_LT(0, atomic_load(&self->race->lost));
 }
 
 TEST_F(racing, destroying_races_with_opening)

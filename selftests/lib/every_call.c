@@ -308,8 +308,9 @@ static void call_lookups(STATE *self)
 	uint64_t phys;
 	int fd;
 
-	CALL(SUCCEEDS, tdma_requested_size(self->small) && tdma_allocated_size(self->small) &&
-		       tdma_buffer_id(self->small) && !tdma_find_buffer(self->small, NULL, NULL));
+	CALL(SUCCEEDS,
+	     tdma_requested_size(self->small) && tdma_allocated_size(self->small) &&
+	     tdma_buffer_id(self->small) && !tdma_find_buffer(self->small, NULL, NULL));
 	CALL(SUCCEEDS, tdma_owns(NULL, self->small) && !tdma_owns(NULL, self));
 	CALL(FAILS, tdma_requested_size(self));
 	CALL(FAILS, tdma_allocated_size(self));
@@ -378,8 +379,9 @@ static void call_fences(STATE *self)
 
 static void call_debugging(STATE *self)
 {
-	CALL(SUCCEEDS, !tdma_get_stats(self->a, SIZED(tdma_stats, sizeof(struct tdma_stats))) &&
-		       !tdma_clear_stats(self->a) && !tdma_check(self->a));
+	CALL(SUCCEEDS,
+	     !tdma_get_stats(self->a, SIZED(tdma_stats, sizeof(struct tdma_stats))) &&
+	     !tdma_clear_stats(self->a) && !tdma_check(self->a));
 	CALL(FAILS, tdma_get_stats(self->a, SIZED(tdma_stats, TOO_MUCH)) != -EINVAL);
 	CALL(FAILS, !tdma_get_stats(self->a, NULL));
 	CALL(FAILS, !tdma_clear_stats(NULL));
@@ -392,8 +394,9 @@ static void call_debugging(STATE *self)
 	CALL(SUCCEEDS, !tdma_record(self->a, NULL) && !tdma_record(self->a, "/dev/null"));
 	CALL(FAILS, !tdma_record(self->a, "/dev/null") && !tdma_record(self->a, "/dev/null"));
 	CALL(FAILS, !tdma_record(self->a, NULL) && !tdma_record(self->a, "/dev/null/trace"));
-	CALL(FAILS, !tdma_record(self->a, NULL) && !tdma_record(self->a, "/dev/full") &&
-		    !tdma_record(self->a, NULL));
+	CALL(FAILS,
+	     !tdma_record(self->a, NULL) && !tdma_record(self->a, "/dev/full") &&
+	     !tdma_record(self->a, NULL));
 	CALL(FAILS, !tdma_record(NULL, NULL));
 }
 
@@ -402,8 +405,9 @@ static void call_object_pools(STATE *self)
 	CALL(SUCCEEDS, tdma_objpool_open(&factory, 0) && tdma_objpool_get(self->objects));
 	CALL(FAILS, tdma_objpool_open(NULL, 0));
 	CALL(FAILS, tdma_objpool_get(NULL));
-	CALL(SUCCEEDS, !tdma_objpool_put(self->objects, tdma_objpool_get(self->objects)) &&
-		       !tdma_objpool_put(self->objects, self->object));
+	CALL(SUCCEEDS,
+	     !tdma_objpool_put(self->objects, tdma_objpool_get(self->objects)) &&
+	     !tdma_objpool_put(self->objects, self->object));
 	CALL(FAILS, !tdma_objpool_put(self->objects, self));
 	CALL(FAILS, !tdma_objpool_put(NULL, self->object));
 	CALL_VOID((tdma_objpool_put(self->objects, self->object), tdma_objpool_close(self->objects),

@@ -48,7 +48,7 @@ static int child_reads(char *buffer, size_t size, char byte)
 		prctl(PR_SET_DUMPABLE, 0);
 		if (buffer[0] != byte || buffer[size - 1] != byte)
 			_exit(EXIT_FAILURE);
-		memset(buffer, 0, 1);
+		*(volatile char *)buffer = 0;
 	}
 	return wait_for(child);
 }

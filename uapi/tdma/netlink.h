@@ -175,7 +175,7 @@ enum tdma_attr {
 	TDMA_A_MESSAGE,			/* string: one line, for a person */
 
 	TDMA_A_CGROUP_FD,		/* s32: the sender's descriptor of a cgroup2 directory */
-	TDMA_A_CGROUP_ID,		/* u64: the cgroup that is charged: its directory's st_ino */
+	TDMA_A_CGROUP_ID,		/* u64: the st_ino of the cgroup that is charged */
 	TDMA_A_CGROUP,			/* string: its path, as for TDMA_IOC_QUOTA */
 	TDMA_A_QUOTA_CGROUP_ID,		/* u64: the cgroup whose quota refused a request */
 	TDMA_A_QUOTA_CGROUP,		/* string: its path */

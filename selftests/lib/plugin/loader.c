@@ -9,11 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+typedef bool use_tdma_t(void);
+
 static pthread_barrier_t barrier;
 
 static void *use_and_outlive(void *plugin)
 {
-	bool (*use_tdma)(void) = dlsym(plugin, "use_tdma");
+	use_tdma_t *use_tdma = dlsym(plugin, "use_tdma");
 
 	if (!use_tdma || !use_tdma())
 		errx(EXIT_FAILURE, "the plugin failed");

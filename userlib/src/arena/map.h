@@ -46,7 +46,7 @@ struct tdma_granule {
 	struct tdma_extent *_Atomic long_extent;
 	struct tdma_grant *grant;	/* if its arena keeps grants whole */
 	void *data;			/* for the layer above */
-	_Atomic uint8_t borrower;	/* if not 0, its cells are under a lock of the layer above */
+	_Atomic uint8_t borrower;	/* if not 0, a lock of the layer above guards it */
 	bool pages_touched;		/* its part of pages[] has been written, and costs memory */
 };
 

@@ -15,7 +15,7 @@
 #include "base/assert.h"
 
 struct tdma_lock {
-	/* These two are one futex word, so that nobody falls asleep once either has been cleared. */
+	/* These are one futex word, so that nobody falls asleep once either is cleared. */
 	_Atomic uint16_t held, has_sleepers;
 	atomic_uint unlocks;
 	_Atomic pthread_t holder;	/* kept only for assertions */

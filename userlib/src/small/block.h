@@ -33,7 +33,7 @@ struct tdma_slab {
 	uint8_t class;
 	uint8_t lane;
 	uint8_t nr_blocks;
-	_Atomic uint8_t anchor;		/* a block's index (see anchor.h), or TDMA_NO_ANCHOR */
+	atomic_uchar anchor;		/* a block's index (see anchor.h), or TDMA_NO_ANCHOR */
 
 	uint64_t free;			/* a bit for each block */
 	struct tdma_slab *next, **link;

@@ -37,6 +37,7 @@ struct tdma_bin {
 
 struct tdma_cache {
 	struct tdma_bin bins[TDMA_CLASSES];
+
 	const void *_Atomic ledger_key;		/* the ledger, while the cache runs */
 	const void *_Atomic arena_key;		/* the arena, while the cache runs */
 	atomic_bool busy;
