@@ -145,11 +145,11 @@ static const struct nla_policy tdma_quota_policy[] = {
 }
 
 /* These need CAP_SYS_ADMIN. */
-#define TDMA_ADMIN_OP(command, rules) {						\
+#define TDMA_ADMIN_OP(command, rules, last_attr) {				\
 	.cmd = (command),							\
 	.doit = tdma_admin,							\
 	.policy = (rules),							\
-	.maxattr = ARRAY_SIZE(rules) - 1,					\
+	.maxattr = (last_attr),							\
 }
 
 static const struct genl_ops tdma_genl_ops[] = {
@@ -165,9 +165,9 @@ static const struct genl_ops tdma_genl_ops[] = {
 	},
 	TDMA_DUMP_OP(TDMA_CMD_GET_EVENTS, tdma_dump_events, tdma_events_policy, TDMA_A_SEQUENCE),
 	TDMA_DUMP_OP(TDMA_CMD_GET_FILES, tdma_dump_files, tdma_pool_policy, TDMA_A_POOL),
-	TDMA_ADMIN_OP(TDMA_CMD_CREATE_POOL, tdma_create_policy),
-	TDMA_ADMIN_OP(TDMA_CMD_RESIZE_POOL, tdma_resize_policy),
-	TDMA_ADMIN_OP(TDMA_CMD_DESTROY_POOL, tdma_pool_policy),
+	TDMA_ADMIN_OP(TDMA_CMD_CREATE_POOL, tdma_create_policy, TDMA_A_BELOW),
+	TDMA_ADMIN_OP(TDMA_CMD_RESIZE_POOL, tdma_resize_policy, TDMA_A_SIZE_BYTES),
+	TDMA_ADMIN_OP(TDMA_CMD_DESTROY_POOL, tdma_pool_policy, TDMA_A_POOL),
 	TDMA_DUMP_OP(TDMA_CMD_GET_PROGRESS, tdma_dump_progress, tdma_pool_policy, TDMA_A_POOL),
 	TDMA_DUMP_OP(TDMA_CMD_GET_CGROUPS, tdma_dump_cgroups, tdma_pool_policy, TDMA_A_PAD),
 	{

@@ -175,7 +175,7 @@ TEST_F_TIMEOUT(pressure, reading_files_takes_a_sleeper_s_granules_and_spares_a_j
 		offer_range(&self->c, 0, each);
 		usleep(200000);
 	}
-	EXPECT_TRUE(*over);
+	EXPECT_TRUE(atomic_load(over));
 	EXPECT_LT(scanned + guest_memory() / 2 / PAGE, number_in("/proc/vmstat", "pgsteal_file "));
 	EXPECT_EQ(each, sysfs_counter("total_bytes"));
 }
@@ -196,7 +196,7 @@ TEST_F(unloaded, on_aged_memory_a_contiguous_load_fails_and_leaves_the_page_cach
 	ASSERT_LT(32 * MIB, cache);
 
 	snprintf(parameters, sizeof(parameters), "size=%lluM",
-		 (unsigned long long)(memory_bytes("MemAvailable:") / 2 / GRANULE * 2));
+		 memory_bytes("MemAvailable:") / 2 / GRANULE * 2ULL);
 	EXPECT_REFUSED(parameters, ENOMEM, "layout=scattered");
 	EXPECT_LT(cache / 10 * 9, memory_bytes("Buffers:"));
 	strcat(parameters, " layout=scattered");
