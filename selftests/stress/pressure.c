@@ -103,12 +103,13 @@ TEST_F(pressure, giving_back_races_with_faults)
 	long taken = 0, kept = 0;
 	pid_t hog;
 
+	ASSERT_LE(GRANULE, cached);
 	IN_CHILD(hog) {
 		EXPECT_EQ(0, need_memory(cached / 2));
 		*over = true;
 	}
 	while (!*over) {
-		uint64_t at = next_random(&state) % (cached / GRANULE) * GRANULE;
+		uint64_t at = next_random(&state) % (cached ?: 1) / GRANULE * GRANULE;
 		int found = peek(self->c.window + at);
 
 		ASSERT_TRUE(found == 1 || found == -1);
@@ -199,7 +200,7 @@ TEST_F(unloaded, on_aged_memory_a_contiguous_load_fails_and_leaves_the_page_cach
 		 memory_bytes("MemAvailable:") / 2 / GRANULE * 2ULL);
 	EXPECT_REFUSED(parameters, ENOMEM, "layout=scattered");
 	EXPECT_LT(cache / 10 * 9, memory_bytes("Buffers:"));
-	strcat(parameters, " layout=scattered");
+	strncat(parameters, " layout=scattered", sizeof(parameters) - strlen(parameters) - 1);
 	ASSERT_LOADS(parameters);
 }
 

@@ -86,10 +86,10 @@ TEST_F(fresh, files_are_shown_beside_clients)
 	EXPECT_HAS(tdmactl("clients"), "NAME\ntdma0        - 61000          8 MiB ");
 	EXPECT_HAS(output, with_pid("0  file " MOUNT "/models/weights\ntdma0  %7d 61001"));
 	EXPECT_HAS(tdmactl("-j clients"), "\"kind\":\"client\",\"device\":null,");
-	EXPECT_HAS(output, "\"path\":\"" MOUNT "/small\",\"length\":1,\"open_in\":null}]\n");
+	EXPECT_HAS(output, "\"path\":\"" MOUNT "/small\",\"length\":1,\"open_in\":null,");
 	EXPECT_HAS(tdmactl("map 0"), "  A     8 MiB  file " MOUNT "/models/weights (user 61000)\n");
 	EXPECT_HAS(output, "AAAA");
-	EXPECT_HAS(tdmactl("-j map"), "\"path\":\"" MOUNT "/small\"}");
+	EXPECT_HAS(tdmactl("-j map"), "\"path\":\"" MOUNT "/small\",");
 	EXPECT_HAS(tdmactl("metrics"), "\ntdma_pool_file_bytes{pool=\"0\"} 10485760\n");
 	EXPECT_HAS(output, "user_file_bytes{pool=\"0\",uid=\"61000\",user=\"61000\"} 10485760\n");
 	EXPECT_EQ(1, occurrences(output, "\ntdma_program_used_bytes"));
@@ -221,8 +221,8 @@ TEST_F(fresh, a_long_and_awkward_path_stays_whole_and_stays_text)
 
 	EXPECT_HAS(tdmactl("clients"), "  file " MOUNT "/" AWKWARD_SHOWN "\xc3\xa9\\x09xxx");
 	EXPECT_HAS(output, "xxy\n");
-	EXPECT_HAS(tdmactl("-t clients"), "xxy\t1\t-\n");
-	EXPECT_EQ(16, occurrences(output, "\t"));
+	EXPECT_HAS(tdmactl("-t clients"), "xxy\t1\t-\t/\t1\n");
+	EXPECT_EQ(18, occurrences(output, "\t"));
 	EXPECT_EQ(1, occurrences(output, "\n"));
 	EXPECT_HAS(tdmactl("-j clients"),
 		   "/\\\"\\u000a\\u001b[1m\\\\\\ufffd\\u009b\\u202e\\u00e9\\u0009xxx");

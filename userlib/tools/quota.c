@@ -179,7 +179,7 @@ int run_quota(char **args)
 	}
 	if (!strcmp(args[0], "cgroup") && !args[1])
 		return list_cgroups();
-	if (!strcmp(args[0], "cgroup") && args[2]) {
+	if (!strcmp(args[0], "cgroup") && args[1] && args[2]) {
 		accept_or_exit(parse_quota(args[2], &bytes));
 		return change_cgroup_quota(args[1], bytes);
 	}
