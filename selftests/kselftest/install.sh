@@ -13,7 +13,7 @@ cp -a build/kselftest "$installed" || exit
 
 # selftests/lib/Makefile says why checkers is left out.
 lists_every_program() {
-	diff <(find selftests/{kmod,lib} -name '*.c' ! -name checkers.c -o -name '*.cpp' |
+	diff <(find selftests/{kmod,lib} -maxdepth 1 \( -name '*.c' -o -name '*.cpp' \) ! -name checkers.c |
 		sed -E 's|selftests/(\w+)/(.*)\..*|\1:\2|' | sort) \
 		<("$installed/run_kselftest.sh" --list | sort)
 }

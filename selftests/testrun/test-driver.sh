@@ -80,7 +80,7 @@ leaves_nothing() {
 # The real table names most programs one by one, so a new one could be forgotten.
 table_has_every_program() {
 	cd "$real" && ! comm -23 \
-		<(find devices kmod lib tools unit -name '*.c' -o -name '*.cpp' -o -name '*.sh' |
+		<(find devices kmod lib tools unit -maxdepth 1 -regex '.*\.\(c\|cpp\|sh\)' |
 			sed 's/\.[a-z]*$//' | sort -u) \
 		<(./run-tests --all --list | tr -s "' " '\n' | sort -u) | grep .
 }
