@@ -1106,6 +1106,10 @@ TDMA_API void *tdma_objpool_get(struct tdma_objpool *pool);
  */
 TDMA_API int tdma_objpool_put(struct tdma_objpool *pool, void *object);
 
+/* Other headers put it on classes too, to which noplt does not apply. */
+#undef TDMA_API
+#define TDMA_API __attribute__((visibility("default")))
+
 #ifdef __cplusplus
 }
 #endif
