@@ -37,9 +37,10 @@ static ssize_t tdma_copy(struct tdma_file *file, loff_t pos, size_t length, stru
 		}
 		done += copied;
 
+		/* A copy may stop some bytes before the fault, so go on until none is made. */
 		if (!span)
 			err = -EIO;
-		else if (copied < span)
+		else if (!copied)
 			err = -EFAULT;
 		else if (fatal_signal_pending(current))
 			err = -EINTR;
