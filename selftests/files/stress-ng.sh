@@ -10,10 +10,15 @@ as_user=(setpriv --reuid=61000 --regid=61000 --clear-groups)
 chown 61000 "$scratch" "$dir"
 
 # stresses STRESSOR OPTION...: two workers verify what they can, and get some work done.
+# On a slow kernel, some take over two seconds to start.
 stresses() {
-	local report=$scratch/report.yaml
-	"${as_user[@]}" stress-ng --temp-path . --timeout 2 --verify --metrics --yaml "$report" \
-		"--$1" 2 "${@:2}" && grep -q 'bogo-ops: [1-9]' "$report"
+	local report=$scratch/report.yaml seconds
+	for seconds in 2 20; do
+		"${as_user[@]}" stress-ng --temp-path . --timeout "$seconds" --verify --metrics \
+			--yaml "$report" "--$1" 2 "${@:2}" || return
+		grep -q 'bogo-ops: [1-9]' "$report" && return
+	done
+	return 1
 }
 
 while read -ra words; do

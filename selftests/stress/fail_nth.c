@@ -233,6 +233,155 @@ static int64_t export_first(struct call_args *args)
 	return export_at(&args->c, 0, GRANULE);
 }
 
+/* A refusal is logged as an event, which takes memory. */
+static int64_t be_refused(struct call_args *args)
+{
+	int64_t err = grant_at(&args->c, 0, GRANULE);
+
+	return err == -EBUSY ? 0 : err;
+}
+
+TEST_F_TIMEOUT(pool, each_ioctl, 300)
+{
+	struct call_args args = { .c = self->c };
+
+	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
+	FAIL_EACH(args, ask_info);
+	FAIL_EACH(args, allocate, free_result);
+	FAIL_EACH(args, be_refused);
+	FAIL_EACH(args, free_first, take_first);
+	FAIL_EACH(args, ask_phys);
+	FAIL_EACH(args, export_first, close_result);
+
+	/* An export that failed must not still be counted. */
+	ASSERT_EQ(0, free_first(&args));
+	EXPECT_EQ(0, sysfs_counter("exported_bytes"));
+}
+
+/* Far from any other mapping, so that each level of page table has to be made. */
+#define FAR ((char *)(100ULL << 39))
+
+static int64_t map_and_fault(int fd, uint64_t offset, size_t length)
+{
+	void *at = mmap(FAR, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, offset);
+	int err = 0;
+
+	if (at == MAP_FAILED)
+		return -errno;
+	/* A failed fault is retried for user code, but is an error when the kernel writes. */
+	if (syscall(SYS_getcpu, FAR, NULL, NULL))
+		err = -errno;
+	while (munmap(FAR, length))
+		;
+	return err;
+}
+
+static int64_t map_huge(struct call_args *args)
+{
+	return map_and_fault(args->fd, 0, GRANULE);
+}
+
+static int64_t map_small(struct call_args *args)
+{
+	return map_and_fault(args->fd, PAGE, PAGE);
+}
+
+static int64_t map_bitmap(struct call_args *args)
+{
+	return map_and_fault(args->fd, TDMA_IDLE_OFFSET, PAGE);
+}
+
+TEST_F_TIMEOUT(pool, mmap_and_fault, 300)
+{
+	struct call_args args = { .c = self->c, .fd = self->c.fd };
+
+	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));
+	FAIL_EACH(args, map_huge);
+	FAIL_EACH(args, map_small);
+	FAIL_EACH(args, map_bitmap);
+	args.fd = export_first(&args);
+	FAIL_EACH(args, map_huge);
+}
+
+static int64_t make_anonymous(struct call_args *args)
+{
+	return create_anonymous(&args->c, GRANULE);
+}
+
+static int64_t mount_again(struct call_args *args)
+{
+	return mount_tdmafs("d", "pool=0,size=4M,nr_inodes=9");
+}
+
+static void unmount_again(struct call_args *args, int64_t unused)
+{
+	umount("d");
+}
+
+TEST_F_TIMEOUT(fs, anonymous_files_and_mounts, 600)
+{
+	struct call_args args = { .c = self->c };
+
+	ASSERT_EQ(0, mkdir("d", 0700));
+	FAIL_EACH(args, make_anonymous, close_result);
+	FAIL_EACH(args, mount_again, unmount_again);
+}
+
+static int64_t make_file(struct call_args *args)
+{
+	return or_errno(mknod("new", S_IFREG | 0600, 0));
+}
+
+static int64_t make_tmpfile(struct call_args *args)
+{
+	return or_errno(open(".", O_TMPFILE | O_RDWR, 0600));
+}
+
+static int64_t make_folder(struct call_args *args)
+{
+	return or_errno(mkdir("new", 0700));
+}
+
+static int64_t make_symlink(struct call_args *args)
+{
+	return or_errno(symlink("old", "new"));
+}
+
+static int64_t make_link(struct call_args *args)
+{
+	return or_errno(link("old", "new"));
+}
+
+static void remove_new(struct call_args *args, int64_t unused)
+{
+	remove("new");
+}
+
+TEST_F_TIMEOUT(fs, each_kind_of_name, 300)
+{
+	struct call_args args = {};
+
+	close(create_file("old", 0));
+	FAIL_EACH(args, make_file, remove_new);
+	FAIL_EACH(args, make_tmpfile, close_result);
+	FAIL_EACH(args, make_folder, remove_new);
+	FAIL_EACH(args, make_symlink, remove_new);
+	FAIL_EACH(args, make_link, remove_new);
+}
+
+/* The write needs two more granules, and copies into each. A short one is undone like any other. */
+static int64_t append(struct call_args *args)
+{
+	static const char bytes[2];
+
+	return or_errno(pwrite(args->fd, bytes, sizeof(bytes), 2 * GRANULE - 1));
+}
+
+static void shrink_back(struct call_args *args, int64_t unused)
+{
+	resize(args->fd, GRANULE);
+}
+
 /*
  * A refusal is logged as an event, which takes memory. The read comes first, since the event takes
  * a varying number of allocations, and the read's turn to fail could then be missed.
