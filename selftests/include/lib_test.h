@@ -6,6 +6,7 @@
 #ifndef SELFTESTS_LIB_TEST_H
 #define SELFTESTS_LIB_TEST_H
 
+#include <sys/syscall.h>
 #include <tdma/tdma.h>
 
 #include "first_pool.h"
@@ -84,6 +85,20 @@ static inline struct tdma_stats stats_of(struct tdma_allocator *a)
 static inline bool flag_is_set(void *flag)
 {
 	return atomic_load((atomic_bool *)flag);
+}
+
+/* The kernel does the read, so that neither a fault nor a checker ends the test. */
+static inline bool can_read(const void *start, size_t size)
+{
+	int ends[2];
+	bool readable;
+
+	if (pipe(ends))
+		abort();
+	readable = syscall(SYS_write, ends[1], start, size) == (long)size;
+	close(ends[0]);
+	close(ends[1]);
+	return readable;
 }
 
 static inline bool on_device(void)

@@ -240,10 +240,12 @@ TEST_F(contended, their_buffers_have_slack_if_asked)
 
 	ASSERT_TRUE(activate(a));
 	ASSERT_EQ(24, alloc_until_full(a, MIB, buffers, 24));
-	for (size_t i = 0; i < 24; i++)
-		EXPECT_TRUE(((uintptr_t)buffers[i] + MIB) % GRANULE ||
-			    tdma_allocated_size(buffers[i]) == MIB + 64);
-	EXPECT_EQ(0, free_all(buffers, 24));
+	/* With its neighbours gone, only a buffer's own slack keeps the next granule. */
+	for (size_t i = 24; i--;) {
+		EXPECT_EQ(MIB, tdma_allocated_size(buffers[i]));
+		EXPECT_TRUE(can_read((char *)buffers[i] + MIB, 64));
+		EXPECT_EQ(0, tdma_free(buffers[i]) ?: tdma_trim(a));
+	}
 	close_empty(_metadata, a, 0);
 }
 

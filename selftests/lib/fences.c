@@ -55,6 +55,26 @@ TEST_F(lib, a_fence_on_a_slice_holds_the_whole_buffer)
 	}
 }
 
+TEST_F(lib, a_live_buffer_says_whether_its_fences_are_pending)
+{
+	for (size_t i = 0; i < SAMPLE_COUNT; i++) {
+		char *buffer = tdma_alloc(self->a, sample_sizes[i], 0);
+		char *last = buffer + sample_sizes[i] - 1;
+		atomic_bool first = false, second = false;
+
+		EXPECT_FALSE(tdma_is_fenced(buffer));
+		ASSERT_EQ(0, tdma_add_fence(buffer, flag_is_set, &first));
+		ASSERT_EQ(0, tdma_add_fence(buffer, flag_is_set, &second));
+		EXPECT_TRUE(tdma_is_fenced(last));
+		second = true;
+		EXPECT_TRUE(tdma_is_fenced(buffer));
+		first = true;
+		EXPECT_FALSE(tdma_is_fenced(last));
+		EXPECT_EQ(0, tdma_free(buffer));
+		EXPECT_EQ(0, stats_of(self->a).bytes_fenced);
+	}
+}
+
 TEST_F(lib, every_fence_of_a_buffer_must_finish)
 {
 	void *buffer = tdma_alloc_flags(self->a, GRANULE, 0, TDMA_ALLOC_EXCLUSIVE);

@@ -124,6 +124,30 @@ TEST_F(copying, without_room_or_descriptors_the_child_faults_and_shares_nothing)
 	EXPECT_TRUE(all_bytes(buffer, 16 * MIB, 7));
 }
 
+TEST(a_program_that_replaces_the_pools_descriptor_still_forks)
+{
+	const int high = 512;
+	struct tdma_allocator *a;
+	struct stat st;
+	char *buffer;
+	pid_t child;
+
+	if (!on_device())
+		SKIP(return, "only a pool has a descriptor");
+	ASSERT_NE(0, fstat(high, &st));
+	a = OPEN_WITH(.flags = TDMA_OPEN_FORK_COPY | TDMA_OPEN_HIGH_FD);
+	buffer = alloc_filled(a, 3 * MIB, 7);
+	ASSERT_EQ(0, fstat(high, &st));
+	ASSERT_TRUE(S_ISCHR(st.st_mode));
+
+	ASSERT_EQ(high, dup2(open("/", O_DIRECTORY), high));
+	EXPECT_EQ(0, child_reads(buffer, 3 * MIB, 7));
+	EXPECT_TRUE(all_bytes(buffer, 3 * MIB, 7));
+	IN_CHILD(child)
+		_exit(fstat(high, &st) || !S_ISDIR(st.st_mode));
+	EXPECT_EQ(0, wait_for(child));
+}
+
 TEST_F(copying, a_buffer_that_is_protected_or_not_inherited_is_copied_too)
 {
 	char *buffer;

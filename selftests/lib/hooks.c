@@ -69,6 +69,42 @@ TEST_F(lib, a_buffer_never_spans_two_grants)
 	expect_all_released(_metadata, &registry);
 }
 
+TEST_F(lib, the_statistics_count_what_the_hooks_see)
+{
+	struct registry registry = { 0 };
+	struct tdma_allocator *a = open_hooked(&registry, 0);
+	void *kept = tdma_alloc(a, 4 * MIB, 0);
+	struct tdma_stats stats;
+	size_t peak;
+	int fd;
+
+	EXPECT_EQ(0, tdma_free(tdma_alloc(a, 8 * MIB, 0)));
+	peak = registry.bytes;
+	EXPECT_EQ(0, tdma_trim(a));
+	stats = stats_of(a);
+	EXPECT_EQ(2, stats.grants_made);
+	EXPECT_EQ(1, stats.grants_released);
+	EXPECT_EQ(2, stats.peak_grants);
+	EXPECT_EQ(peak, stats.bytes_granted);
+	EXPECT_EQ(peak, stats.peak_bytes_granted);
+	EXPECT_EQ(peak - registry.bytes, stats.bytes_released);
+
+	EXPECT_EQ(0, tdma_clear_stats(a));
+	EXPECT_EQ(1, stats_of(a).peak_grants);
+	EXPECT_EQ(registry.bytes, stats_of(a).peak_bytes_granted);
+
+	EXPECT_EQ(0, tdma_free(kept));
+	kept = tdma_alloc_shared(a, 2 * MIB, &fd);
+	stats = stats_of(a);
+	EXPECT_EQ(2 * MIB, stats.bytes_imported);
+	EXPECT_EQ(registry.grants, stats.grants_made);
+	EXPECT_EQ(registry.bytes, stats.bytes_granted - stats.bytes_released);
+	EXPECT_EQ(0, tdma_free(kept) ?: close(fd));
+	EXPECT_EQ(0, stats_of(a).bytes_imported);
+	EXPECT_EQ(registry.releases, stats_of(a).grants_released);
+	tdma_close(a);
+}
+
 TEST_F(lib, a_grant_is_released_only_whole)
 {
 	struct registry registry = { 0 };

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* With TDMA_OPEN_SLACK the bytes behind each buffer can be read, and few buffers pay for that. */
-#include <sys/syscall.h>
-
 #include "lib_hooks.h"
 
 #define SLACK 64
@@ -35,20 +33,6 @@ FIXTURE_TEARDOWN(slack)
 {
 	if (_metadata->exit_code != KSFT_FAIL)
 		close_empty(_metadata, self->a, variant->reserve);
-}
-
-/* The kernel does the read, so that neither a fault nor a checker ends the test. */
-static bool can_read(const void *start, size_t size)
-{
-	int ends[2];
-	bool readable;
-
-	if (pipe(ends))
-		abort();
-	readable = syscall(SYS_write, ends[1], start, size) == (long)size;
-	close(ends[0]);
-	close(ends[1]);
-	return readable;
 }
 
 static bool has_slack(const char *buffer)
@@ -123,6 +107,7 @@ TEST_F(slack, survives_alignment_resizing_and_trimming)
 		}
 		ASSERT_NE(NULL, *slot);
 		expect_slack(_metadata, self->a, buffers, ARRAY_SIZE(buffers));
+		ASSERT_EQ(0, round % 50 ? 0 : tdma_check(self->a));
 	}
 	EXPECT_EQ(0, free_all(buffers, ARRAY_SIZE(buffers)));
 }
@@ -162,17 +147,52 @@ TEST_F(slack, hides_no_gap_that_fits)
 	EXPECT_EQ(0, free_all(buffers, 512));
 }
 
-TEST_F(slack, counts_against_the_limit_and_the_pool)
+TEST_F(slack, counts_against_the_pool)
 {
-	if (variant->reserve || !on_device())
-		EXPECT_FAILS(tdma_alloc_wait(self->a, variant->reserve ?: SMALL_POOL, 0, 0, -1),
-			     ENOMEM, "too large");
+	if (variant->reserve || on_device())
+		SKIP(return, "a reserve has it for free, and the module's pool is larger");
+	EXPECT_FAILS(tdma_alloc_wait(self->a, SMALL_POOL, 0, 0, -1), ENOMEM, "too large");
+}
+
+/* Fills @total with equal buffers, which must leave room for nothing else. */
+static void expect_exact_fit(struct __test_metadata *_metadata, struct tdma_allocator *a,
+			     size_t total, size_t align, int err)
+{
+	void *buffers[16];
+
+	for (size_t count = 1; count <= ARRAY_SIZE(buffers) && total / count >= align; count *= 2) {
+		for (size_t i = 0; i < count; i++)
+			ASSERT_NE(NULL, buffers[i] = tdma_alloc(a, total / count, align));
+		EXPECT_EQ(total, stats_of(a).bytes_in_use);
+		EXPECT_FAILS(tdma_alloc(a, 1, 0), err, "cannot allocate");
+		expect_slack(_metadata, a, buffers, count);
+		EXPECT_EQ(0, tdma_check(a));
+		EXPECT_EQ(0, free_all(buffers, count));
+	}
+}
+
+TEST_F(slack, does_not_count_against_the_limit)
+{
 	if (variant->flags || getenv("TDMA_DEBUG"))
-		return;
-	EXPECT_EQ(0, tdma_set_limit(self->a, GRANULE));
-	EXPECT_FAILS(tdma_alloc(self->a, GRANULE, 0), EDQUOT, "limit");
-	EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, GRANULE - SLACK, 0)));
-	EXPECT_EQ(GRANULE - SLACK, stats_of(self->a).peak_bytes_in_use);
+		SKIP(return, "red zones change the sizes");
+	EXPECT_EQ(0, tdma_set_limit(self->a, 4 * GRANULE));
+	for (size_t align = 64; align <= GRANULE; align *= 32)
+		expect_exact_fit(_metadata, self->a, 4 * GRANULE, align, EDQUOT);
+}
+
+TEST(it_takes_nothing_from_a_reserve)
+{
+	if (getenv("TDMA_DEBUG"))
+		SKIP(return, "red zones change the sizes");
+	/* On the host backend, the larger one ends where the window does. */
+	for (size_t reserve = SMALL_POOL / 2; reserve <= SMALL_POOL; reserve *= 2) {
+		struct tdma_allocator *a = OPEN_WITH(.flags = TDMA_OPEN_SLACK, .reserve = reserve);
+
+		ASSERT_NE(NULL, a);
+		for (size_t align = 64; align <= GRANULE; align *= 32)
+			expect_exact_fit(_metadata, a, reserve, align, ENOMEM);
+		close_empty(_metadata, a, reserve);
+	}
 }
 
 int main(int argc, char **argv)

@@ -85,10 +85,12 @@ enum tdma_backend {
  * @TDMA_OPEN_SLACK: the 64 bytes behind each buffer can be read without a fault,
  *	as SIMD code needs. They may be another buffer's, so their values mean
  *	nothing, and ASan and Valgrind still report the read. Only a buffer that
- *	would end where a 2 MiB granule ends takes more memory for this, but one
- *	above 32 KiB needs 64 bytes more of room under the limit.
+ *	would end where a 2 MiB granule ends takes more memory for this. That does
+ *	not count against the limit, and only a provider's reserve pays for it.
  * @TDMA_OPEN_NEAR_SCATTERED: tdma_options.near may also pick a scattered pool,
  *	whose buffers are not physically contiguous
+ * @TDMA_OPEN_HIGH_FD: number the pool's descriptor 512 or above, if RLIMIT_NOFILE
+ *	allows. This is for programs that do not know of it, and might replace it.
  */
 enum tdma_open_flags {
 	TDMA_OPEN_DEBUG = 1 << 0,
@@ -96,6 +98,7 @@ enum tdma_open_flags {
 	TDMA_OPEN_LIMIT_FENCED = 1 << 3,
 	TDMA_OPEN_SLACK = 1 << 4,
 	TDMA_OPEN_NEAR_SCATTERED = 1 << 5,
+	TDMA_OPEN_HIGH_FD = 1 << 6,
 };
 
 /**
@@ -293,6 +296,15 @@ TDMA_API int tdma_set_limit(struct tdma_allocator *a, size_t limit);
  * Return: a string that is valid as long as @a is; an empty one if @a is NULL.
  */
 TDMA_API const char *tdma_name(const struct tdma_allocator *a);
+
+/**
+ * tdma_device() - Get the path of an allocator's pool.
+ * @a: the allocator
+ *
+ * Return: a string that is valid as long as @a is; NULL if @a is NULL or its
+ * backend is not a pool.
+ */
+TDMA_API const char *tdma_device(const struct tdma_allocator *a);
 
 /**
  * tdma_has_slack() - Find out whether an allocator was opened with TDMA_OPEN_SLACK.
@@ -854,6 +866,17 @@ TDMA_API int tdma_add_stream_fence(const void *ptr, uint64_t stream, bool (*done
 TDMA_API int tdma_add_fence_fd(const void *ptr, int fd);
 
 /**
+ * tdma_is_fenced() - Test whether a live buffer has a pending fence.
+ * @ptr: any address
+ *
+ * If the buffer has fences, the allocator's are polled first. A program can so
+ * wait to reuse a buffer, such as an import, without freeing it.
+ *
+ * Return: true if @ptr is inside a live buffer with a pending fence.
+ */
+TDMA_API bool tdma_is_fenced(const void *ptr);
+
+/**
  * tdma_synchronize() - Wait until all the fences added so far have completed.
  * @a: the allocator
  * @timeout_ms: the longest wait in milliseconds; negative for no limit
@@ -908,6 +931,14 @@ TDMA_API int tdma_detach(struct tdma_allocator *a);
  * @bytes_total: the size of the reserve if there is one, or else of the pool or
  *	the host backend; 0 if unknown. For a scattered pool it is the max.
  * @bookkeeping_bytes: the ordinary memory that the allocator's metadata takes
+ * @bytes_imported: the total size of the imports, live or fenced
+ * @grants_made: the number of grants so far. Without hooks, a reserve or a
+ *	provider, this and the fields after it count only imports.
+ * @grants_released: how many of those have been released
+ * @peak_grants: the most that it has had at once
+ * @bytes_granted: the total length of the grants that @grants_made counts
+ * @bytes_released: the total length of those that have been released
+ * @peak_bytes_granted: the highest difference between those two
  */
 struct tdma_stats {
 	size_t size;
@@ -921,6 +952,13 @@ struct tdma_stats {
 	uint64_t bytes_fenced;
 	uint64_t bytes_total;
 	uint64_t bookkeeping_bytes;
+	uint64_t bytes_imported;
+	uint64_t grants_made;
+	uint64_t grants_released;
+	uint64_t peak_grants;
+	uint64_t bytes_granted;
+	uint64_t bytes_released;
+	uint64_t peak_bytes_granted;
 };
 
 /**
@@ -937,10 +975,10 @@ struct tdma_stats {
 TDMA_API int tdma_get_stats(struct tdma_allocator *a, struct tdma_stats *stats);
 
 /**
- * tdma_clear_stats() - Reset the allocation count, the peak and the largest allocation.
+ * tdma_clear_stats() - Reset the allocation count, the peaks and the largest allocation.
  * @a: the allocator
  *
- * The peak restarts from the bytes now in use, and the other two from 0.
+ * Each peak restarts from its present value, and the other two from 0.
  *
  * Return: 0, or a negative errno.
  *

@@ -55,12 +55,13 @@ static inline __hot_inline struct tdma_extent *take_large(struct tdma_allocator 
 	struct tdma_extent *e;
 
 	if (unlikely(!a->state.store || a->state.instrumented ||
-		     !tdma_within_limit(&a->ledger, span + a->state.store->arena.slack)))
+		     !tdma_within_limit(&a->ledger, span)))
 		return NULL;
 	e = tdma_arena_take_buffer(&a->state.store->arena, span, align, &dirty);
 	if (likely(e)) {
 		tdma_large_init(e, size, false);
-		tdma_ledger_add_buffer(&a->ledger, e->size);
+		tdma_ledger_add_buffer(&a->ledger,
+				       e->size - tdma_large_slack(&a->state.store->arena, e));
 	}
 	return e;
 }

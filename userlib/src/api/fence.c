@@ -103,6 +103,28 @@ int tdma_add_fence_fd(const void *ptr, int fd)
 	return add(ptr, &condition);
 }
 
+/* The allocator of the live buffer around @ptr, if that has a fence. It is not locked. */
+static struct tdma_allocator *fenced_by(const void *ptr)
+{
+	struct tdma_buffer buffer;
+	struct tdma_allocator *a = tdma_buffer_lock_around(ptr, &buffer);
+	bool fenced = a && tdma_buffer_is_fenced(&buffer);
+
+	if (a)
+		tdma_allocator_unlock(a);
+	return fenced ? a : NULL;
+}
+
+bool tdma_is_fenced(const void *ptr)
+{
+	struct tdma_allocator *a = fenced_by(ptr);
+
+	if (!a)
+		return false;
+	tdma_poll_and_destroy_if_unused(a);
+	return fenced_by(ptr);
+}
+
 int tdma_synchronize(struct tdma_allocator *a, int timeout_ms)
 {
 	struct tdma_backoff backoff = tdma_backoff_start(timeout_ms);

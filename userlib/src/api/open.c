@@ -43,6 +43,7 @@ static int take_reserve(struct tdma_allocator *a, size_t size)
 	if (size > capacity)
 		return tdma_explain_too_large(size, GRANULE, capacity);
 	err = tdma_arena_reserve(&store->arena, size);
+	a->state.slack = store->arena.slack;
 	return err > 0 ? tdma_explain(a, size, size, err) : err;
 }
 
@@ -175,6 +176,11 @@ void tdma_set_default(struct tdma_allocator *a)
 const char *tdma_name(const struct tdma_allocator *a)
 {
 	return a ? a->state.config.name : "";
+}
+
+const char *tdma_device(const struct tdma_allocator *a)
+{
+	return a ? a->state.config.device : NULL;
 }
 
 bool tdma_has_slack(const struct tdma_allocator *a)

@@ -100,7 +100,7 @@ static bool try_resize_extent(struct tdma_buffer *buffer, size_t size, size_t al
 			shrink(arena, buffer->extent, in_place);
 		return true;
 	}
-	if (!tdma_within_limit(arena->ledger, span + arena->slack - buffer->span))
+	if (!tdma_within_limit(arena->ledger, span - tdma_buffer_allocated(buffer)))
 		return false;
 	if (try_grow(buffer, span, align, may_move && !fenced, TDMA_GRANT_FREE_ONLY))
 		return true;

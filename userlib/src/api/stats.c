@@ -58,6 +58,13 @@ static struct tdma_stats read_stats(struct tdma_allocator *a)
 		.bytes_fenced = ledger->fenced_bytes,
 		.bytes_total = a->state.total_bytes,
 		.bookkeeping_bytes = sizeof(*a) + ledger->bookkeeping_bytes,
+		.bytes_imported = a->state.imported_bytes,
+		.grants_made = ledger->grants.added,
+		.grants_released = ledger->grants.removed,
+		.peak_grants = ledger->grants.peak,
+		.bytes_granted = ledger->granted_bytes.added,
+		.bytes_released = ledger->granted_bytes.removed,
+		.peak_bytes_granted = ledger->granted_bytes.peak,
 	};
 
 	tdma_caches_add_stats(&a->caches, &stats);

@@ -69,7 +69,17 @@ struct tdma_extent *tdma_arena_review_fit(struct tdma_arena *arena, struct tdma_
 	return tdma_is_oversize(&arena->registry, e, size) ? NULL : e;
 }
 
-/* In every hard case it just asks for the slack too, which is also what the arena grows for. */
+/* For the hard cases: asks for the slack too, as growing does, and returns it if unused. */
+static struct tdma_extent *take_padded(struct tdma_arena *arena, size_t size, size_t align,
+				       size_t *dirty)
+{
+	struct tdma_extent *e = tdma_arena_take(arena, size + arena->slack, align, dirty);
+
+	if (e && !tdma_arena_slack_at(arena, e->offset + size) && !tdma_heap_preload(&arena->heap))
+		tdma_arena_put(arena, tdma_heap_split(&arena->heap, e, size), *dirty <= size);
+	return e;
+}
+
 struct tdma_extent *tdma_arena_take_with_slack(struct tdma_arena *arena, size_t size, size_t align,
 					       size_t *dirty)
 {
@@ -86,7 +96,7 @@ struct tdma_extent *tdma_arena_take_with_slack(struct tdma_arena *arena, size_t 
 		e = tdma_arena_claim(arena, from, start,
 				     size + tdma_arena_slack_at(arena, start + size));
 	}
-	return e ?: tdma_arena_take(arena, size + arena->slack, align, dirty);
+	return e ?: take_padded(arena, size, align, dirty);
 }
 
 void tdma_arena_put_registered(struct tdma_arena *arena, struct tdma_extent *e, bool zeroed)

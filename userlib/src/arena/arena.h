@@ -15,7 +15,8 @@
  *
  * An arena with slack keeps the unit behind each buffer readable. The next granule may be idle or
  * another client's, but a granule with one used byte stays. So only a buffer that would end where a
- * granule ends needs anything: its extent is one unit longer.
+ * granule ends needs anything: its extent is one unit longer. A reserve has a page of zeroes
+ * mapped behind it instead.
  *
  * arena.c takes and returns extents, grant.c moves granules to and from the backend, and grow.c
  * decides which to ask for; regrant.c does that where grants stay whole. Every function needs the

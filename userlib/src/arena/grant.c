@@ -87,6 +87,7 @@ static void unregister(struct tdma_arena *arena, const struct tdma_extent *e)
 	if (arena->hooks.release && !arena->hooks_detached)
 		arena->hooks.release(arena->hooks.context, &registration->grant);
 	arena->registry.nr_grants--;
+	tdma_ledger_remove_grant(arena->ledger, e->size);
 	tdma_ledger_free(arena->ledger, registration, sizeof(*registration));
 }
 
@@ -193,6 +194,7 @@ int tdma_arena_register(struct tdma_arena *arena, struct tdma_extent *e, size_t 
 		tdma_map_granule_of(e->offset + at)->grant = &new->grant;
 	e->starts_range = true;
 	arena->registry.nr_grants++;
+	tdma_ledger_add_grant(ledger, size);
 	tdma_mark_inaccessible(e->offset, size);
 	return 0;
 }

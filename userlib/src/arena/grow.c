@@ -8,6 +8,7 @@
 #include "arena/grow.h"
 #include "arena/holes.h"
 #include "arena/regrant.h"
+#include "backend/window.h"
 #include "base/error.h"
 
 static int add_free(struct tdma_arena *arena, struct tdma_grant_request *request)
@@ -202,5 +203,9 @@ int tdma_arena_reserve(struct tdma_arena *arena, size_t size)
 		return err;
 	e = tdma_heap_next_free(&arena->heap, size, 0);
 	arena->reserve = tdma_map_granule_of(e->offset)->grant;
+	/* All of a reserve stays readable, and the arena will never own what lies behind it. */
+	if (arena->slack && arena->backend->has_window &&
+	    !tdma_window_map_zeroes(tdma_extent_end(e)))
+		arena->slack = 0;
 	return 0;
 }

@@ -18,6 +18,26 @@ void tdma_ledger_remove_fenced(struct tdma_ledger *ledger, size_t bytes)
 	ledger->fenced_bytes -= bytes;
 }
 
+static void add_to_tally(struct tdma_tally *tally, size_t amount)
+{
+	tally->added += amount;
+	tally->peak = max_size(tally->peak, tally->added - tally->removed);
+}
+
+void tdma_ledger_add_grant(struct tdma_ledger *ledger, size_t bytes)
+{
+	tdma_assert_held(&ledger->lock);
+	add_to_tally(&ledger->grants, 1);
+	add_to_tally(&ledger->granted_bytes, bytes);
+}
+
+void tdma_ledger_remove_grant(struct tdma_ledger *ledger, size_t bytes)
+{
+	tdma_assert_held(&ledger->lock);
+	ledger->grants.removed++;
+	ledger->granted_bytes.removed += bytes;
+}
+
 void tdma_ledger_set_limit(struct tdma_ledger *ledger, size_t limit)
 {
 	tdma_assert_held(&ledger->lock);
@@ -30,12 +50,16 @@ void tdma_ledger_clear_stats(struct tdma_ledger *ledger)
 	ledger->allocations = 0;
 	ledger->largest_allocation = 0;
 	ledger->peak_bytes = ledger->allocated_bytes;
+	ledger->grants.peak = ledger->grants.added - ledger->grants.removed;
+	ledger->granted_bytes.peak = ledger->granted_bytes.added - ledger->granted_bytes.removed;
 }
 
 void tdma_ledger_reset(struct tdma_ledger *ledger, size_t limit, bool limit_counts_fenced)
 {
 	tdma_assert(!ledger->allocated_bytes && !ledger->fenced_bytes);
 	tdma_assert(!ledger->bookkeeping_bytes);
+	ledger->grants = (struct tdma_tally){};
+	ledger->granted_bytes = (struct tdma_tally){};
 	tdma_ledger_clear_stats(ledger);
 	tdma_ledger_set_limit(ledger, limit);
 	ledger->limit_counts_fenced = limit_counts_fenced;

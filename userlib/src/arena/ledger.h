@@ -11,6 +11,11 @@
 
 #include "base/lock.h"
 
+struct tdma_tally {
+	uint64_t added, removed;
+	uint64_t peak;			/* of added - removed */
+};
+
 /*
  * Invariants, in allocated sizes:
  *
@@ -28,6 +33,7 @@ struct tdma_ledger {
 	uint64_t allocations;		/* without those that only thread caches have counted yet */
 	size_t fenced_bytes;
 	size_t bookkeeping_bytes;	/* from tdma_ledger_malloc() */
+	struct tdma_tally grants, granted_bytes;	/* those that are kept whole, and imports */
 	char damage[128];		/* the first corruption that was found, or "" */
 };
 
@@ -72,6 +78,8 @@ static inline void tdma_ledger_add_buffer(struct tdma_ledger *ledger, size_t byt
 
 void tdma_ledger_add_fenced(struct tdma_ledger *ledger, size_t bytes);
 void tdma_ledger_remove_fenced(struct tdma_ledger *ledger, size_t bytes);
+void tdma_ledger_add_grant(struct tdma_ledger *ledger, size_t bytes);
+void tdma_ledger_remove_grant(struct tdma_ledger *ledger, size_t bytes);
 
 /* For a new allocator. A @limit of 0 means none, here and below. */
 void tdma_ledger_reset(struct tdma_ledger *ledger, size_t limit, bool limit_counts_fenced);

@@ -17,6 +17,8 @@
 #include "base/util.h"
 
 #define CLASS_PATH "/sys/class/tdma"
+/* Above the 255 that bash takes for itself. */
+#define HIGH_FD 512
 
 struct device {
 	struct tdma_backend_handle backend;
@@ -122,17 +124,24 @@ static int map_window(struct tdma_backend_handle *backend, size_t offset, size_t
 	return at == MAP_FAILED ? -errno : 0;
 }
 
-static int device_remap(struct tdma_backend_handle *backend, size_t offset, size_t length)
+/* The program may have closed it, and opened a file that got its number. */
+static bool has_lost_descriptor(struct tdma_backend_handle *backend)
 {
 	struct tdma_ioc_info info = { .size = sizeof(info) };
 
-	/* The program may have closed the descriptor, and opened a file that got its number. */
-	return do_ioctl(backend, TDMA_IOC_INFO, &info) ?: map_window(backend, offset, length);
+	return do_ioctl(backend, TDMA_IOC_INFO, &info);
+}
+
+static int device_remap(struct tdma_backend_handle *backend, size_t offset, size_t length)
+{
+	return has_lost_descriptor(backend) ? -EBADF : map_window(backend, offset, length);
 }
 
 /* A child does not inherit the bitmap's mapping, so it must not unmap that address later. */
 static void device_close_inherited(struct tdma_backend_handle *backend)
 {
+	if (has_lost_descriptor(backend))
+		to_device(backend)->holder.fd = -1;
 	tdma_holder_close(&to_device(backend)->holder);
 	backend->has_idle_bitmap = false;
 }
@@ -143,8 +152,7 @@ static void device_destroy(struct tdma_backend_handle *backend)
 
 	if (backend->has_idle_bitmap)
 		munmap(backend->idle_bitmap, device->idle_length);
-	if (backend->base)
-		munmap((void *)backend->base, backend->length);
+	tdma_window_destroy(backend);
 	tdma_holder_close(&device->holder);
 	free(device);
 }
@@ -225,7 +233,18 @@ static int map_pool(struct device *device, const struct tdma_ioc_info *info)
 	return 0;
 }
 
-int tdma_device_open(const char *path, struct tdma_backend_handle **backend)
+/* Where the limit on descriptors is lower, it stays as it is. */
+static void move_descriptor_up(struct tdma_holder *holder)
+{
+	int moved = fcntl(holder->fd, F_DUPFD_CLOEXEC, HIGH_FD);
+
+	if (moved >= 0) {
+		close(holder->fd);
+		holder->fd = moved;
+	}
+}
+
+int tdma_device_open(const char *path, bool high_fd, struct tdma_backend_handle **backend)
 {
 	TDMA_DEFER_CANCEL;
 	struct tdma_ioc_info info = { .size = sizeof(info) };
@@ -241,6 +260,8 @@ int tdma_device_open(const char *path, struct tdma_backend_handle **backend)
 	err = open_pool(device, path, &info);
 	if (err)
 		goto destroy;
+	if (high_fd)
+		move_descriptor_up(&device->holder);
 	err = map_pool(device, &info);
 	if (err) {
 		tdma_fail(-err, "cannot map the %s of %s: %s", TDMA_BYTES(info.out_length), path,

@@ -4,6 +4,6 @@
 
 #include "backend/backend.h"
 
-int tdma_device_open(const char *path, struct tdma_backend_handle **backend);
+int tdma_device_open(const char *path, bool high_fd, struct tdma_backend_handle **backend);
 
 #endif /* TDMA_BACKEND_DEVICE_H */

@@ -114,7 +114,7 @@ static int host_create_file(struct tdma_backend_handle *backend, size_t size, un
 
 static void host_destroy(struct tdma_backend_handle *backend)
 {
-	munmap((void *)backend->base, backend->length);
+	tdma_window_destroy(backend);
 	free(to_host(backend));
 }
 
@@ -162,8 +162,7 @@ int tdma_host_open(size_t length, bool copied_on_fork, struct tdma_backend_handl
 	if (!map_window(&handle))
 		host = calloc(1, sizeof(*host) + 2 * words * sizeof(uint64_t));
 	if (!host) {
-		if (handle.base)
-			munmap((void *)handle.base, length);
+		tdma_window_destroy(&handle);
 		return tdma_fail(ENOMEM, "cannot map %s for the host backend: lower TDMA_HOST_SIZE",
 				 TDMA_BYTES(length));
 	}

@@ -16,7 +16,7 @@
 #define DEFAULT_DEVICE		"/dev/tdma0"
 #define DEFAULT_HOST_SIZE	(sizeof(size_t) > 4 ? 16ULL << 30 : 512ULL << 20)
 #define OPEN_FLAGS		(TDMA_OPEN_DEBUG | TDMA_OPEN_FORK_COPY | TDMA_OPEN_LIMIT_FENCED | \
-				 TDMA_OPEN_SLACK | TDMA_OPEN_NEAR_SCATTERED)
+				 TDMA_OPEN_SLACK | TDMA_OPEN_NEAR_SCATTERED | TDMA_OPEN_HIGH_FD)
 /* A larger size can only come from a struct that was not initialised. */
 #define LONGEST_OPTIONS		4096
 
@@ -151,6 +151,7 @@ int tdma_config_init(struct tdma_config *config, const struct tdma_options *opts
 		.debug = known.flags & TDMA_OPEN_DEBUG,
 		.fork_copy = known.flags & TDMA_OPEN_FORK_COPY,
 		.limit_fenced = known.flags & TDMA_OPEN_LIMIT_FENCED,
+		.high_fd = known.flags & TDMA_OPEN_HIGH_FD,
 	};
 	err = config->name ? read_switch("TDMA_DEBUG", tdma_getenv("TDMA_DEBUG"), &config->debug) :
 			     tdma_fail_bookkeeping();
@@ -171,7 +172,7 @@ int tdma_config_open_backend(const struct tdma_config *config, struct tdma_backe
 {
 	switch (config->backend) {
 	case TDMA_BACKEND_DEVICE:
-		return tdma_device_open(config->device, backend);
+		return tdma_device_open(config->device, config->high_fd, backend);
 	case TDMA_BACKEND_HOST:
 		return tdma_host_open(config->host_size, config->fork_copy && !config->host_shared,
 				      backend);

@@ -24,6 +24,7 @@ struct tdma_config {
 	bool host_shared;	/* the host backend forks as a pool does, even with fork_copy */
 	bool fork_copy;
 	bool limit_fenced;
+	bool high_fd;
 };
 
 /* Without @with_backend, the options and variables that choose a backend are ignored. */

@@ -13,6 +13,7 @@ struct tdma_buffer tdma_large_view(struct tdma_store *store, struct tdma_extent 
 		.extent = e,
 		.start = e->offset,
 		.span = e->size,
+		.slack = tdma_large_slack(&store->arena, e),
 		.requested = load_relaxed(&e->requested),
 		.extra = e->data,
 	};
@@ -203,7 +204,7 @@ void tdma_buffer_set_size(struct tdma_buffer *buffer, size_t requested)
 	struct tdma_ledger *ledger = &buffer->allocator->ledger;
 	struct tdma_extent *e = buffer->extent;
 
-	tdma_ledger_uncharge(ledger, buffer->span);
+	tdma_ledger_uncharge(ledger, tdma_buffer_allocated(buffer));
 	tdma_mark_inaccessible(buffer->start, buffer->span);
 	buffer->requested = requested;
 	if (buffer->extra)
@@ -212,11 +213,12 @@ void tdma_buffer_set_size(struct tdma_buffer *buffer, size_t requested)
 		buffer->span = e->size;
 		store_relaxed(&e->requested, requested);
 		e->checksum = tdma_large_checksum(e);
+		buffer->slack = tdma_large_slack(&buffer->store->arena, e);
 	} else if (!buffer->extra) {
 		store_relaxed(&buffer->slab->states[buffer->index], requested);
 	}
 	tdma_mark_accessible(buffer->start, requested);
-	tdma_ledger_add_buffer(ledger, buffer->span);
+	tdma_ledger_add_buffer(ledger, tdma_buffer_allocated(buffer));
 }
 
 void tdma_buffer_check_red_zone(const struct tdma_buffer *buffer)

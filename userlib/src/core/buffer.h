@@ -6,7 +6,7 @@
  *
  * A buffer has three sizes. The requested size is what the caller asked for. The span is the size
  * of its block, extent or file. The allocated size is what the caller may use and the counters
- * count: the span, except that in debug mode all beyond the requested size is red zone.
+ * count: the span without its slack. In debug mode all beyond the requested size is red zone.
  */
 #ifndef TDMA_CORE_BUFFER_H
 #define TDMA_CORE_BUFFER_H
@@ -39,13 +39,15 @@ struct tdma_buffer {
 	size_t index;			/* in the slab */
 	uintptr_t start;
 	size_t span;
+	size_t slack;			/* see tdma_large_slack() */
 	size_t requested;
 	struct tdma_buffer_extra *extra;
 };
 
 static inline size_t tdma_buffer_allocated(const struct tdma_buffer *buffer)
 {
-	return buffer->allocator->state.config.debug ? buffer->requested : buffer->span;
+	return buffer->allocator->state.config.debug ? buffer->requested :
+						       buffer->span - buffer->slack;
 }
 
 static inline bool tdma_buffer_is_live(const struct tdma_buffer *buffer)

@@ -94,6 +94,7 @@ int tdma_import_create(struct tdma_allocator *a, int fd, const struct tdma_file 
 
 	tdma_ring_append(&a->state.imports, &import->link);
 	a->state.imported_bytes += import->file.size;
+	tdma_ledger_add_grant(&a->ledger, import->grant.length);
 	*created = import;
 	return 0;
 
@@ -112,6 +113,7 @@ void tdma_import_destroy(struct tdma_allocator *a, struct tdma_import *import)
 	call_release_hook(a, import);
 	tdma_ring_remove(&a->state.imports, &import->link);
 	a->state.imported_bytes -= import->file.size;
+	tdma_ledger_remove_grant(&a->ledger, import->grant.length);
 	/* First, since any thread may get these addresses once they are unmapped. */
 	tdma_map_remove(import->file.base, tdma_file_span(&import->file));
 	tdma_file_unmap(&import->file);

@@ -70,7 +70,8 @@ void tdma_remap_unused(struct tdma_arena *arena)
 	uintptr_t start = arena->base;
 
 	tdma_assert_arena_locked(arena);
-	if (!arena->backend->ops->remap || is_one_mapping(arena->backend))
+	/* A reserve has no gaps, and the page behind it has to stay. */
+	if (!arena->backend->ops->remap || arena->reserve || is_one_mapping(arena->backend))
 		return;
 	splits.maps = fopen("/proc/thread-self/maps", "re");
 	if (!splits.maps)

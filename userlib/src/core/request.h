@@ -69,11 +69,11 @@ static inline int tdma_request_init(struct tdma_request *request, const struct t
 	} else {
 		request->class = TDMA_LARGE;
 		needed = tdma_round_for_align(needed, request->align);
-		request->slack = exclusive ? 0 : a->state.config.slack;
-		request->span = exclusive ? tdma_large_span(needed + a->state.config.slack, true) :
+		request->slack = exclusive ? 0 : a->state.slack;
+		request->span = exclusive ? tdma_large_span(needed + a->state.slack, true) :
 					    tdma_large_span(needed, false) + request->slack;
 	}
-	request->charge = a->state.config.debug ? size : request->span;
+	request->charge = a->state.config.debug ? size : request->span - request->slack;
 	return 0;
 }
 

@@ -185,7 +185,7 @@ static bool waiting_could_help(const struct tdma_allocator *a, const struct tdma
 
 	if (shortage == TDMA_OVER_LIMIT)
 		return request->charge <= a->ledger.limit;
-	return arena->reserve || align_up(request->charge, GRANULE) <=
+	return arena->reserve || align_up(request->charge + request->slack, GRANULE) <=
 				 tdma_backend_quota(arena->backend, 0, NULL).smallest;
 }
 

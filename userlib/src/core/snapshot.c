@@ -137,7 +137,10 @@ static bool copy_window(const struct tdma_arena *arena)
 		return false;
 	if (backend->ops->remap) {
 		/* The parent may have used mprotect() or MADV_DONTFORK on its buffers. */
-		if (backend->ops->remap(backend, 0, backend->length))
+		int err = backend->ops->remap(backend, 0, backend->length);
+
+		/* Without its descriptor, the mapping that the child inherited has to do. */
+		if (err && err != -EBADF)
 			return false;
 		map_granted(&arena->heap);
 	}

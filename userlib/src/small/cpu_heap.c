@@ -67,8 +67,8 @@ static void *place(struct tdma_cpu_heap *cpu, size_t size, size_t align)
 	if (!e)
 		return NULL;
 	start = align_up(e->offset, align);
-	span += tdma_arena_slack_at(cpu->arena, start + span);
-	e = tdma_heap_take(&cpu->heap, e, start, span);
+	e = tdma_heap_take(&cpu->heap, e, start,
+			   span + tdma_arena_slack_at(cpu->arena, start + span));
 	tdma_large_init(e, size, false);
 	cpu->nr_buffers++;
 	cpu->allocations++;
@@ -134,6 +134,7 @@ static void take_over(struct tdma_arena *arena, struct tdma_extent *e,
 	tdma_map_remove_large(e->offset);
 	tdma_large_init(e, load_relaxed(&inner->requested), false);
 	e->checksum = inner->checksum;
+	tdma_ledger_uncharge(arena->ledger, tdma_large_slack(arena, e));
 }
 
 /* Cuts @chunk as the CPU heap has cut it, from @inner on. Returns the extent after its last. */

@@ -3,6 +3,7 @@
 #ifndef TDMA_SMALL_USE_H
 #define TDMA_SMALL_USE_H
 
+#include "arena/arena.h"
 #include "arena/map.h"
 
 /* The values of an extent's field use. */
@@ -21,6 +22,14 @@ static inline bool tdma_is_slab(const struct tdma_extent *e)
 static inline uint32_t tdma_large_checksum(const struct tdma_extent *e)
 {
 	return checksum_of(e->offset + load_relaxed(&e->requested), e->size);
+}
+
+/* The unit at the end of the large buffer @e that is only its slack, or 0. It is not charged. */
+static inline size_t tdma_large_slack(const struct tdma_arena *arena, const struct tdma_extent *e)
+{
+	if (likely(!arena->slack) || tdma_extent_end(e) % GRANULE != arena->slack)
+		return 0;
+	return load_relaxed(&e->requested) <= e->size - arena->slack ? arena->slack : 0;
 }
 
 /* Makes the used extent @e a large buffer. */
