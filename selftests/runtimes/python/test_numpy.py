@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """NumPy's arrays in the pool, and its views of buffers."""
 
+import ctypes
 import os
 import threading
 import tracemalloc
@@ -107,7 +108,8 @@ def test_owns_any_kind_of_array():
 def test_there_is_slack_behind_a_whole_granule():
     tdma.numpy.install()
     array = np.ones(2 * MIB, np.uint8)
-    assert tdma.owns(array.ctypes.data + 2 * MIB + 63)
+    tdma.trim()
+    assert len(ctypes.string_at(array.ctypes.data + 2 * MIB, 64)) == 64
 
 
 def test_slack_is_not_paid_behind_each_array():
