@@ -12,10 +12,12 @@ chown 61000 "$scratch" "$dir"
 # stresses STRESSOR OPTION...: two workers verify what they can, and get some work done.
 # On a slow kernel, some take over two seconds to start.
 stresses() {
-	local report=$scratch/report.yaml seconds
+	local report=$scratch/report.yaml seconds workers=2
+	# Its file grows to the size of the pool and has no holes, so a second worker finds no room.
+	[[ $1 != fsize ]] || workers=1
 	for seconds in 2 20; do
 		"${as_user[@]}" stress-ng --temp-path . --timeout "$seconds" --verify --metrics \
-			--yaml "$report" "--$1" 2 "${@:2}" || return
+			--yaml "$report" "--$1" "$workers" "${@:2}" || return
 		grep -q 'bogo-ops: [1-9]' "$report" && return
 	done
 	return 1
