@@ -276,7 +276,6 @@ static void call_allocators(STATE *self)
 	CALL(SUCCEEDS, !tdma_set_limit(self->a, 1));
 	CALL(FAILS, !tdma_set_limit(NULL, 1));
 	CALL(SUCCEEDS, *tdma_name(self->a) && !*tdma_name(NULL));
-	CALL(SUCCEEDS, !tdma_device(self->a) != on_device() && !tdma_device(NULL));
 	CALL(SUCCEEDS, !tdma_has_slack(self->a) && !tdma_has_slack(NULL));
 	CALL(SUCCEEDS, forks());
 }
@@ -313,6 +312,7 @@ static void call_lookups(STATE *self)
 	     tdma_requested_size(self->small) && tdma_allocated_size(self->small) &&
 	     tdma_buffer_id(self->small) && !tdma_find_buffer(self->small, NULL, NULL));
 	CALL(SUCCEEDS, tdma_owns(NULL, self->small) && !tdma_owns(NULL, self));
+	CALL(SUCCEEDS, !tdma_device(self->a) == !pool && !tdma_device(NULL));
 	CALL(SUCCEEDS, !tdma_is_fenced(self->small) && !tdma_is_fenced(self));
 	CALL(FAILS, tdma_requested_size(self));
 	CALL(FAILS, tdma_allocated_size(self));
