@@ -5,4 +5,4 @@ cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/runtimes/needs.bash
 . selftests/runtimes/needs.bash
 
-python_tests debian test_package test_numpy test_cuda_mock test_manual
+python_tests debian test_package test_shared test_numpy test_cuda_mock test_manual

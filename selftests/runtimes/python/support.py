@@ -4,6 +4,8 @@
 import gc
 import os
 import re
+import subprocess
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,6 +52,23 @@ def assert_empty(allocator):
     allocator.trim()
     stats = allocator.stats()
     assert (stats.bytes_in_use, stats.bytes_reserved) == (0, 0), stats
+
+
+@contextmanager
+def shared_folder():
+    """A new mount of tdmafs, or on the host backend any folder. Its name has a space."""
+    with tempfile.TemporaryDirectory(" é") as folder:
+        if ON_DEVICE:
+            subprocess.run(["mount", "-t", "tdmafs", "none", folder], check=True)
+        try:
+            yield Path(folder)
+        finally:
+            if ON_DEVICE:
+                subprocess.run(["umount", "-l", folder], check=True)
+
+
+def open_descriptors():
+    return len(os.listdir("/proc/self/fd"))
 
 
 def physical_address(address):

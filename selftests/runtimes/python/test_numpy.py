@@ -2,6 +2,7 @@
 """NumPy's arrays in the pool, and its views of buffers."""
 
 import ctypes
+import gc
 import os
 import threading
 import tracemalloc
@@ -129,6 +130,64 @@ def test_views_share_a_buffer_and_keep_it():
     assert tdma.owns(raw)
     del raw
     assert_empty(tdma.default())
+
+
+def test_every_kind_of_view_outlives_close():
+    for view_of in (lambda b: np.frombuffer(b, np.uint8), np.asarray, np.from_dlpack,
+                    lambda b: np.ndarray(MIB, np.uint8, buffer=b)):
+        with tdma.Buffer(MIB) as buffer:
+            view = view_of(buffer)
+        assert tdma.owns(view) and not view.any()
+        del view, buffer
+        assert_empty(tdma.default())
+
+
+def test_dlpack_gives_a_copy_on_request():
+    class Copying:
+        def __dlpack__(self, **request):
+            return buffer.__dlpack__(**request | {"copy": True})
+
+    buffer = tdma.Buffer(3)
+    memoryview(buffer)[:] = b"abc"
+    copy = np.from_dlpack(Copying())
+    memoryview(buffer)[:] = b"xyz"
+    assert bytes(copy) == b"abc"
+
+
+def test_an_address_can_be_a_numpy_integer():
+    array = np.asarray(tdma.Buffer(8))
+    assert tdma.owns(np.uint64(array.ctypes.data)) and not tdma.owns(np.uint64(8))
+
+
+def test_a_closed_allocator_goes_on_serving_numpy():
+    with tdma.Allocator() as allocator:
+        tdma.numpy.install(allocator)
+    assert tdma.owns(np.ones(MIB))
+    with raises(ValueError, "closed"):
+        tdma.numpy.install(allocator)
+
+
+def test_garbage_is_collected_before_a_memory_error():
+    def resized():
+        array = np.empty(1, np.uint8)
+        array.resize(3 * MIB, refcheck=False)
+        return array
+
+    tdma.numpy.install(tdma.Allocator(limit=4 * MIB))
+    gc.disable()
+    for make in (lambda: np.empty(3 * MIB, np.uint8), lambda: np.zeros(3 * MIB, np.uint8),
+                 resized) * 2:
+        cycle = [make()]
+        cycle.append(cycle)
+        assert tdma.owns(cycle[0])
+        del cycle
+
+
+def test_all_of_a_reserve_or_a_limit_can_be_used():
+    for option in ("reserve", "limit"):
+        for count in (1, 2, 32):
+            with tdma.numpy.handler(tdma.Allocator(**{option: 64 * MIB})):
+                assert all(map(tdma.owns, [np.empty(64 * MIB // count, "B") for _ in range(count)]))
 
 
 def test_running_out_is_a_memory_error():

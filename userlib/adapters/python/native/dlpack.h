@@ -8,6 +8,9 @@
 #define DL_CPU		1
 #define DL_UNSIGNED	1
 
+#define DL_READ_ONLY	1
+#define DL_COPIED	2
+
 #define DL_LEGACY	"dltensor"
 #define DL_VERSIONED	"dltensor_versioned"
 

@@ -4,7 +4,7 @@
 
 #include <tdma/cuda.h>
 
-void *allocator_type;
+void *allocator_type, *buffer_type;
 
 int to_size(PyObject *number, void *size)
 {
@@ -49,6 +49,36 @@ void free_object(PyObject *self)
 
 	type->tp_free(self);
 	Py_DECREF(type);
+}
+
+bool collect_garbage(void)
+{
+	int err = errno, was_enabled;
+
+	if (!tdma_is_out_of_memory(err) || !PyGILState_Check())
+		return false;
+	was_enabled = PyGC_Enable();
+	PyGC_Collect();
+	if (!was_enabled)
+		PyGC_Disable();
+	errno = err;
+	return true;
+}
+
+static PyObject *get_pool(PyObject *module, PyObject *args)
+{
+	struct tdma_pool_info info = { .size = sizeof(info) };
+	unsigned int index;
+	int err;
+
+	if (!PyArg_ParseTuple(args, "I", &index))
+		return NULL;
+	err = -tdma_get_pool(index, &info);
+	if (err)
+		return err == ENOENT ? Py_NewRef(Py_None) : raise_error(err, tdma_last_error());
+	return Py_BuildValue("sKKKLN", info.device, info.total_bytes, info.free_bytes,
+			     info.max_bytes, info.node,
+			     PyBool_FromLong(info.flags & TDMA_POOL_SCATTERED));
 }
 
 static PyObject *last_error(PyObject *module, PyObject *unused)
@@ -107,6 +137,7 @@ static PyObject *cuda_fence(PyObject *module, PyObject *args)
 static PyMethodDef functions[] = {
 	{ "buffer_address", buffer_address, METH_O, NULL },
 	{ "cuda_fence", cuda_fence, METH_VARARGS, NULL },
+	{ "get_pool", get_pool, METH_VARARGS, NULL },
 	{ "last_error", last_error, METH_NOARGS, NULL },
 	{ "numpy_handler", numpy_handler, METH_VARARGS, NULL },
 	{ "numpy_set_default", numpy_set_default, METH_VARARGS, NULL },
@@ -140,7 +171,8 @@ PyMODINIT_FUNC PyInit__native(void)
 	if (!module)
 		return NULL;
 	allocator_type = add_type(module, &allocator_spec);
-	if (!allocator_type || !add_type(module, &buffer_spec) || !add_type(module, &fence_spec))
+	buffer_type = allocator_type ? add_type(module, &buffer_spec) : NULL;
+	if (!buffer_type || !add_type(module, &fence_spec))
 		Py_CLEAR(module);
 	return module;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The C half of the Python package. tdma/_core.py wraps it and documents the API. */
+/* The C half of the Python package. The modules in tdma/ wrap it and document the API. */
 #ifndef TDMA_PYTHON_NATIVE_H
 #define TDMA_PYTHON_NATIVE_H
 
@@ -11,11 +11,29 @@
 struct allocator_object {
 	PyObject ob_base;
 	struct tdma_adapter adapter;
-	bool cuda;
+	size_t users;	/* the open handle, runtimes, and calls that have dropped the GIL */
+	bool cuda, closed;
 };
 
 extern PyType_Spec allocator_spec, buffer_spec, fence_spec;
-extern void *allocator_type;	/* a PyTypeObject, for "O!" */
+extern void *allocator_type, *buffer_type;	/* each a PyTypeObject, for "O!" */
+
+/* An "O&" converter to struct allocator_object *, which refuses one that is closed. */
+int to_allocator(PyObject *object, void *allocator);
+
+/* While an allocator has a user, close() leaves its adapter working. Both need the GIL. */
+void allocator_get(struct allocator_object *allocator);
+void allocator_put(struct allocator_object *allocator);
+
+/* Drop the GIL around a call on @allocator, which another thread may then close. */
+PyThreadState *begin_blocking(struct allocator_object *allocator);
+void end_blocking(struct allocator_object *allocator, PyThreadState *state);
+
+/*
+ * If the allocation that just failed was short of memory, runs the garbage collector, since
+ * unreachable objects may hold some. Return: whether to try again. It keeps errno.
+ */
+bool collect_garbage(void);
 
 /* Converters for "O&", which refuse negative numbers. */
 int to_size(PyObject *number, void *size);

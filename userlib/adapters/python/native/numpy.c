@@ -36,16 +36,32 @@ static void *spill(struct tdma_adapter *adapter, size_t size, bool zero)
 					       original->malloc(original->context, size), size);
 }
 
+/* Not before a spill: a full collection for each array would be far slower than spilling. */
+static bool made_room(const struct tdma_adapter *adapter)
+{
+	return !adapter->may_spill && collect_garbage();
+}
+
+static void *allocate(struct tdma_adapter *adapter, size_t size, bool zero)
+{
+	unsigned int flags = zero ? TDMA_ALLOC_ZERO : 0;
+	void *ptr = tdma_adapter_alloc(adapter, size, 0, flags);
+
+	if (!ptr && made_room(adapter))
+		ptr = tdma_adapter_alloc(adapter, size, 0, flags);
+	return ptr ?: spill(adapter, size, zero);
+}
+
 static void *array_malloc(void *adapter, size_t size)
 {
-	return tdma_adapter_alloc(adapter, size, 0, 0) ?: spill(adapter, size, false);
+	return allocate(adapter, size, false);
 }
 
 static void *array_calloc(void *adapter, size_t count, size_t size)
 {
 	if (__builtin_mul_overflow(count, size, &size))
 		return NULL;
-	return tdma_adapter_alloc(adapter, size, 0, TDMA_ALLOC_ZERO) ?: spill(adapter, size, true);
+	return allocate(adapter, size, true);
 }
 
 static void *array_realloc(void *context, void *ptr, size_t size)
@@ -59,6 +75,8 @@ static void *array_realloc(void *context, void *ptr, size_t size)
 	if (!old_size && !tdma_owns(NULL, ptr))
 		return original->realloc(original->context, ptr, size);
 	moved = tdma_realloc(adapter->allocator, ptr, size, 0);
+	if (!moved && made_room(adapter))
+		moved = tdma_realloc(adapter->allocator, ptr, size, 0);
 	if (moved)
 		return moved;
 	moved = spill(adapter, size, false);
@@ -93,8 +111,11 @@ static int load_api(PyObject *capsule, void *unused)
 
 static void delete_handler(PyObject *capsule)
 {
+	struct allocator_object *allocator = PyCapsule_GetContext(capsule);
+
 	PyMem_Free(PyCapsule_GetPointer(capsule, CAPSULE_NAME));
-	Py_XDECREF(PyCapsule_GetContext(capsule));
+	allocator_put(allocator);
+	Py_DECREF(allocator);
 }
 
 /* Each array holds its handler's capsule, which holds the allocator. */
@@ -104,7 +125,7 @@ PyObject *numpy_handler(PyObject *module, PyObject *args)
 	struct handler *handler;
 	PyObject *capsule;
 
-	if (!PyArg_ParseTuple(args, "O!", allocator_type, &allocator))
+	if (!PyArg_ParseTuple(args, "O&", to_allocator, &allocator))
 		return NULL;
 	handler = PyMem_Malloc(sizeof(*handler));
 	if (!handler)
@@ -114,10 +135,12 @@ PyObject *numpy_handler(PyObject *module, PyObject *args)
 		{ &allocator->adapter, array_malloc, array_calloc, array_realloc, array_free },
 	};
 	capsule = PyCapsule_New(handler, CAPSULE_NAME, delete_handler);
-	if (capsule)
-		PyCapsule_SetContext(capsule, Py_NewRef(allocator));
-	else
+	if (!capsule) {
 		PyMem_Free(handler);
+		return NULL;
+	}
+	allocator_get(allocator);
+	PyCapsule_SetContext(capsule, Py_NewRef(allocator));
 	return capsule;
 }
 

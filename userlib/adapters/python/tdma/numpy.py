@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from . import _native
-from ._core import Allocator, or_default
+from ._allocator import Allocator, or_default
 
 __all__ = ["handler", "install"]
 
