@@ -76,5 +76,6 @@ needs/runtimes/numpy_suite: $(call if_micromamba,$(RUNTIMES)/pytorch-site/instal
 needs/runtimes/onnxruntime: $(call if_micromamba,$(RUNTIMES)/bin/onnxruntime)
 needs/runtimes/pip: packages-python
 needs/runtimes/pytorch: $(call if_micromamba,$(RUNTIMES)/pytorch-site/compiled)
+needs/runtimes/pytorch_loader needs/runtimes/pytorch_weights: needs/runtimes/pytorch
 needs/runtimes/pytorch_cuda: $(call if_micromamba,$(RUNTIMES)/bin/pytorch_cuda)
 needs/runtimes/tensorflow: $(call if_micromamba,$(addprefix $(RUNTIMES)/bin/tensorflow_,allocator model))

@@ -2,13 +2,19 @@
 """Allocate PyTorch's CPU tensors, or only its pinned ones, from the pool."""
 
 import ctypes
+import os
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from . import _compile
-from ._core import Allocator, or_default
+from ._allocator import Allocator, or_default
 
-__all__ = ["build", "install", "install_pinned"]
+if TYPE_CHECKING:
+    from ._loader import DataLoader as DataLoader  # noqa: F401
+
+# DataLoader is left out, since looking at it imports PyTorch.
+__all__ = ["build", "install", "install_pinned", "load_safetensors"]
 
 _BACKEND = "tdma"
 
@@ -42,6 +48,31 @@ def install_pinned(allocator: Allocator | None = None) -> Allocator:
     return allocator
 
 
+def load_safetensors(path: str | os.PathLike[str], *, folder: str | os.PathLike[str] | None = None,
+                     private: bool = False, allocator: Allocator | None = None) -> dict[str, Any]:
+    """Return a file's tensors, pinned, over a copy on tdmafs that later calls and processes share.
+
+    The tensors are read-only: a write to one kills the process with SIGSEGV.
+
+    folder: where the copy lies; by default tdma-weights-UID on the pool's mount
+    private: return writable copies of the tensors instead
+    allocator: what maps the copy. By default it is install_pinned()'s, which is called if need be.
+    """
+    from . import _weights
+
+    return _weights.load(path, folder, private, or_default(allocator or _pinned_allocator()))
+
+
+def __getattr__(name: str) -> Any:
+    if name != "DataLoader":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module("._loader", __package__).DataLoader
+
+
+def _pinned_allocator() -> Allocator:
+    return install_pinned()
+
+
 def _pin_for_cuda(allocator: Allocator) -> Allocator:
     if not or_default(allocator)._cuda:
         raise ValueError("memory that is pinned for a GPU needs tdma.Allocator(gpu=...)")
@@ -60,10 +91,8 @@ def _check_no_accelerator(torch: ModuleType) -> None:
 
 def _serve(adapter: str, function: str, allocator: Allocator) -> Allocator:
     serve = _compile.load(adapter)[function]
-    # Leak a reference: PyTorch allocates even after the interpreter has cleared its modules.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(allocator))
     serve.restype = None
-    serve(ctypes.c_void_p(allocator._adapter()))
+    serve(ctypes.c_void_p(allocator._use()))
     return allocator
 
 
