@@ -20,7 +20,7 @@ bench-page: ## Copy the last results of make bench into Documentation/performanc
 	@python3 -B selftests/bench/update_page.py build/bench Documentation/performance.md
 
 bench-programs: $(BENCH_SHARED) $(BENCH_MODEL)
-ifneq ($(filter runtimes,$(or $(PARTS),runtimes)),)
+ifneq ($(filter runtimes loader guest-weights,$(or $(PARTS),runtimes)),)
 bench-programs: $(call if_micromamba,$(RUNTIMES)/pytorch-site/compiled)
 endif
 

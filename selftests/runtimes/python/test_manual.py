@@ -15,6 +15,10 @@ def test_python():
     run_snippets("Python")
 
 
+def test_shared_buffers():
+    run_snippets("Shared buffers")
+
+
 def test_onnx_runtime():
     assert_quotes("ONNX Runtime", "programs/onnxruntime.cpp")
 

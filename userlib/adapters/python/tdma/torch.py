@@ -70,7 +70,9 @@ def __getattr__(name: str) -> Any:
 
 
 def _pinned_allocator() -> Allocator:
-    return install_pinned()
+    allocator = install_pinned()
+    import_module("torch").empty(0, pin_memory=True)
+    return allocator
 
 
 def _pin_for_cuda(allocator: Allocator) -> Allocator:
