@@ -60,8 +60,7 @@ static inline __hot_inline struct tdma_extent *take_large(struct tdma_allocator 
 	e = tdma_arena_take_buffer(&a->state.store->arena, span, align, &dirty);
 	if (likely(e)) {
 		tdma_large_init(e, size, false);
-		tdma_ledger_add_buffer(&a->ledger,
-				       e->size - tdma_large_slack(&a->state.store->arena, e));
+		tdma_ledger_add_buffer(&a->ledger, tdma_large_charge(&a->state.store->arena, e));
 	}
 	return e;
 }

@@ -119,7 +119,7 @@ static __out_of_line int free_large(void *ptr, struct tdma_map_leaf *leaf)
 		return free_any(ptr);
 	}
 	tdma_map_remove_large(addr);
-	tdma_ledger_uncharge(&a->ledger, e->size - tdma_large_slack(arena, e));
+	tdma_ledger_uncharge(&a->ledger, tdma_large_charge(arena, e));
 	tdma_arena_put(arena, e, false);
 	tdma_caches_flush_excess(&a->caches);
 	tdma_allocator_unlock(a);

@@ -32,6 +32,12 @@ static inline size_t tdma_large_slack(const struct tdma_arena *arena, const stru
 	return load_relaxed(&e->requested) <= e->size - arena->slack ? arena->slack : 0;
 }
 
+/* What the large buffer @e counts for in the ledger. */
+static inline size_t tdma_large_charge(const struct tdma_arena *arena, const struct tdma_extent *e)
+{
+	return e->size - tdma_large_slack(arena, e);
+}
+
 /* Makes the used extent @e a large buffer. */
 static inline void tdma_large_init(struct tdma_extent *e, size_t requested, bool exclusive)
 {
