@@ -2,6 +2,7 @@
 """Raw memory: a process's own, or in a file that processes share."""
 
 import errno
+import mmap
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -70,6 +71,18 @@ class Buffer(_native.Buffer):
 def view_of(buffer: Buffer) -> memoryview:
     # Type checkers know of __buffer__() only from Python 3.12.
     return memoryview(buffer)  # type: ignore[arg-type]
+
+
+def alignment_for(size: int) -> int:
+    """A tensor of a page or more starts on one, so that O_DIRECT can fill it."""
+    return mmap.PAGESIZE if size >= mmap.PAGESIZE else 64
+
+
+def copy_of(memory: memoryview, allocator: Allocator) -> memoryview:
+    size = len(memory)
+    copy = view_of(Buffer(size, align=alignment_for(size), zero=False, allocator=allocator))
+    copy[:] = memory
+    return copy
 
 
 class SharedBuffer(Buffer):

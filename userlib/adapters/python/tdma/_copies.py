@@ -10,7 +10,6 @@ import fcntl
 import hashlib
 import mmap
 import os
-import re
 import stat
 import time
 from collections.abc import Callable, Iterator
@@ -34,13 +33,19 @@ def opened(path: str | os.PathLike[str], flags: int, folder: int | None = None) 
         os.close(fd)
 
 
+def _unescape(path: bytes) -> str:
+    """The kernel writes a space or a backslash in a mount's path as three octal digits."""
+    first, *rest = path.split(b"\\")
+    return os.fsdecode(first + b"".join(bytes([int(part[:3], 8)]) + part[3:] for part in rest))
+
+
 def _mount_of(device: str) -> str:
     """The first mount of that pool in which this user can make a folder, or has one."""
     option = f"pool={os.minor(os.stat(device).st_rdev)}".encode()
     for line in Path("/proc/self/mounts").read_bytes().splitlines():
         _, escaped, kind, options = line.split(b" ")[:4]
         if kind == b"tdmafs" and option in options.split(b","):
-            path = os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda m: bytes([int(m[1], 8)]), escaped))
+            path = _unescape(escaped)
             if os.path.isdir(path) and (os.access(path, os.W_OK | os.X_OK) or
                                         os.path.isdir(os.path.join(path, _own_name()))):
                 return path
@@ -92,8 +97,9 @@ def _let_clock_tick(status: os.stat_result) -> None:
 def open_copy(path: str | os.PathLike[str], folder: int, check: Callable[[int], None]) -> int:
     """Return a read-only descriptor of the copy. If there is none, check the source and copy it."""
     real = os.path.realpath(path)
-    readable = re.sub(r"[^\w.-]", "_", os.path.basename(real), flags=re.ASCII).lstrip(".-")
-    prefix = f"{readable[:128]}-{_digest(real)}-"
+    readable = "".join(letter if letter.isascii() and letter.isalnum() or letter in ".-" else "_"
+                       for letter in os.path.basename(real)[:128])
+    prefix = f"{readable.lstrip('.-')}-{_digest(real)}-"
     for _ in range(_ATTEMPTS):
         with opened(path, os.O_RDONLY) as source:
             status = os.fstat(source)

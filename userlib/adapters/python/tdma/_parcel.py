@@ -7,7 +7,6 @@ The result is a parcel, which turns back into the batch as the loader's queue un
 
 import io
 import itertools
-import mmap
 import pickle
 import weakref
 from collections.abc import Callable
@@ -20,7 +19,7 @@ from torch.utils.data._utils import collate
 
 from ._address import address_of
 from ._allocator import Allocator
-from ._buffer import Buffer, view_of
+from ._buffer import alignment_for, copy_of, view_of
 from ._slots import Handover, Key, ParentSlots, Slot, WorkerSlots
 
 # The parent copies out a smaller storage, so that keeping a batch's labels keeps no slot.
@@ -134,7 +133,7 @@ class _Batch(ForkingPickler):
         offsets, end = {}, 0
         for storage in storages:
             if storage.data_ptr() not in self._stacked:
-                offsets[storage._cdata] = end + -end % _alignment(storage.nbytes())
+                offsets[storage._cdata] = end + -end % alignment_for(storage.nbytes())
                 end = offsets[storage._cdata] + storage.nbytes()
         rest = self._slots.take(end) if end else None
         places, slots = [], {}
@@ -153,11 +152,6 @@ class _Batch(ForkingPickler):
 
 def _same(value: object) -> object:
     return value
-
-
-def _alignment(size: int) -> int:
-    """As for any other pinned tensor."""
-    return mmap.PAGESIZE if size >= mmap.PAGESIZE else 64
 
 
 class _Parcel:
@@ -192,7 +186,5 @@ def _storage_at(place: _Place, view: memoryview, slots: ParentSlots) -> torch.Un
     if place.size >= _LARGE and len(_lent) < _MOST_LENT:
         _lent[id(view)] = view
         return _bytes_in(view, place.offset, place.size).untyped_storage()
-    copy = view_of(Buffer(place.size, align=_alignment(place.size), zero=False,
-                          allocator=slots.allocator))
-    copy[:] = view[place.offset:place.offset + place.size]
+    copy = copy_of(view[place.offset:place.offset + place.size], slots.allocator)
     return _bytes_in(copy, 0, place.size).untyped_storage()

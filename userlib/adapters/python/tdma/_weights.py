@@ -1,16 +1,14 @@
 # SPDX-License-Identifier: MIT
 """Tensors over a shared copy of a safetensors file."""
 
-import mmap
 import os
 import warnings
-from collections.abc import Iterator
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _copies
 from ._allocator import Allocator
-from ._buffer import Buffer, SharedBuffer, view_of
+from ._buffer import SharedBuffer, copy_of, view_of
 
 
 def _parse(fd: int) -> Any:
@@ -18,38 +16,40 @@ def _parse(fd: int) -> Any:
     return import_module("safetensors").safe_open(f"/proc/self/fd/{fd}", "pt")
 
 
-def _examples(fd: int) -> Iterator[tuple[str, Any]]:
-    """Each name, in the file's order, and a tensor without data that has its type and shape."""
-    examples = {}
+class _Kind(NamedTuple):
+    dtype: Any
+    shape: tuple[int, ...]
+    size: int
+
+
+def _kinds(fd: int) -> dict[str, _Kind]:
+    """Each tensor's type and shape as PyTorch has them, in the file's order."""
+    kinds, known = {}, {}
     with _parse(fd) as file:
         for name in file.offset_keys():
             entry = file.get_slice(name)
-            kind = entry.get_dtype(), *entry.get_shape()
-            if kind not in examples:
-                examples[kind] = file.get_tensor(name).to("meta")
-            yield name, examples[kind]
-
-
-def _tensor_over(memory: Buffer, offset: int, example: Any) -> Any:
-    return import_module("torch").frombuffer(memory, dtype=example.dtype, count=example.numel(),
-                                             offset=offset).view(example.shape)
+            stored_as = entry.get_dtype(), *entry.get_shape()
+            if stored_as not in known:
+                tensor = file.get_tensor(name)
+                known[stored_as] = _Kind(tensor.dtype, tensor.shape, tensor.nbytes)
+            kinds[name] = known[stored_as]
+    return kinds
 
 
 def _tensors(shared: SharedBuffer, private: bool, allocator: Allocator) -> dict[str, Any]:
-    examples = dict(_examples(shared.fileno()))
-    offset = len(shared) - sum(example.nbytes for example in examples.values())
+    torch, kinds, whole = import_module("torch"), _kinds(shared.fileno()), view_of(shared)
+    end = len(whole) - sum(kind.size for kind in kinds.values())
     tensors = {}
-    for name, example in examples.items():
-        if not example.nbytes:
-            tensors[name] = example.new_empty(example.shape, device="cpu")
-        elif private or offset % example.element_size():
-            own = Buffer(example.nbytes, zero=False, allocator=allocator,
-                         align=mmap.PAGESIZE if example.nbytes >= mmap.PAGESIZE else 64)
-            view_of(own)[:] = view_of(shared)[offset:offset + example.nbytes]
-            tensors[name] = _tensor_over(own, 0, example)
-        else:
-            tensors[name] = _tensor_over(shared, offset, example)
-        offset += example.nbytes
+    for name, kind in kinds.items():
+        start, end = end, end + kind.size
+        memory = whole[start:end]
+        if not kind.size:
+            tensors[name] = torch.empty(kind.shape, dtype=kind.dtype, device="cpu")
+            continue
+        if private or start % kind.dtype.itemsize:
+            memory = copy_of(memory, allocator)
+        # In place, since a view would make a second tensor.
+        tensors[name] = torch.frombuffer(memory, dtype=kind.dtype).resize_(kind.shape)
     return tensors
 
 
@@ -63,5 +63,6 @@ def load(path: str | os.PathLike[str], folder: str | os.PathLike[str] | None, pr
     finally:
         os.close(fd)
     with shared, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The given buffer is not writable")
+        # PyTorch warns of every buffer that is read-only.
+        warnings.simplefilter("ignore", UserWarning)
         return _tensors(shared, private, allocator)

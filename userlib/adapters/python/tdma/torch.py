@@ -7,7 +7,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from . import _compile
+from . import _compile, _weights
 from ._allocator import Allocator, or_default
 
 if TYPE_CHECKING:
@@ -58,8 +58,6 @@ def load_safetensors(path: str | os.PathLike[str], *, folder: str | os.PathLike[
     private: return writable copies of the tensors instead
     allocator: what maps the copy. By default it is install_pinned()'s, which is called if need be.
     """
-    from . import _weights
-
     return _weights.load(path, folder, private, or_default(allocator or _pinned_allocator()))
 
 
