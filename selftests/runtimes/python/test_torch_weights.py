@@ -24,8 +24,9 @@ from tdma.torch import load_safetensors
 def weights(seed=0):
     torch.manual_seed(seed)
     return {"large": torch.rand(3, MIB // 3), "same kind": torch.rand(3, MIB // 3),
-            "half": torch.rand(7, 5).bfloat16(), "scalar": torch.tensor(seed), "é": torch.empty(0, 3),
-            "mask": torch.rand(9) > 0.5, "eighth": torch.rand(4).to(torch.float8_e4m3fn)}
+            "half": torch.rand(7, 5).bfloat16(), "scalar": torch.tensor(seed),
+            "é": torch.empty(0, 3), "mask": torch.rand(9) > 0.5,
+            "eighth": torch.rand(4).to(torch.float8_e4m3fn)}
 
 
 @contextmanager

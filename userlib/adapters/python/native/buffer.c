@@ -253,7 +253,7 @@ static PyMethodDef methods[] = {
 	{ "_export_versioned", buffer_versioned, METH_O, NULL },
 	{ "_import", buffer_import, METH_VARARGS | METH_CLASS, NULL },
 	{ "_is_idle", buffer_is_idle, METH_NOARGS, "Whether it has no view and no pending fence." },
-	{ "close", buffer_close, METH_NOARGS, "Free the memory, as soon as no view of it is left." },
+	{ "close", buffer_close, METH_NOARGS, "Free the memory, once no view of it is left." },
 	{ 0 },
 };
 

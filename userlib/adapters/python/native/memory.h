@@ -18,6 +18,9 @@ struct memory {
 	bool readonly;
 };
 
+PyObject *export_legacy(struct memory *memory);
+PyObject *export_versioned(struct memory *memory, bool copied);
+
 static inline struct memory *get_memory(struct memory *memory)
 {
 	memory->refcount++;
@@ -31,8 +34,5 @@ static inline void put_memory(struct memory *memory)
 	tdma_free(memory->data);
 	free(memory);
 }
-
-PyObject *export_legacy(struct memory *memory);
-PyObject *export_versioned(struct memory *memory, bool copied);
 
 #endif /* TDMA_PYTHON_MEMORY_H */

@@ -86,7 +86,7 @@ def copy_of(memory: memoryview, allocator: Allocator) -> memoryview:
 
 
 class SharedBuffer(Buffer):
-    """A zeroed buffer in a file, which multiprocessing passes to other processes as the same memory.
+    """A zeroed buffer in a file. Sent by multiprocessing, it arrives as the same memory.
 
     Without a path the file is anonymous. With one it is created there, on a mount of tdmafs, with
     this mode less the umask, and lasts until it is removed.

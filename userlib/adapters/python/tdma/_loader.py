@@ -25,7 +25,7 @@ class DataLoader(torch.utils.data.DataLoader):  # type: ignore[misc]
         if not self.num_workers:
             return super()._get_iterator()
         self.check_worker_number_rationality()
-        return _Iterator(self, or_default(pinned), vars(self).setdefault("_slots", []))
+        return _Iterator(self, or_default(pinned), self.__dict__.setdefault("_slots", []))
 
     def __getstate__(self) -> dict[str, object]:
         """A copy of a loader makes slots of its own."""
