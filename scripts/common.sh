@@ -83,14 +83,20 @@ apt_use_architecture() {
 		-o Dir::State::status=/dev/null)
 }
 
-# From here on, apt sees Debian 13 and its backports, on the mirror that this machine already uses.
-apt_use_debian_13() {
-	local mirror key='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
-	apt_update
+DEBIAN_KEY='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
+
+# Print the mirror that this machine already uses. Call apt_update first.
+debian_mirror() {
 	# shellcheck disable=SC2016 # for apt to expand
-	mirror=$(apt_private apt-get indextargets --format '$(REPO_URI)' \
-		'Origin: Debian' 'Codename: bookworm' | sed -n 1p)
-	[[ -n $mirror ]] || die "none of this machine's apt sources is a mirror of Debian"
+	apt_private apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' |
+		sed -n 1p | grep . || die "none of this machine's apt sources is a mirror of Debian"
+}
+
+# From here on, apt sees Debian 13 and its backports.
+apt_use_debian_13() {
+	local mirror key=$DEBIAN_KEY
+	apt_update
+	mirror=$(debian_mirror)
 	apt_use_architecture amd64
 	APT_STATE=$CACHE/apt-trixie
 	APT_OPTIONS+=(-o Dir::Etc::SourceList="$APT_STATE/sources.list" -o Dir::Etc::SourceParts=-)

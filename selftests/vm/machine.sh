@@ -81,6 +81,8 @@ qemu_command() {
 		-device 'nvme,drive=disk,serial=tdma-scratch'
 		-virtfs 'local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap'
 		-device virtio-serial-pci)
+	[[ -z $system ]] ||
+		qemu+=(-drive "if=virtio,format=raw,snapshot=on,cache=unsafe,file=${system//,/,,}")
 	for port in stdout stderr verdict kernel.log; do
 		qemu+=(-chardev "file,id=$port,path=$port"
 			-device "virtserialport,chardev=$port,name=$port")

@@ -7,29 +7,10 @@
 . /run/vm/job
 # shellcheck source=selftests/vm/guest/checks.sh
 . /run/vm/checks.sh
+# shellcheck source=selftests/vm/guest/ports.sh
+. /run/vm/ports.sh
 
 export TDMA_DISK=/dev/nvme0n1
-
-# eventually TENTHS COMMAND...: retry COMMAND for so many tenths of a second.
-eventually() {
-	local left="$1"
-	shift
-	until "$@"; do
-		[ $((left -= 1)) -gt 0 ] || return 1
-		sleep 0.1
-	done
-}
-
-link_port() {
-	local name
-	name=$(grep -lx "$1" /sys/class/virtio-ports/*/name 2>/dev/null) || return 1
-	name=${name%/name}
-	ln -s "/dev/${name##*/}" "/run/vm/$1"
-}
-
-problem() {
-	echo "problem $*" >&3
-}
 
 # The host's /lib/modules is not this kernel's.
 set_up_modprobe() {
@@ -64,19 +45,6 @@ load_module() {
 	return 1
 }
 
-# A port can be open only once, so the command gets pipes, which /dev/stdout can open again.
-run_command() {
-	mkfifo -m 666 /run/vm/out /run/vm/err
-	cat /run/vm/out >/run/vm/stdout &
-	cat /run/vm/err >/run/vm/stderr &
-	/usr/bin/env -- "$@" </dev/null >/run/vm/out 2>/run/vm/err 3>&-
-}
-
-run_shell() {
-	eventually 50 test -e /dev/hvc0
-	setsid -c /bin/bash -i <>/dev/hvc0 >&0 2>&0 3>&-
-}
-
 # Kill what the command left behind, but let the two cat processes forward its last output.
 stop_processes() {
 	local process spared
@@ -92,10 +60,7 @@ stop_processes() {
 	wait
 }
 
-for port in stdout stderr verdict kernel.log; do
-	eventually 100 link_port "$port"
-done
-exec 3>/run/vm/verdict
+open_ports
 hostname tdma-guest
 ip link set lo up
 set_up_modprobe
@@ -112,7 +77,4 @@ elif load_module; then
 	stop_processes
 	check_and_unload
 fi
-check_taint
-dmesg >/run/vm/kernel.log
-echo "exit $status" >&3
-poweroff -f
+finish "$status"
