@@ -230,7 +230,100 @@ TEST_F(cuda, a_fence_that_cannot_be_made_leaks_nothing)
 	mock_fail(NULL, 0);
 	mock_begin_capture(self->stream);
 	EXPECT_EQ(-EBUSY, tdma_cuda_fence(buffer, self->stream));
+	EXPECT_EQ(0, mock_end_capture(self->stream));
 	EXPECT_EQ(0, tdma_free(buffer));
+}
+
+TEST_F(cuda, a_capture_is_not_disturbed)
+{
+	struct mock_stream *capturing;
+
+	ASSERT_EQ(0, mock_stalled_stream(&capturing));
+	mock_begin_capture(capturing);
+	EXPECT_EQ(0, tdma_free(in_flight(self->a, self->stream, MIB, 1)));
+	cuStreamSynchronize(self->stream);
+	EXPECT_EQ(0, fenced_after_trim(self->a));
+	EXPECT_EQ(0, mock_registrations());
+	EXPECT_EQ(0, mock_capture_mode());
+	EXPECT_EQ(0, mock_end_capture(capturing));
+	cuStreamDestroy_v2(capturing);
+}
+
+TEST_F(cuda, kernels_can_address_a_buffer)
+{
+	void *buffer = tdma_alloc(self->a, MIB, 0), *on_device;
+
+	EXPECT_EQ(0, cuMemHostGetDevicePointer_v2(&on_device, buffer, 0));
+	EXPECT_EQ(0, tdma_free(buffer));
+}
+
+FIXTURE(any_gpu) {
+	struct tdma_allocator *a;
+	void *buffers[2];
+	size_t count;
+};
+
+FIXTURE_SETUP(any_gpu)
+{
+	mock_add_gpu();
+	self->a = tdma_cuda_open(NULL, TDMA_CUDA_ANY_GPU);
+	ASSERT_NE(NULL, self->a);
+	EXPECT_FALSE(mock_is_started());
+}
+
+/* The mock unregisters memory only in the context that registered it. */
+FIXTURE_TEARDOWN(any_gpu)
+{
+	EXPECT_EQ(0, free_all(self->buffers, self->count));
+	close_empty(_metadata, self->a, 0);
+	EXPECT_EQ(0, mock_registrations());
+}
+
+static void *context_of_a_new_grant(FIXTURE_DATA(any_gpu) * self)
+{
+	void *buffer = tdma_alloc_flags(self->a, GRANULE, 0, TDMA_ALLOC_EXCLUSIVE);
+
+	self->buffers[self->count++] = buffer;
+	return mock_registering_context(buffer);
+}
+
+static void *start_context(int gpu)
+{
+	void *context;
+
+	return cuInit(0) || cuDevicePrimaryCtxRetain(&context, gpu) ? NULL : context;
+}
+
+TEST_F(any_gpu, a_context_that_exists_is_used)
+{
+	ASSERT_NE(NULL, start_context(1));
+	EXPECT_EQ(mock_context(1), context_of_a_new_grant(self));
+	EXPECT_FALSE(mock_has_context(0));
+}
+
+TEST_F(any_gpu, the_threads_own_context_comes_first)
+{
+	EXPECT_EQ(mock_context(0), context_of_a_new_grant(self));
+	ASSERT_EQ(0, cuCtxPushCurrent_v2(start_context(1)));
+	EXPECT_EQ(mock_context(1), context_of_a_new_grant(self));
+	cuCtxPopCurrent_v2(NULL);
+}
+
+TEST_F(any_gpu, a_missing_gpu_fails_the_allocation)
+{
+	mock_fail("cuInit", 100);
+	EXPECT_REFUSED(tdma_alloc(self->a, MIB, 0), ENODEV, "cannot start");
+}
+
+TEST_F(any_gpu, a_child_that_is_forked_before_the_first_use_can_open_its_own)
+{
+	pid_t child;
+
+	IN_CHILD(child) {
+		self->a = tdma_cuda_open(NULL, TDMA_CUDA_ANY_GPU);
+		EXPECT_EQ(mock_context(0), context_of_a_new_grant(self));
+	}
+	EXPECT_EQ(0, wait_for(child));
 }
 
 TEST_F(cuda, a_refused_registration_fails_the_allocation)
@@ -250,6 +343,7 @@ TEST_F(cuda, bad_options_are_refused)
 	const struct tdma_hooks hooks = { 0 };
 
 	EXPECT_REFUSED(tdma_cuda_open(NULL, 1), ENODEV, "cannot find that GPU");
+	EXPECT_REFUSED(tdma_cuda_open(NULL, -1), ENODEV, "cannot find that GPU");
 	EXPECT_REFUSED(tdma_cuda_open(&(struct tdma_options){ 0 }, 0), EINVAL, "size");
 	EXPECT_REFUSED(tdma_cuda_open(&newer.known, 0), E2BIG, "unknown");
 	EXPECT_REFUSED(CUDA_OPEN(.hooks = &hooks), EINVAL, "hooks");

@@ -24,11 +24,14 @@ enum {
 	NOT_READY = 600,
 	ALREADY_REGISTERED = 712,
 	NOT_REGISTERED = 713,
+	CAPTURE_UNSUPPORTED = 900,
 };
 
 #define CAPACITY 1024
 #define CONTEXTS 2
+#define REGISTER_DEVICE_MAP 2
 #define REGISTER_READ_ONLY 8
+#define CAPTURE_RELAXED 2
 
 struct work {
 	void *to;
@@ -47,15 +50,18 @@ struct mock_stream {
 static struct range {
 	const char *base;
 	size_t length;
+	unsigned int flags;
+	int *context;
 } ranges[CAPACITY];
 
 static pthread_mutex_t ranges_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local int depth, *context_stack[8];
-static atomic_int events, queries, registrations;
+static _Thread_local int depth, *context_stack[8], capture_mode;
+static atomic_int events, queries, registrations, captures, ruined_captures;
+static atomic_bool active[CONTEXTS];
 static atomic_ullong last_stream_id;
 static atomic_size_t registered_bytes;
 static const char *failing;
-static int failure, contexts[CONTEXTS];
+static int failure, contexts[CONTEXTS], gpus = 1;
 static pid_t initialized_pid;
 
 static int check_call(const char *function, bool needs_context)
@@ -69,6 +75,24 @@ static int check_call(const char *function, bool needs_context)
 
 #define CHECK_CALL()		check_call(__func__, false)
 #define CHECK_CALL_IN_CONTEXT()	check_call(__func__, true)
+
+/* For the calls that CUDA forbids while any thread captures, unless the caller's mode is relaxed. */
+static int check_no_capture(void)
+{
+	if (!captures || capture_mode == CAPTURE_RELAXED)
+		return 0;
+	ruined_captures++;
+	return CAPTURE_UNSUPPORTED;
+}
+
+int cuThreadExchangeStreamCaptureMode(int *mode)
+{
+	int previous = capture_mode;
+
+	capture_mode = *mode;
+	*mode = previous;
+	return CHECK_CALL();
+}
 
 static void tear_down(void)
 {
@@ -93,12 +117,35 @@ int cuGetErrorString(int result, const char **text)
 int cuDeviceGet(int *device, int ordinal)
 {
 	*device = ordinal;
-	return CHECK_CALL() ?: ordinal ? INVALID_DEVICE : 0;
+	return CHECK_CALL() ?: ordinal < 0 || ordinal >= gpus ? INVALID_DEVICE : 0;
+}
+
+int cuDeviceGetCount(int *count)
+{
+	*count = gpus;
+	return CHECK_CALL();
+}
+
+int cuCtxGetDevice(int *device)
+{
+	int err = CHECK_CALL_IN_CONTEXT();
+
+	if (!err)
+		*device = (context_stack[depth - 1] - contexts) % gpus;
+	return err;
+}
+
+int cuDevicePrimaryCtxGetState(int device, unsigned int *flags, int *is_active)
+{
+	*flags = 0;
+	*is_active = active[device];
+	return CHECK_CALL();
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
-	*context = contexts;
+	*context = &contexts[device];
+	active[device] = true;
 	return CHECK_CALL();
 }
 
@@ -134,14 +181,14 @@ static struct range *find_overlap(const char *base, size_t length)
 	return NULL;
 }
 
-static int add_range(const char *base, size_t length)
+static int add_range(const char *base, size_t length, unsigned int flags)
 {
 	if (find_overlap(base, length))
 		return ALREADY_REGISTERED;
 	for (struct range *range = ranges; range < ranges + CAPACITY; range++) {
 		if (range->length)
 			continue;
-		*range = (struct range){ base, length };
+		*range = (struct range){ base, length, flags, context_stack[depth - 1] };
 		registrations++;
 		registered_bytes += length;
 		return 0;
@@ -155,6 +202,8 @@ static int remove_range(const char *base)
 
 	if (!range || range->base != base)
 		return NOT_REGISTERED;
+	if (range->context != context_stack[depth - 1])
+		return INVALID_CONTEXT;
 	registrations--;
 	registered_bytes -= range->length;
 	*range = (struct range){ 0 };
@@ -189,12 +238,31 @@ int cuMemHostRegister_v2(void *base, size_t length, unsigned int flags)
 	/* The driver pins the pages for writing, unless it is told not to. */
 	if (!(flags & REGISTER_READ_ONLY) && is_read_only(base))
 		return INVALID_VALUE;
-	return CHECK_CALL_IN_CONTEXT() ?: LOCKED(add_range(base, length));
+	return CHECK_CALL_IN_CONTEXT() ?: check_no_capture() ?:
+	       LOCKED(add_range(base, length, flags));
 }
 
 int cuMemHostUnregister(void *base)
 {
-	return CHECK_CALL_IN_CONTEXT() ?: LOCKED(remove_range(base));
+	return CHECK_CALL_IN_CONTEXT() ?: check_no_capture() ?: LOCKED(remove_range(base));
+}
+
+static struct range range_at(const void *ptr)
+{
+	struct range *range, found = { 0 };
+
+	pthread_mutex_lock(&ranges_lock);
+	range = find_overlap(ptr, 1);
+	if (range)
+		found = *range;
+	pthread_mutex_unlock(&ranges_lock);
+	return found;
+}
+
+int cuMemHostGetDevicePointer_v2(void **on_device, void *ptr, unsigned int flags)
+{
+	*on_device = ptr;
+	return CHECK_CALL() ?: range_at(ptr).flags & REGISTER_DEVICE_MAP ? 0 : INVALID_VALUE;
 }
 
 int cuMemHostGetFlags(unsigned int *flags, void *ptr)
@@ -352,7 +420,7 @@ int cuEventRecord(atomic_bool *pending, struct mock_stream *stream)
 int cuEventQuery(atomic_bool *pending)
 {
 	queries++;
-	return CHECK_CALL() ?: atomic_load(pending) ? NOT_READY : 0;
+	return CHECK_CALL() ?: check_no_capture() ?: atomic_load(pending) ? NOT_READY : 0;
 }
 
 /* A pending event is leaked, because its stream still points at it. */
@@ -367,6 +435,39 @@ int cuEventDestroy_v2(atomic_bool *pending)
 void mock_begin_capture(struct mock_stream *stream)
 {
 	stream->capturing = 1;
+	captures++;
+}
+
+int mock_end_capture(struct mock_stream *stream)
+{
+	stream->capturing = 0;
+	captures--;
+	return atomic_exchange(&ruined_captures, 0) ? CAPTURE_UNSUPPORTED : 0;
+}
+
+int mock_capture_mode(void)
+{
+	return capture_mode;
+}
+
+void mock_add_gpu(void)
+{
+	gpus = CONTEXTS;
+}
+
+bool mock_is_started(void)
+{
+	return initialized_pid;
+}
+
+bool mock_has_context(int gpu)
+{
+	return active[gpu];
+}
+
+void *mock_registering_context(const void *ptr)
+{
+	return range_at(ptr).context;
 }
 
 void mock_fail(const char *function, int result)

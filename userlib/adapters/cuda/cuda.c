@@ -29,34 +29,32 @@ static void leave_context(void)
 	tdma_cu_leave();
 }
 
-static int register_with(void *context, const struct tdma_grant *grant, unsigned int flags)
+static bool has_primary_context(int device)
 {
-	int err = enter_context(context);
+	unsigned int flags;
+	int active;
 
-	if (err)
-		return err;
-	err = tdma_cu_check(tdma_cu.register_host(grant->base, grant->length, flags),
-			    "register the memory");
-	leave_context();
-	return err;
+	return tdma_cu.primary_context_state &&
+	       !tdma_cu.primary_context_state(device, &flags, &active) && active;
 }
 
-static int register_grant(void *context, struct tdma_grant *grant)
+/* A new context takes much of a GPU's memory, so prefer a GPU that has one. */
+static int pick_device(int *device)
 {
-	return register_with(context, grant, CU_REGISTER_PORTABLE);
-}
+	bool has_current = tdma_cu.current_device && !tdma_cu.current_device(device);
+	int count = 0, other;
 
-static int register_read_only(void *context, struct tdma_grant *grant)
-{
-	return register_with(context, grant, CU_REGISTER_PORTABLE | CU_REGISTER_READ_ONLY);
-}
-
-static void unregister_grant(void *context, const struct tdma_grant *grant)
-{
-	if (enter_context(context))
-		return;
-	tdma_cu.unregister_host(grant->base);
-	leave_context();
+	if (has_current && has_primary_context(*device))
+		return 0;
+	if (tdma_cu.count_devices)
+		tdma_cu.count_devices(&count);
+	for (int gpu = 0; gpu < count; gpu++) {
+		if (!tdma_cu.get_device(&other, gpu) && has_primary_context(other)) {
+			*device = other;
+			return 0;
+		}
+	}
+	return has_current ? 0 : tdma_cu.get_device(device, 0);
 }
 
 /* The context is never released: buffers can outlive the allocator's handle. */
@@ -66,12 +64,48 @@ static int retain_context(int gpu, void **context)
 
 	if (err)
 		return err;
-	err = tdma_cu_check(tdma_cu.get_device(&device, gpu), "find that GPU");
+	err = tdma_cu_check(gpu == TDMA_CUDA_ANY_GPU ? pick_device(&device) :
+			    tdma_cu.get_device(&device, gpu), "find that GPU");
 	if (!err)
 		err = tdma_cu_check(tdma_cu.retain_primary_context(context, device),
 				    "create a context");
 	tdma_cu_leave();
 	return err;
+}
+
+/* @context is NULL for TDMA_CUDA_ANY_GPU. A grant's cookie is the context that registered it. */
+static int register_with(void *context, struct tdma_grant *grant, unsigned int flags)
+{
+	int err = context ? 0 : retain_context(TDMA_CUDA_ANY_GPU, &context);
+
+	if (!err)
+		err = enter_context(context);
+	if (err)
+		return err;
+	grant->cookie = context;
+	flags |= CU_REGISTER_PORTABLE | CU_REGISTER_DEVICE_MAP;
+	err = tdma_cu_check(tdma_cu.register_host(grant->base, grant->length, flags),
+			    "register the memory");
+	leave_context();
+	return err;
+}
+
+static int register_grant(void *context, struct tdma_grant *grant)
+{
+	return register_with(context, grant, 0);
+}
+
+static int register_read_only(void *context, struct tdma_grant *grant)
+{
+	return register_with(context, grant, CU_REGISTER_READ_ONLY);
+}
+
+static void unregister_grant(void *context, const struct tdma_grant *grant)
+{
+	if (enter_context(grant->cookie))
+		return;
+	tdma_cu.unregister_host(grant->base);
+	leave_context();
 }
 
 /* The caller's struct may be shorter or longer than ours, if it was built for another version. */
@@ -95,7 +129,7 @@ struct tdma_allocator *tdma_cuda_open(const struct tdma_options *opts, int gpu)
 	struct tdma_allocator *a;
 	int err = opts ? copy_options(&options, opts) : 0;
 
-	if (!err)
+	if (!err && gpu != TDMA_CUDA_ANY_GPU)
 		err = retain_context(gpu, &hooks.context);
 	if (err) {
 		errno = -err;

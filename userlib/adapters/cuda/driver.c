@@ -44,8 +44,10 @@ static int load_result;
 
 /* Held for reading around calls to the driver, so that exit can wait for them. */
 static pthread_rwlock_t calls = PTHREAD_RWLOCK_INITIALIZER;
-static _Thread_local int call_depth, cancel_state;
-static atomic_bool driver_unusable;	/* set at exit, and in a forked child */
+static _Thread_local int call_depth, cancel_state, capture_mode;
+static atomic_bool driver_started;
+static atomic_bool driver_unusable;	/* set at exit, and in a child forked once it had started */
+static bool watching_forks;
 
 const char *tdma_cuda_last_error(void)
 {
@@ -94,7 +96,14 @@ int tdma_cu_check(int result, const char *act)
 
 static void forget_driver(void)
 {
-	driver_unusable = true;
+	if (driver_started)
+		driver_unusable = true;
+}
+
+/* Not in load(), which a grant hook may call under a lock that a fork in progress is waiting for. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+	watching_forks = !pthread_atfork(NULL, NULL, forget_driver);
 }
 
 /* Waits for running calls. Not in a forked child, where dead threads may hold the lock. */
@@ -124,6 +133,10 @@ static int find_symbols(void)
 		if (!find_symbol(library, symbols[i].name, symbols[i].slot))
 			return tdma_cu_fail(ENODEV, "the CUDA driver is too old: it lacks %s",
 					    symbols[i].name);
+	find_symbol(library, "cuDeviceGetCount", &tdma_cu.count_devices);
+	find_symbol(library, "cuCtxGetDevice", &tdma_cu.current_device);
+	find_symbol(library, "cuDevicePrimaryCtxGetState", &tdma_cu.primary_context_state);
+	find_symbol(library, "cuThreadExchangeStreamCaptureMode", &tdma_cu.exchange_capture_mode);
 	find_symbol(library, "cuCtxGetId", &tdma_cu.context_id);
 	find_symbol(library, "cuStreamGetId", &tdma_cu.stream_id);
 	return 0;
@@ -133,13 +146,34 @@ static void load(void)
 {
 	int err = find_symbols();
 
+	driver_started = true;
 	if (!err)
 		err = tdma_cu_check(tdma_cu.init(0), "start");
 	/* Registered after the driver's own exit handlers, and so run before them. */
-	if (!err && (atexit(stop_calling_driver) || pthread_atfork(NULL, NULL, forget_driver)))
+	if (!err && (atexit(stop_calling_driver) || !watching_forks))
 		err = tdma_cu_fail(ENOMEM, "there is no memory for an exit or fork handler");
 	load_result = err;
 	memcpy(load_error, last_error, sizeof(load_error));
+}
+
+static bool lock_driver(void)
+{
+	if (driver_unusable)
+		return false;
+	/* A thread that was cancelled in the driver would keep the lock. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_rwlock_rdlock(&calls);
+	if (!driver_unusable)
+		return true;
+	pthread_rwlock_unlock(&calls);
+	pthread_setcancelstate(cancel_state, NULL);
+	return false;
+}
+
+static void exchange_capture_mode(void)
+{
+	if (tdma_cu.exchange_capture_mode)
+		tdma_cu.exchange_capture_mode(&capture_mode);
 }
 
 int tdma_cu_enter(void)
@@ -147,21 +181,23 @@ int tdma_cu_enter(void)
 	pthread_once(&load_once, load);
 	if (load_result)
 		return tdma_cu_fail(-load_result, "%s", load_error);
-	if (!driver_unusable) {
-		/* A thread that was cancelled in the driver would keep the lock. */
-		if (!call_depth++)
-			pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-		pthread_rwlock_rdlock(&calls);
-		if (!driver_unusable)
-			return 0;
-		tdma_cu_leave();
+	if (!call_depth) {
+		if (!lock_driver())
+			return tdma_cu_fail(ENODEV,
+					    "CUDA cannot be used during exit, or after a fork");
+		/* In any other mode, registering or querying would ruin any thread's capture. */
+		capture_mode = CU_CAPTURE_RELAXED;
+		exchange_capture_mode();
 	}
-	return tdma_cu_fail(ENODEV, "CUDA cannot be used during exit, or after a fork");
+	call_depth++;
+	return 0;
 }
 
 void tdma_cu_leave(void)
 {
+	if (--call_depth)
+		return;
+	exchange_capture_mode();
 	pthread_rwlock_unlock(&calls);
-	if (!--call_depth)
-		pthread_setcancelstate(cancel_state, NULL);
+	pthread_setcancelstate(cancel_state, NULL);
 }

@@ -14,8 +14,10 @@ enum {
 	CU_INVALID_DEVICE = 101,
 
 	CU_REGISTER_PORTABLE = 1,
+	CU_REGISTER_DEVICE_MAP = 2,
 	CU_REGISTER_READ_ONLY = 8,
 	CU_EVENT_NO_TIMING = 2,
+	CU_CAPTURE_RELAXED = 2,
 
 	/* Handles of the default streams. NULL is the legacy one too. */
 	CU_STREAM_LEGACY = 1,
@@ -38,7 +40,11 @@ struct tdma_cu_driver {
 	int (*query_event)(void *event);
 	int (*destroy_event)(void *event);
 
-	/* NULL before CUDA 12. */
+	/* NULL if the driver lacks them, as it does the last two before CUDA 12. */
+	int (*count_devices)(int *count);
+	int (*current_device)(int *device);
+	int (*primary_context_state)(int device, unsigned int *flags, int *active);
+	int (*exchange_capture_mode)(int *mode);
 	int (*context_id)(void *context, unsigned long long *id);
 	int (*stream_id)(void *stream, unsigned long long *id);
 };

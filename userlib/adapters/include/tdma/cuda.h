@@ -4,7 +4,8 @@
  * has finished.
  *
  * It loads libcuda.so.1 at run time, and needs no toolkit. It stops calling the driver once the
- * process begins to exit, and in a forked child; buffers can still be freed.
+ * process begins to exit, and in a child that was forked after the driver was loaded; buffers can
+ * still be freed. Its calls are in relaxed capture mode, so they do not disturb a graph's capture.
  */
 #ifndef TDMA_CUDA_H
 #define TDMA_CUDA_H
@@ -15,14 +16,22 @@
 extern "C" {
 #endif
 
+/* For tdma_cuda_open(): a GPU that the program already uses. */
+#define TDMA_CUDA_ANY_GPU (-2)
+
 /**
  * tdma_cuda_open() - Create an allocator that registers its memory with CUDA.
  * @opts: as for tdma_open(), but it must not set hooks; may be NULL
  * @gpu: the GPU whose primary context registers the memory. Every context can then use it.
  *
+ * With TDMA_CUDA_ANY_GPU, each registration picks a GPU whose primary context is active, preferring
+ * that of the thread's current context. If none is, it starts that GPU's, or else GPU 0's. The
+ * driver is not loaded until the first registration, which for a reserve is now.
+ *
  * Each grant, or the reserve, is registered once. If the driver refuses a later grant, the
  * allocation that needed it fails with ENOMEM, ENODEV or EIO, for the reasons below. A read-only
- * import is registered read-only, which not every GPU supports.
+ * import is registered read-only, which not every GPU supports. Kernels can address the memory,
+ * through cuMemHostGetDevicePointer().
  *
  * Return: the allocator, or NULL with errno set.
  *
