@@ -3,13 +3,15 @@
 # conda-forge. Without micromamba the programs are not built, and their tests skip.
 
 RUNTIMES := build/runtimes
-RUNTIME_PREFIXES := $(addprefix $(RUNTIMES)/,onnxruntime pytorch tensorflow)
+PYTORCHES := pytorch $(addprefix pytorch-,2.4 2.9 newest cuda)
+RUNTIME_PREFIXES := $(addprefix $(RUNTIMES)/,onnxruntime $(PYTORCHES) tensorflow)
 MICROMAMBA := $(shell command -v micromamba)
 if_micromamba = $(if $(MICROMAMBA),$(1))
 
 ONNXRUNTIME_FLAGS := -isystem $(RUNTIMES)/onnxruntime/include/onnxruntime/core/session
-PYTORCH_FLAGS := -std=gnu++20 -DNDEBUG -isystem $(RUNTIMES)/pytorch/include \
-		 -iquote userlib/adapters/pytorch
+pytorch_flags = -std=gnu++20 -DNDEBUG -isystem $(RUNTIMES)/$(1)/include \
+		-iquote userlib/adapters/pytorch
+PYTORCH_FLAGS := $(call pytorch_flags,pytorch)
 PYTHON_SOURCES := pyproject.toml setup.py build/lib/libtdma.so build/lib/libtdma-cuda.so \
 		  $(call find_files,$(addprefix userlib/adapters/,python pytorch include),*.*)
 

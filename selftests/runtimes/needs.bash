@@ -11,7 +11,7 @@ needs_micromamba() {
 	command -v micromamba >/dev/null || tap_skip_all "fetching $1 needs micromamba"
 }
 
-# python_tests debian|pytorch MODULE...
+# python_tests debian|pytorch|pytorch-VERSION MODULE...
 python_tests() {
 	exec selftests/runtimes/run-python "$1" selftests/runtimes/python/harness.py "${@:2}"
 }

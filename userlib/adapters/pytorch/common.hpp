@@ -4,6 +4,9 @@
 #define TDMA_PYTORCH_COMMON_HPP
 
 #include <atomic>
+#include <chrono>
+
+#include <unistd.h>
 
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
@@ -22,6 +25,46 @@ inline void free_tensor(void *ptr)
 		c10::free_cpu(ptr);
 }
 
+inline tdma_stats read_stats(tdma_allocator *a)
+{
+	tdma_stats stats{};
+
+	stats.size = sizeof(stats);
+	tdma_get_stats(a, &stats);
+	return stats;
+}
+
+/* Tensors of a page or more start on a page, so that O_DIRECT can fill them. */
+inline size_t tensor_alignment(size_t size)
+{
+	static const size_t page = getpagesize();
+
+	return size < page ? 0 : page;
+}
+
+/*
+ * A program may run ahead of its GPU, so that only unfinished copies hold the memory. Each wait is
+ * short, so that a request that does not fit once the fences are gone fails promptly.
+ */
+inline void *wait_for_fences(tdma_adapter *adapter, size_t size)
+{
+	constexpr std::chrono::seconds longest_wait(10);
+	constexpr int step_ms = 100;
+	const auto deadline = std::chrono::steady_clock::now() + longest_wait;
+	const size_t align = tensor_alignment(size);
+	tdma_allocator *a = adapter->allocator;
+	const size_t padded = tdma_has_slack(a) ? size : tdma_adapter_pad(size);
+
+	while (read_stats(a).bytes_fenced && std::chrono::steady_clock::now() < deadline) {
+		void *ptr = tdma_alloc_wait(a, padded, align, 0, step_ms);
+
+		if (ptr || (errno != ETIMEDOUT && errno != EINTR))
+			return ptr;
+	}
+	/* Another thread may have just polled the last fence. If not, this sets the reason. */
+	return tdma_adapter_alloc(adapter, size, align, 0);
+}
+
 /* Base is c10::Allocator, or a subclass. Never destroy one: tensors can be freed until exit. */
 template <class Base> class TorchAllocator : public Base {
 public:
@@ -34,18 +77,29 @@ public:
 	}
 
 protected:
-	c10::DataPtr allocate_or_spill(size_t size, size_t align, c10::Allocator &fallback)
+	/* The result has @deleter unless it came from @fallback. */
+	c10::DataPtr allocate_or_spill(size_t size, c10::DeleterFnPtr deleter,
+				       c10::Allocator &fallback)
 	{
 		tdma_adapter *adapter = adapter_;
-		void *ptr = size ? tdma_adapter_alloc(adapter, size, align, 0) : nullptr;
+		void *ptr = size ? from_pool(adapter, size) : nullptr;
 
 		if (size && !ptr)
 			return spill(adapter, size, fallback);
 		c10::profiledCPUMemoryReporter().New(ptr, size);
-		return { ptr, ptr, free_tensor, c10::Device(c10::kCPU) };
+		return { ptr, ptr, deleter, c10::Device(c10::kCPU) };
 	}
 
 private:
+	static void *from_pool(tdma_adapter *adapter, size_t size)
+	{
+		void *ptr = tdma_adapter_alloc(adapter, size, tensor_alignment(size), 0);
+
+		if (ptr || adapter->may_spill || !tdma_is_out_of_memory(errno))
+			return ptr;
+		return wait_for_fences(adapter, size);
+	}
+
 	static c10::DataPtr spill(tdma_adapter *adapter, size_t size, c10::Allocator &fallback)
 	{
 		if (!tdma_adapter_may_spill(adapter)) {

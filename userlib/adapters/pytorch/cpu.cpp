@@ -8,7 +8,7 @@ class CpuAllocator : public tdma::TorchAllocator<c10::Allocator> {
 public:
 	c10::DataPtr allocate(size_t size) override
 	{
-		return allocate_or_spill(size, 0, *c10::GetDefaultCPUAllocator());
+		return allocate_or_spill(size, tdma::free_tensor, *c10::GetDefaultCPUAllocator());
 	}
 
 	c10::DeleterFnPtr raw_deleter() const override { return tdma::free_tensor; }

@@ -1,65 +1,170 @@
 // SPDX-License-Identifier: MIT
-/* An allocator for pinned tensors. The Python package compiles it for the installed PyTorch. */
-#include <ATen/core/CachingHostAllocator.h>
+/* Allocators for pinned tensors. The Python package compiles them for the installed PyTorch. */
+#include <dlfcn.h>
+#include <pthread.h>
+
 #include <ATen/detail/PrivateUse1HooksInterface.h>
-#include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <torch/csrc/api/include/torch/version.h>
 
 #include <tdma/cuda.h>
 
-#include "common.hpp"
+#include "graphs.hpp"
+#include "no_devices.hpp"
+#include "statistics.hpp"
 
 namespace {
 
-constexpr size_t PAGE = 4096;
+tdma::PinnedStatistics statistics;
 
+void free_pinned(void *ptr)
+{
+	if (ptr)
+		statistics.count_free(ptr);
+	tdma::free_tensor(ptr);
+}
+
+/* As it stands, this serves a PyTorch that has no GPU. */
 class PinnedAllocator : public tdma::TorchAllocator<at::HostAllocator> {
 public:
-	/* @cuda is the allocator that this one replaces, if it replaces any. */
-	explicit PinnedAllocator(at::HostAllocator *cuda) : cuda_(cuda) {}
-
-	/* Tensors of a page or more are page-aligned, so that O_DIRECT can fill them. */
-	c10::DataPtr allocate(size_t size) override
+	void use(tdma_adapter *adapter)
 	{
-		return allocate_or_spill(size, size < PAGE ? 0 : PAGE,
-					 cuda_ ? *cuda_ : *c10::GetDefaultCPUAllocator());
+		statistics.switch_allocator();
+		TorchAllocator::use(adapter);
 	}
 
-	/* Called after each asynchronous copy, where @ptr may point inside a tensor. */
+	c10::DataPtr allocate(size_t size) override
+	{
+		return allocate_pinned(size, *c10::GetDefaultCPUAllocator());
+	}
+
+	bool record_event(void *, void *, c10::Stream) override { return false; }
+	void empty_cache() override { tdma_trim(get()); }
+	at::HostStats get_stats() override { return statistics.added_to(at::HostStats(), get()); }
+	void reset_accumulated_stats() override { statistics.reset_totals(get()); }
+	void reset_peak_stats() override { statistics.reset_peaks(get()); }
+
+protected:
+	static bool is_in_pool(const c10::DataPtr &data)
+	{
+		return data && data.get_deleter() == free_pinned;
+	}
+
+	c10::DataPtr allocate_pinned(size_t size, c10::Allocator &fallback)
+	{
+		c10::DataPtr data = allocate_or_spill(size, free_pinned, fallback);
+
+		if (is_in_pool(data))
+			statistics.count_allocation(data.get());
+		return data;
+	}
+};
+
+/*
+ * Up to PyTorch 2.10, only CUDAStream::stream() gives a stream's handle. Its header needs the CUDA
+ * toolkit, so it is called by its symbol. A CUDAStream has one member, the c10::Stream.
+ */
+[[maybe_unused]] void *handle_from_c10_cuda(const c10::Stream &stream)
+{
+	static void *library = dlopen("libc10_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
+	static void *method = library ? dlsym(library, "_ZNK3c104cuda10CUDAStream6streamEv") :
+					nullptr;
+
+	TORCH_CHECK(method, "tdma: this PyTorch has no CUDAStream::stream() in libc10_cuda.so");
+	return reinterpret_cast<void *(*)(const c10::Stream *)>(method)(&stream);
+}
+
+template <class Stream> void *native_handle(const Stream &stream)
+{
+	if constexpr (requires { stream.native_handle(); })
+		return stream.native_handle();
+	else
+		return handle_from_c10_cuda(stream);
+}
+
+/* A forked child's allocator has no hooks, so its new memory would not be registered. */
+std::atomic<bool> allocator_is_inherited;
+
+/* PyTorch's own allocator keeps the tensors that it has, and takes those that spill. */
+class CudaAllocator : public PinnedAllocator {
+public:
+	explicit CudaAllocator(at::HostAllocator &replaced) : replaced_(replaced)
+	{
+		pthread_atfork(nullptr, nullptr, [] { allocator_is_inherited = true; });
+	}
+
+	c10::DataPtr allocate(size_t size) override
+	{
+		if (allocator_is_inherited)
+			return replaced_.allocate(size);
+
+		c10::DataPtr data = allocate_pinned(size, replaced_);
+
+		if (is_in_pool(data))
+			graphs_.hold_allocated(data.get());
+		return data;
+	}
+
+	/* Called after each asynchronous copy. @ptr may be anywhere in any buffer, or an import. */
 	bool record_event(void *ptr, void *context, c10::Stream stream) override
 	{
 		if (!tdma_owns(nullptr, ptr))
-			return cuda_ && cuda_->record_event(ptr, context, stream);
-		TORCH_CHECK(!tdma_cuda_fence(ptr, stream.native_handle()), "tdma: ",
-			    tdma_cuda_last_error());
+			return replaced_.record_event(ptr, context, stream);
+
+		const int err = tdma_cuda_fence(ptr, native_handle(stream));
+
+		if (err == -EBUSY)
+			graphs_.hold_used(ptr, stream);
+		else
+			TORCH_CHECK(!err, "tdma: ", tdma_cuda_last_error());
 		return true;
 	}
 
 	void empty_cache() override
 	{
-		tdma_trim(get());
-		if (cuda_)
-			cuda_->empty_cache();
+		PinnedAllocator::empty_cache();
+		replaced_.empty_cache();
 	}
 
 	at::HostStats get_stats() override
 	{
-		tdma_stats ours{};
-		at::HostStats theirs;
-
-		ours.size = sizeof(ours);
-		tdma_get_stats(get(), &ours);
-		theirs.active_requests.allocated = ours.allocations;
-		theirs.active_bytes.current = ours.bytes_in_use;
-		theirs.active_bytes.peak = ours.peak_bytes_in_use;
-		theirs.allocated_bytes.current = ours.bytes_reserved;
-		return theirs;
+		return statistics.added_to(replaced_.get_stats(), get());
 	}
 
-	void reset_accumulated_stats() override { tdma_clear_stats(get()); }
-	void reset_peak_stats() override { tdma_clear_stats(get()); }
+	void reset_accumulated_stats() override
+	{
+		PinnedAllocator::reset_accumulated_stats();
+		replaced_.reset_accumulated_stats();
+	}
+
+	void reset_peak_stats() override
+	{
+		PinnedAllocator::reset_peak_stats();
+		replaced_.reset_peak_stats();
+	}
+
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 11
+	void begin_allocate_to_pool(c10::MempoolId_t pool, tdma::Graphs::Filter filter) override
+	{
+		replaced_.begin_allocate_to_pool(pool, filter);
+		graphs_.begin_capture(pool, std::move(filter));
+	}
+
+	void end_allocate_to_pool(c10::MempoolId_t pool) override
+	{
+		graphs_.end_capture(pool);
+		replaced_.end_allocate_to_pool(pool);
+	}
+
+	void release_pool(c10::MempoolId_t pool) override
+	{
+		graphs_.destroy_graph(pool);
+		replaced_.release_pool(pool);
+	}
+#endif
 
 private:
-	at::HostAllocator *cuda_;
+	at::HostAllocator &replaced_;
+	tdma::Graphs graphs_;
 };
 
 /* PyTorch pins memory only if there is an accelerator. This dummy one does nothing but pin. */
@@ -71,13 +176,7 @@ public:
 	bool isPinnedPtr(const void *ptr) const override { return tdma_owns(pinned.get(), ptr); }
 	c10::Allocator *getPinnedMemoryAllocator() const override { return &pinned; }
 
-	mutable PinnedAllocator pinned{ nullptr };
-};
-
-/* With a device, autograd would start a thread for it, and then refuse to run after a fork. */
-class NoDevices : public c10::impl::NoOpDeviceGuardImpl<c10::kPrivateUse1> {
-public:
-	c10::DeviceIndex deviceCount() const noexcept override { return 0; }
+	mutable PinnedAllocator pinned;
 };
 
 } /* namespace */
@@ -86,21 +185,25 @@ public:
 extern "C" TDMA_API void tdma_torch_serve_pinned(tdma_adapter *adapter)
 {
 	static auto *accelerator = new Accelerator;
-	static const auto *guard = new NoDevices;
 
 	accelerator->pinned.use(adapter);
 	if (at::isPrivateUse1HooksRegistered())
 		return;
-	c10::impl::registerDeviceGuard(c10::kPrivateUse1, guard);
+
+	static const c10::impl::DeviceGuardImplRegistrar guard(c10::kPrivateUse1,
+							       new tdma::NoDevices);
+
+	at::setHostAllocator(c10::kPrivateUse1, &accelerator->pinned);
 	at::RegisterPrivateUse1HooksInterface(accelerator);
 }
 
 /* The same for a CUDA GPU. The adapter's allocator must come from tdma_cuda_open(). */
 extern "C" TDMA_API void tdma_torch_serve_cuda(tdma_adapter *adapter)
 {
-	static auto *allocator = new PinnedAllocator(at::getHostAllocator(c10::kCUDA));
+	static auto *allocator = new CudaAllocator(*at::getHostAllocator(c10::kCUDA));
 
 	allocator->use(adapter);
+	allocator_is_inherited = false;
 	at::setHostAllocator(c10::kCUDA, allocator, 1);
 }
 

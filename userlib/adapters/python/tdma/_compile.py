@@ -6,17 +6,45 @@ import ctypes
 import hashlib
 import os
 import shlex
-import sys
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from ._allocator import Allocator
+
 _PACKAGE = Path(__file__).resolve().parent
 _SOURCES = _PACKAGE / "src"
+_OLDEST_TORCH = {"cpu": (2, 4), "pinned": (2, 9)}
+_PURPOSES = {"cpu": "allocate tensors", "pinned": "pin tensors"}
+
+
+def torch_version() -> tuple[int, int]:
+    major, minor = import_module("torch").__version__.split(".")[:2]
+    return int(major), int(minor)
+
+
+def supports(adapter: str) -> bool:
+    return torch_version() >= _OLDEST_TORCH[adapter]
+
+
+def require(adapter: str) -> None:
+    if not supports(adapter):
+        major, minor = _OLDEST_TORCH[adapter]
+        raise RuntimeError(f"tdma needs PyTorch {major}.{minor} or later to {_PURPOSES[adapter]}, "
+                           f"and this is {import_module('torch').__version__}")
+
+
+def serve(adapter: str, function: str, allocator: Allocator) -> Allocator:
+    """Give an allocator to one of an adapter's functions, for good. Return the allocator."""
+    call = load(adapter)[function]
+    call.restype = None
+    call(ctypes.c_void_p(allocator._use()))
+    return allocator
 
 
 @cache
 def load(adapter: str) -> ctypes.PyDLL:
+    require(adapter)
     library = _cache_folder() / f"{adapter}.so"
     if not library.exists():
         _compile(adapter, library)
@@ -37,11 +65,18 @@ def _flags() -> list[str]:
     """No rpath is needed: the libraries are loaded already."""
     torch = import_module("torch")
     root = Path(torch.__path__[0])
-    # conda-forge keeps the headers in the environment's own folder.
-    includes = root / "include" if (root / "include/c10").is_dir() else Path(sys.prefix, "include")
     return ["-std=c++20", "-O2", "-DNDEBUG", "-shared", "-fPIC", "-fvisibility=hidden",
             f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
-            "-isystem", str(includes), f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu"]
+            "-isystem", str(_headers(root)), f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu"]
+
+
+def _headers(root: Path) -> Path:
+    """pip's PyTorch has them in the package, and conda's in the environment that contains it."""
+    for folder in root, *root.resolve().parents:
+        if (folder / "include/c10").is_dir():
+            return folder / "include"
+    # A compiled adapter in the cache needs none, so only the compiler may complain.
+    return root / "include"
 
 
 def _compile(adapter: str, library: Path) -> None:
