@@ -4,7 +4,7 @@
 #   build.mk     lib, examples, tools, cuda, tensorflow, man, kmod
 #   install.mk   install, uninstall, deb
 #   test.mk      test, test-all, test-host, demo, kselftest-install, fuzz, coverage, test programs
-#   runtimes.mk  the test programs that need PyTorch, TensorFlow, ONNX Runtime, NumPy or CUDA
+#   runtimes.mk  test-gpu, and the test programs that need an ML runtime or CUDA
 #   bench.mk     bench, bench-page
 #   check.mk     lint (and its parts, such as lint-layers), abi-check, abi-baseline
 #

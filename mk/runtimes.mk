@@ -26,12 +26,13 @@ PIP_INSTALL = rm -rf $(@D); MAKEFLAGS= flock $(RUNTIMES) $(1) -m pip install --q
 $(RUNTIMES)/debian-site/installed: $(PYTHON_SOURCES) | packages-python
 	$(call step,PIP) $(call PIP_INSTALL,/usr/bin/python3)
 
-$(RUNTIMES)/pytorch-site/installed: $(PYTHON_SOURCES) $(RUNTIMES)/pytorch
-	$(call step,PIP) $(call PIP_INSTALL,$(RUNTIMES)/pytorch/bin/python)
+$(PYTORCHES:%=$(RUNTIMES)/%-site/installed): $(RUNTIMES)/%-site/installed: $(PYTHON_SOURCES) \
+		$(RUNTIMES)/%
+	$(call step,PIP) $(call PIP_INSTALL,$(RUNTIMES)/$*/bin/python)
 
 # Compile the PyTorch adapters here: a guest cannot write to their cache, and would be slow.
-$(RUNTIMES)/pytorch-site/compiled: $(RUNTIMES)/pytorch-site/installed
-	$(call step,CXX) selftests/runtimes/run-python pytorch -c 'import tdma; tdma.torch.build()' \
+$(RUNTIMES)/%-site/compiled: $(RUNTIMES)/%-site/installed
+	$(call step,CXX) selftests/runtimes/run-python $* -c 'import tdma; tdma.torch.build()' \
 		&& touch $@
 
 $(VARIANTS:%=%/mock/libcuda.so.1): %/mock/libcuda.so.1: selftests/runtimes/mock/driver.c
@@ -50,19 +51,27 @@ $(foreach variant,$(VARIANTS),$(eval $(call cuda_test_rules,$(variant))))
 %/selftests/runtimes/cuda_mock: private LDLIBS += -ltdma-cuda $(LINK_MOCK)
 
 # -O0, because the runtimes' headers are slow to compile with optimisation.
+BUILD_PROGRAM = $(COMPILE_CXX) -O0 -g0 $(TEST_FLAGS) $(ADAPTER_FLAGS) $(LDFLAGS) $< -o $@ $(LDLIBS) \
+		$(call link_libtdma,../../lib)
+
 $(RUNTIMES)/bin/%: selftests/runtimes/programs/%.cpp build/lib/libtdma.so | $(HARNESS)
-	$(call step,CXX) $(COMPILE_CXX) -O0 -g0 $(TEST_FLAGS) $(ADAPTER_FLAGS) $(LDFLAGS) $< -o $@ \
-		$(LDLIBS) $(call link_libtdma,../../lib)
+	$(call step,CXX) $(BUILD_PROGRAM)
 
 $(RUNTIMES)/bin/onnxruntime: $(RUNTIMES)/onnxruntime
 $(RUNTIMES)/bin/onnxruntime: private EXTRA_FLAGS += $(ONNXRUNTIME_FLAGS)
 $(RUNTIMES)/bin/onnxruntime: private LDLIBS += $(call link_prefix,$(RUNTIMES)/onnxruntime) \
 	-lonnxruntime
 
-$(RUNTIMES)/bin/pytorch_cuda: $(RUNTIMES)/pytorch build/lib/libtdma-cuda.so build/mock/libcuda.so.1
-$(RUNTIMES)/bin/pytorch_cuda: private EXTRA_FLAGS += $(PYTORCH_FLAGS)
-$(RUNTIMES)/bin/pytorch_cuda: private LDLIBS += $(call link_prefix,$(RUNTIMES)/pytorch) \
-	-ltorch_cpu -lc10 -ltdma-cuda $(LINK_MOCK)
+# One program on the mock driver, built for a CPU build of PyTorch and for the CUDA build.
+PYTORCH_CUDA_TESTS := $(addprefix $(RUNTIMES)/bin/pytorch_cuda,-on-pytorch -on-pytorch-cuda)
+$(PYTORCH_CUDA_TESTS): $(RUNTIMES)/bin/pytorch_cuda-on-%: \
+		selftests/runtimes/programs/pytorch_cuda.cpp $(RUNTIMES)/% build/lib/libtdma-cuda.so \
+		build/mock/libcuda.so.1 | $(HARNESS)
+	$(call step,CXX) $(BUILD_PROGRAM)
+$(PYTORCH_CUDA_TESTS): private EXTRA_FLAGS += $(call pytorch_flags,$*)
+$(PYTORCH_CUDA_TESTS): private LDLIBS += $(LINK_MOCK) $(call link_prefix,$(RUNTIMES)/$*) \
+	-ltorch_cpu -lc10 -ltdma-cuda
+$(RUNTIMES)/bin/pytorch_cuda-on-pytorch-cuda: private LDLIBS += -Wl,--no-as-needed -lc10_cuda
 
 $(addprefix $(RUNTIMES)/bin/tensorflow_,allocator model): | $(TENSORFLOW)
 $(RUNTIMES)/bin/tensorflow_allocator: build/lib/libtdma-tensorflow.so
@@ -79,5 +88,19 @@ needs/runtimes/onnxruntime: $(call if_micromamba,$(RUNTIMES)/bin/onnxruntime)
 needs/runtimes/pip: packages-python
 needs/runtimes/pytorch: $(call if_micromamba,$(RUNTIMES)/pytorch-site/compiled)
 needs/runtimes/pytorch_loader needs/runtimes/pytorch_weights: needs/runtimes/pytorch
-needs/runtimes/pytorch_cuda: $(call if_micromamba,$(RUNTIMES)/bin/pytorch_cuda)
+needs/runtimes/pytorch_unchanged: needs/runtimes/pytorch
+needs/runtimes/pytorch_2_4: $(call if_micromamba,$(RUNTIMES)/pytorch-2.4-site/compiled)
+needs/runtimes/pytorch_2_9: $(call if_micromamba,$(RUNTIMES)/pytorch-2.9-site/compiled)
+needs/runtimes/pytorch_newest: $(call if_micromamba,$(RUNTIMES)/pytorch-newest-site/compiled)
+needs/runtimes/pytorch_cuda: $(call if_micromamba,$(RUNTIMES)/bin/pytorch_cuda-on-pytorch)
+needs/runtimes/pytorch_cuda_build: $(call if_micromamba,$(RUNTIMES)/pytorch-cuda-site/compiled \
+					$(RUNTIMES)/bin/pytorch_cuda-on-pytorch-cuda)
+needs/runtimes/pytorch_gpu_mocked: $(call if_micromamba,$(RUNTIMES)/pytorch) build/mock/libcuda.so.1
 needs/runtimes/tensorflow: $(call if_micromamba,$(addprefix $(RUNTIMES)/bin/tensorflow_,allocator model))
+
+# --- make test-gpu: it installs and fetches nothing, and needs no module ---
+
+# Status 4 is a skip.
+.PHONY: test-gpu
+test-gpu: ## Check CUDA on this machine's GPU, with the PyTorch that python3 has (or PYTHON=)
+	@selftests/runtimes/test-gpu $(ONLY) || test $$? = 4

@@ -6,4 +6,4 @@ cd "$(dirname "$0")/../.." || exit
 . selftests/runtimes/needs.bash
 
 needs_micromamba PyTorch
-exec build/runtimes/bin/pytorch_cuda
+exec build/runtimes/bin/pytorch_cuda-on-pytorch

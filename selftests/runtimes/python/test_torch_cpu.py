@@ -109,5 +109,7 @@ def test_the_manual():
 def test_exit_with_tensors_alive():
     global kept
     tdma.torch.install(tdma.Allocator())
-    tdma.torch.install_pinned(tdma.Allocator())
-    kept = [train(), torch.ones(MIB).pin_memory(), torch.from_dlpack(tdma.Buffer(MIB))]
+    kept = [train(), torch.from_dlpack(tdma.Buffer(MIB))]
+    if torch.__version__ >= "2.9":
+        tdma.torch.install_pinned(tdma.Allocator())
+        kept += [train(), torch.ones(MIB).pin_memory()]

@@ -2,7 +2,10 @@
 """tdma as the pinned allocator of a PyTorch that has no GPU."""
 
 import ctypes
+import mmap
 import os
+import threading
+import time
 import warnings
 
 import tdma
@@ -75,6 +78,76 @@ def test_a_fence_on_a_slice_holds_the_whole_tensor():
     assert_empty(allocator)
 
 
+def pinned_bytes(size):
+    return torch.empty(size, dtype=torch.uint8, pin_memory=True)
+
+
+def fill_behind_a_fence():
+    tdma.torch.install_pinned(tdma.Allocator(reserve=8 * MIB))
+    tensor = pinned_bytes(6 * MIB)
+    return tdma.Fence(tensor)
+
+
+def test_pinning_waits_for_a_fence():
+    threading.Timer(0.3, fill_behind_a_fence().signal).start()
+    assert torch.ones(MIB).pin_memory().is_pinned()
+
+
+def seconds_to_run_out(size, pattern=""):
+    start = time.monotonic()
+    with raises(torch.OutOfMemoryError, pattern):
+        pinned_bytes(size)
+    return time.monotonic() - start
+
+
+def test_the_wait_for_a_fence_has_a_limit():
+    fence = fill_behind_a_fence()
+    assert 10 <= seconds_to_run_out(4 * MIB, "fence") < 20
+    fence.signal()
+
+
+def test_a_wait_that_cannot_help_ends_early():
+    fence = fill_behind_a_fence()
+    kept = pinned_bytes(MIB)
+    assert seconds_to_run_out(16 * MIB) < 5
+    threading.Timer(0.3, fence.signal).start()
+    assert seconds_to_run_out(15 * MIB // 2) < 5 and kept.is_pinned()
+
+
+def test_a_reserve_or_a_limit_can_be_filled():
+    for option in "reserve", "limit":
+        allocator = tdma.torch.install_pinned(tdma.Allocator(**{option: 64 * MIB}))
+        for count in 2, 32, 1:
+            tensors = [pinned_bytes(64 * MIB // count) for _ in range(count)]
+            assert all(map(allocator.owns, tensors))
+            seconds_to_run_out(1)
+            del tensors
+
+
+def test_tensors_start_on_a_page_with_both_allocators():
+    assert tdma.torch.install() is tdma.torch.install_pinned()
+    tensors = [torch.ones(size, dtype=torch.uint8).pin_memory()
+               for size in [mmap.PAGESIZE, mmap.PAGESIZE + 1, 100_001, MIB + 64] * 3]
+    assert [tensor.data_ptr() % mmap.PAGESIZE for tensor in tensors] == [0] * 12
+
+
+def test_any_memory_of_the_allocator_is_pinned():
+    allocator = tdma.torch.install_pinned(tdma.Allocator())
+    assert tdma.torch._pinned_allocator() is allocator
+    shared = tdma.SharedBuffer(MIB, allocator=allocator)
+    assert torch.frombuffer(shared, dtype=torch.uint8).is_pinned()
+
+
+def test_emptying_the_host_cache_trims():
+    if not hasattr(torch.accelerator, "empty_host_cache"):
+        raise Skip("this PyTorch has no empty_host_cache()")
+    allocator = tdma.torch.install_pinned()
+    assert pinned_bytes(MIB).is_pinned() and allocator.stats().bytes_reserved
+    torch.accelerator.current_device_index()
+    torch.accelerator.empty_host_cache()
+    assert not allocator.stats().bytes_reserved
+
+
 def test_the_profiler_sees_memory():
     tdma.torch.install_pinned()
     assert profiled_bytes(lambda: torch.empty(1000, pin_memory=True)) == [4000, -4000]
@@ -87,7 +160,11 @@ def test_spilling_is_counted():
 
 
 def test_another_extensions_backend_is_left_alone():
-    torch.utils.backend_registration._setup_privateuseone_for_python_backend()
+    if hasattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend"):
+        torch.utils.backend_registration._setup_privateuseone_for_python_backend()
+    else:
+        torch.utils.rename_privateuse1_backend("other")
+        torch._register_device_module("other", torch.cpu)
     with raises(RuntimeError, "PrivateUse1|accelerator"):
         tdma.torch.install_pinned()
 

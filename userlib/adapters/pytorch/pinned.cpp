@@ -12,6 +12,8 @@
 #include "no_devices.hpp"
 #include "statistics.hpp"
 
+#define TDMA_TORCH_ANNOUNCES_GRAPHS (TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 11)
+
 namespace {
 
 tdma::PinnedStatistics statistics;
@@ -142,7 +144,7 @@ public:
 		replaced_.reset_peak_stats();
 	}
 
-#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 11
+#if TDMA_TORCH_ANNOUNCES_GRAPHS
 	void begin_allocate_to_pool(c10::MempoolId_t pool, tdma::Graphs::Filter filter) override
 	{
 		replaced_.begin_allocate_to_pool(pool, filter);

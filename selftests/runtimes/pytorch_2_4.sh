@@ -1,0 +1,9 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# The oldest PyTorch that install() supports.
+cd "$(dirname "$0")/../.." || exit
+# shellcheck source=selftests/runtimes/needs.bash
+. selftests/runtimes/needs.bash
+
+needs_micromamba PyTorch
+python_tests pytorch-2.4 test_torch_cpu test_torch_unchanged test_torch_build

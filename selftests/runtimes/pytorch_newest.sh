@@ -1,0 +1,9 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# The newest PyTorch.
+cd "$(dirname "$0")/../.." || exit
+# shellcheck source=selftests/runtimes/needs.bash
+. selftests/runtimes/needs.bash
+
+needs_micromamba PyTorch
+python_tests pytorch-newest test_torch_cpu test_torch_pinned test_torch_unchanged
