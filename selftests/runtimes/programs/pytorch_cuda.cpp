@@ -172,10 +172,10 @@ TEST(the_statistics_count_tensors_and_grants)
 	pinned->reset_accumulated_stats();
 	pinned->reset_peak_stats();
 
-	const c10::DataPtr kept = pinned->allocate(4 * MIB), nothing = pinned->allocate(0);
+	const c10::DataPtr kept = pinned->allocate(MIB), nothing = pinned->allocate(0);
 	const size_t first_grant = mock_registered_bytes();
 
-	pinned->allocate(8 * MIB);
+	pinned->allocate(15 * MIB);
 
 	const size_t both_grants = mock_registered_bytes();
 
@@ -184,7 +184,7 @@ TEST(the_statistics_count_tensors_and_grants)
 	at::HostStats stats = pinned->get_stats();
 
 	EXPECT(equals(stats.active_requests, { 1, 2, 2, 1 }));
-	EXPECT(equals(stats.active_bytes, { 4 * MIB, 12 * MIB, 12 * MIB, 8 * MIB }));
+	EXPECT(equals(stats.active_bytes, { MIB, 16 * MIB, 16 * MIB, 15 * MIB }));
 	EXPECT(equals(stats.allocations, { 1, 2, 2, 1 }));
 	EXPECT(equals(stats.allocated_bytes,
 		      { first_grant, both_grants, both_grants, both_grants - first_grant }));
@@ -198,7 +198,7 @@ TEST(the_statistics_count_tensors_and_grants)
 
 	pinned->reset_peak_stats();
 	stats = pinned->get_stats();
-	EXPECT(equals(stats.active_bytes, { 4 * MIB, 4 * MIB, 0, 0 }));
+	EXPECT(equals(stats.active_bytes, { MIB, MIB, 0, 0 }));
 	EXPECT(equals(stats.allocated_bytes, { first_grant + 1, first_grant + 1, 0, 0 }));
 }
 

@@ -206,6 +206,10 @@ def device_agnostic_script():
         accelerator.synchronize()
         accelerator.empty_cache()
         accelerator.reset_peak_memory_stats()
+        accelerator.reset_accumulated_memory_stats()
+        if hasattr(accelerator, "get_memory_info"):
+            free, total = accelerator.get_memory_info()
+            assert 0 < free < total
         getattr(accelerator, "empty_host_cache", accelerator.empty_cache)()
         memory = accelerator.memory_stats()
     return dict(memory), output.device, gradients(network, output)
@@ -236,9 +240,10 @@ def compiling_to_cpp():
         return torch.compile(lambda x: x.sin() * 2, options=options, fullgraph=True)(batch())
 
 
-@job("2.9")
+# PyTorch 2.9 breaks the graph at current_accelerator() whenever there is an accelerator.
+@job("2.10")
 def compiling_code_that_asks_for_the_accelerator():
     def move(x):
         return x.to(torch.accelerator.current_accelerator(check_available=True) or "cpu") + 1
 
-    return torch.compile(move, backend="eager")(batch())
+    return torch.compile(move, backend="eager", fullgraph=True)(batch())

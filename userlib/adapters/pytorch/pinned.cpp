@@ -12,7 +12,8 @@
 #include "no_devices.hpp"
 #include "statistics.hpp"
 
-#define TDMA_TORCH_ANNOUNCES_GRAPHS (TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 11)
+#define TDMA_TORCH_IS_AT_LEAST(minor)	(TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= (minor))
+#define TDMA_TORCH_ANNOUNCES_GRAPHS	TDMA_TORCH_IS_AT_LEAST(11)
 
 namespace {
 
@@ -161,6 +162,34 @@ public:
 	{
 		graphs_.destroy_graph(pool);
 		replaced_.release_pool(pool);
+	}
+#endif
+
+#if TDMA_TORCH_IS_AT_LEAST(14)
+	/* Memory snapshots keep showing what the replaced allocator knows of. */
+	void record_history(bool enabled, c10::CachingDeviceAllocator::CreateContextFn recorder,
+			    size_t max_entries, c10::CachingDeviceAllocator::RecordContext when,
+			    bool clear) override
+	{
+		replaced_.record_history(enabled, recorder, max_entries, when, clear);
+	}
+
+	bool is_history_enabled() const override { return replaced_.is_history_enabled(); }
+	std::vector<at::HostSegmentInfo> get_segments() override { return replaced_.get_segments(); }
+
+	std::vector<c10::CachingDeviceAllocator::TraceEntry> get_traces() override
+	{
+		return replaced_.get_traces();
+	}
+
+	void record_external_register(void *ptr, size_t size) override
+	{
+		replaced_.record_external_register(ptr, size);
+	}
+
+	void record_external_unregister(void *ptr) override
+	{
+		replaced_.record_external_unregister(ptr);
 	}
 #endif
 

@@ -7,6 +7,7 @@ accelerator is the CPU, which is available and can do all of that.
 """
 
 import ctypes
+import os
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
@@ -46,8 +47,12 @@ def _present_the_cpu(torch: ModuleType) -> None:
     cpu, default_device = torch.device("cpu"), torch._C._get_accelerator()
     torch._C._accelerator_getAccelerator = lambda: cpu
     torch._C._get_accelerator = lambda check=False: default_device
-    torch._C._accelerator_isAllocatorInitialized = lambda: False
     torch.accelerator._get_device_index = _accepting_dummy(torch.accelerator._get_device_index)
+    # The dummy has no allocator of device memory, which these would look for.
+    torch._C._accelerator_isAllocatorInitialized = lambda: False
+    torch._C._accelerator_resetPeakStats = lambda index: None
+    torch._C._accelerator_resetAccumulatedStats = lambda index: None
+    torch._C._accelerator_getMemoryInfo = _free_and_total_memory
     # fork_rng() saves the generator of each of the accelerator's devices.
     module = vars(torch.cpu)
     module.setdefault("get_rng_state", lambda device=None: torch.get_rng_state())
@@ -55,6 +60,11 @@ def _present_the_cpu(torch: ModuleType) -> None:
     if _compile.torch_version() < (2, 11):
         loader: Any = torch.utils.data._utils.pin_memory
         loader.pin_memory = _without_device(loader.pin_memory)
+
+
+def _free_and_total_memory(index: int) -> tuple[int, int]:
+    page = os.sysconf("SC_PAGE_SIZE")
+    return os.sysconf("SC_AVPHYS_PAGES") * page, os.sysconf("SC_PHYS_PAGES") * page
 
 
 def _accepting_dummy(get_index: Callable[[object, bool], int]) -> Callable[..., int]:
