@@ -51,8 +51,8 @@ $(foreach variant,$(VARIANTS),$(eval $(call cuda_test_rules,$(variant))))
 %/selftests/runtimes/cuda_mock: private LDLIBS += -ltdma-cuda $(LINK_MOCK)
 
 # -O0, because the runtimes' headers are slow to compile with optimisation.
-BUILD_PROGRAM = $(COMPILE_CXX) -O0 -g0 $(TEST_FLAGS) $(ADAPTER_FLAGS) $(LDFLAGS) $< -o $@ $(LDLIBS) \
-		$(call link_libtdma,../../lib)
+BUILD_PROGRAM = $(COMPILE_CXX) -O0 -g0 $(TEST_FLAGS) $(ADAPTER_FLAGS) $(LDFLAGS) $< -o $@ \
+		$(LDLIBS) $(call link_libtdma,../../lib)
 
 $(RUNTIMES)/bin/%: selftests/runtimes/programs/%.cpp build/lib/libtdma.so | $(HARNESS)
 	$(call step,CXX) $(BUILD_PROGRAM)
@@ -65,8 +65,8 @@ $(RUNTIMES)/bin/onnxruntime: private LDLIBS += $(call link_prefix,$(RUNTIMES)/on
 # One program on the mock driver, built for a CPU build of PyTorch and for the CUDA build.
 PYTORCH_CUDA_TESTS := $(addprefix $(RUNTIMES)/bin/pytorch_cuda,-on-pytorch -on-pytorch-cuda)
 $(PYTORCH_CUDA_TESTS): $(RUNTIMES)/bin/pytorch_cuda-on-%: \
-		selftests/runtimes/programs/pytorch_cuda.cpp $(RUNTIMES)/% build/lib/libtdma-cuda.so \
-		build/mock/libcuda.so.1 | $(HARNESS)
+		selftests/runtimes/programs/pytorch_cuda.cpp $(RUNTIMES)/% \
+		build/lib/libtdma-cuda.so build/mock/libcuda.so.1 | $(HARNESS)
 	$(call step,CXX) $(BUILD_PROGRAM)
 $(PYTORCH_CUDA_TESTS): private EXTRA_FLAGS += $(call pytorch_flags,$*)
 $(PYTORCH_CUDA_TESTS): private LDLIBS += $(LINK_MOCK) $(call link_prefix,$(RUNTIMES)/$*) \

@@ -13,7 +13,7 @@ passes() {
 	selftests/runtimes/run-python pytorch-cuda selftests/runtimes/python/harness.py "$@"
 }
 
-tap_test "the allocator, with the build's own streams" build/runtimes/bin/pytorch_cuda-on-pytorch-cuda
+tap_test "the allocator, with its own streams" build/runtimes/bin/pytorch_cuda-on-pytorch-cuda
 tap_test "installing for a GPU" passes test_torch_cuda_build
 tap_test "pinning without a GPU" passes test_torch_pinned
 tap_test "ordinary jobs are unchanged" passes test_torch_unchanged

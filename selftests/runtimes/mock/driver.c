@@ -76,7 +76,7 @@ static int check_call(const char *function, bool needs_context)
 #define CHECK_CALL()		check_call(__func__, false)
 #define CHECK_CALL_IN_CONTEXT()	check_call(__func__, true)
 
-/* For the calls that CUDA forbids while any thread captures, unless the caller's mode is relaxed. */
+/* For the calls that CUDA forbids while any thread captures, except in relaxed mode. */
 static int check_no_capture(void)
 {
 	if (!captures || capture_mode == CAPTURE_RELAXED)

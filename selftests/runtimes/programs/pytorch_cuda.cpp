@@ -54,7 +54,11 @@ static struct MockHostAllocator : at::HostAllocator {
 	void reset_peak_stats() override { stats.allocated_bytes.reset_peak(); }
 
 #if TDMA_TORCH_ANNOUNCES_GRAPHS
-	void begin_allocate_to_pool(c10::MempoolId_t, tdma::Graphs::Filter) override { calls += 'b'; }
+	void begin_allocate_to_pool(c10::MempoolId_t, tdma::Graphs::Filter) override
+	{
+		calls += 'b';
+	}
+
 	void end_allocate_to_pool(c10::MempoolId_t) override { calls += 'e'; }
 	void release_pool(c10::MempoolId_t) override { calls += 'r'; }
 #endif

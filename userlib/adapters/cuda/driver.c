@@ -100,7 +100,7 @@ static void forget_driver(void)
 		driver_unusable = true;
 }
 
-/* Not in load(), which a grant hook may call under a lock that a fork in progress is waiting for. */
+/* Not in load(), which a grant hook may call under a lock that a fork is waiting for. */
 __attribute__((constructor)) static void watch_forks(void)
 {
 	watching_forks = !pthread_atfork(NULL, NULL, forget_driver);

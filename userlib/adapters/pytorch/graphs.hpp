@@ -134,7 +134,7 @@ private:
 	}
 
 	/*
-	 * A destroyed graph's last replay may still be running, on a stream that we are not told of,
+	 * A destroyed graph's last replay may still be running, on a stream that is unknown here,
 	 * so wait for the whole GPU. That would ruin a capture, and is put off until none is left.
 	 */
 	void finish_unused_pools()
@@ -146,7 +146,7 @@ private:
 		unused_.clear();
 	}
 
-	/* It must not throw, since a graph's destructor calls it, perhaps after CUDA has shut down. */
+	/* It must not throw: a graph's destructor calls it, perhaps after CUDA has shut down. */
 	static bool synchronize(const std::set<c10::DeviceIndex> &gpus)
 	{
 		try {

@@ -27,7 +27,8 @@ public:
 	bool queryStream(const c10::Stream &) const override { return true; }
 	void synchronizeStream(const c10::Stream &) const override {}
 
-	void record(void **, const c10::Stream &, c10::DeviceIndex, c10::EventFlag) const override {}
+	void record(void **, const c10::Stream &, c10::DeviceIndex,
+		    c10::EventFlag) const override {}
 	void block(void *, const c10::Stream &) const override {}
 	bool queryEvent(void *) const override { return true; }
 	void synchronizeEvent(void *) const override {}

@@ -175,7 +175,11 @@ public:
 	}
 
 	bool is_history_enabled() const override { return replaced_.is_history_enabled(); }
-	std::vector<at::HostSegmentInfo> get_segments() override { return replaced_.get_segments(); }
+
+	std::vector<at::HostSegmentInfo> get_segments() override
+	{
+		return replaced_.get_segments();
+	}
 
 	std::vector<c10::CachingDeviceAllocator::TraceEntry> get_traces() override
 	{

@@ -102,7 +102,8 @@ public:
 		const tdma_stats now = read_stats(a);
 		const at::Stat grants = grants_.read(now.grants_made, now.grants_released,
 						     now.peak_grants);
-		const at::Stat grant_bytes = grant_bytes_.read(now.bytes_granted, now.bytes_released,
+		const at::Stat grant_bytes = grant_bytes_.read(now.bytes_granted,
+							       now.bytes_released,
 							       now.peak_bytes_granted);
 
 		if constexpr (requires { stats.active_requests; }) {
