@@ -10,6 +10,8 @@ import tdma
 import torch
 from support import TOP
 
+ANNOUNCES_GRAPHS = torch.__version__ >= "2.11"
+
 
 class Gpu:
     is_real = True
@@ -70,7 +72,7 @@ class MockGraph:
             ctypes.memmove(*copy)
 
     def reset(self):
-        for fence in self.fences:
+        for fence in self.fences if ANNOUNCES_GRAPHS else []:
             fence.signal()
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tdma
 import torch
-from gpus import find_gpu
+from gpus import ANNOUNCES_GRAPHS, find_gpu
 from support import MIB, Skip, assert_empty, exits_normally
 
 gpu = find_gpu()
@@ -126,7 +126,7 @@ def test_a_graph_keeps_the_tensors_that_it_copies():
     assert holds(there[0], 3) and holds(there[1], 2) and all(holds(other, 4) for other in others)
     assert fenced_bytes(allocator) == 2 * MIB
     graph.reset()
-    assert fenced_bytes(allocator) == (0 if torch.__version__ >= "2.11" else 2 * MIB)
+    assert fenced_bytes(allocator) == (0 if ANNOUNCES_GRAPHS else 2 * MIB)
 
 
 def test_another_thread_can_pin_during_a_capture():
