@@ -5,6 +5,7 @@ _T = TypeVar("_T")
 
 
 class Allocator:
+    __slots__ = ()
     _cuda: bool
     closed: bool = ...
 
