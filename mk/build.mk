@@ -13,7 +13,7 @@ LIB_FOLDERS := $(sort $(dir $(LIB_SOURCES)))
 lib_objects = $(LIB_SOURCES:userlib/src/%.c=$(1)/obj/lib/%.o)
 
 .PHONY: lib
-lib: build/lib/libtdma.so build/lib/libtdma.a ## Build libtdma in build/lib (ASSERTIONS=1 for its debug checks)
+lib: build/lib/libtdma.so build/lib/libtdma.a build/lib/libtdma-preload.so ## Build libtdma and the preload library in build/lib (ASSERTIONS=1 for its debug checks)
 
 # Objects in different folders can have the same name, so ar must append (q) and not replace (r).
 define lib_rules
@@ -85,7 +85,7 @@ build/obj/tools/%.o: userlib/tools/%.c
 build/obj/tools/main.o: $(wildcard debian/changelog)
 
 build/bin/tdmactl: $(TOOL_OBJECTS)
-	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(call libnl,libs)
+	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(call libnl,libs) -ldl
 
 # --- Adapters (pip builds the Python package, and ONNX Runtime's is one header) ---
 
@@ -117,6 +117,19 @@ $(1)/lib/libtdma-cuda.so: $(1)/lib/$(CUDA_SONAME)
 	@ln -sf $(CUDA_SONAME) $$@
 endef
 $(foreach variant,$(VARIANTS),$(eval $(call cuda_rules,$(variant))))
+
+PRELOAD_OBJECTS := $(patsubst userlib/adapters/%.c,build/obj/%.o, \
+		     $(wildcard userlib/adapters/preload/*.c))
+
+# The compiler must not turn these calls into one another. -O2 comes last because libtdma's
+# reallocarray() is told by its return address, which only a tail call keeps.
+build/obj/preload/%.o: userlib/adapters/preload/%.c
+	$(call step,CC) $(COMPILE_C) -O2 -fPIC -fvisibility=hidden -fno-builtin -c $< -o $@
+
+# No program links with it, so it has no soname. Its handlers and buffers must outlive a dlclose().
+build/lib/libtdma-preload.so: $(PRELOAD_OBJECTS) build/lib/libtdma.so
+	$(call step,LD) $(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-z,defs,-z,now,-z,nodelete \
+		$(PRELOAD_OBJECTS) -o $@ -L$(@D) -Wl,-rpath,'$$ORIGIN' -ltdma -ldl
 
 build/obj/tensorflow.o: userlib/adapters/tensorflow/tensorflow.cpp | $(TENSORFLOW)
 	$(call step,CXX) $(COMPILE_CXX) $(ADAPTER_FLAGS) $(TENSORFLOW_FLAGS) -fPIC \

@@ -26,7 +26,8 @@ TDMA_IOC_ALLOC = 0xd701
 WHOLE_POOL_REQUEST = struct.pack("IIQ32x", 48, 0, POOL_BYTES)
 # A value for each placeholder in tdmactl's help.
 SAMPLES = {"POOL": "0", "PID|NAME": str(os.getpid()), "USER": "root", "SIZE": "1G", "SECONDS": "1",
-           "WHEN": "never", "SETTING...": "size=4M", "FILE": "/dev/null", "DIR": str(CGROUP)}
+           "WHEN": "never", "SETTING...": "size=4M", "FILE": "/dev/null", "DIR": str(CGROUP),
+           "COMMAND...": "true"}
 # These work on the pool that "create" has just made, since the first is in use.
 SECOND_POOL = {"resize": {"POOL": "1", "SIZE": "2M"}, "destroy": {"POOL": "1"}}
 COMMAND_LINE = re.compile(r"^  ([a-z]+(?: [a-z]+)*)((?: \[?[A-Z|.]+\]?)*) ", re.M)

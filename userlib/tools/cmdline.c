@@ -15,6 +15,8 @@
 
 #define MIN_INTERVAL	0.1
 #define MAX_INTERVAL	3600.0
+/* What getopt_long() returns for any other argument, if its letters start with "-". */
+#define NOT_AN_OPTION	1
 
 void set_pool(const char *text)
 {
@@ -60,7 +62,13 @@ static _Noreturn void refuse_option(int result, const char *word)
 		    printable(!strncmp(word, "--", 2) || !optopt ? word : letter).text);
 }
 
-enum action parse_options(int argc, char **argv)
+/* What follows the name of a program to run is that program's. */
+static bool options_have_ended(char **words, int count)
+{
+	return count == 2 && !strcmp(words[0], "run");
+}
+
+enum action parse_options(int argc, char **argv, char **words, int *count)
 {
 	static const struct option known[] = {
 		{ "pool", required_argument, NULL, 'p' },
@@ -77,8 +85,13 @@ enum action parse_options(int argc, char **argv)
 	int option;
 
 	options.colour = wants_colour("auto");
-	while ((option = getopt_long(argc, argv, ":p:jt1ni:hV", known, NULL)) != -1) {
+	*count = 0;
+	while (!options_have_ended(words, *count) &&
+	       (option = getopt_long(argc, argv, "-:p:jt1ni:hV", known, NULL)) != -1) {
 		switch (option) {
+		case NOT_AN_OPTION:
+			words[(*count)++] = optarg;
+			break;
 		case 'p':
 			set_pool(optarg);
 			break;
@@ -108,6 +121,8 @@ enum action parse_options(int argc, char **argv)
 			refuse_option(option, argv[optind - 1]);
 		}
 	}
+	while (optind < argc)
+		words[(*count)++] = argv[optind++];
 	return ACTION_COMMAND;
 }
 

@@ -9,8 +9,8 @@ enum action {
 	ACTION_VERSION,
 };
 
-/* Fills in the options. For ACTION_COMMAND, argv[optind] is then the first other argument. */
-enum action parse_options(int argc, char **argv);
+/* Fills in the options, and copies the other arguments to @words, which has room for them all. */
+enum action parse_options(int argc, char **argv, char **words, int *count);
 
 /* Sets options.pool from "0", "tdma0" or "/dev/tdma0". */
 void set_pool(const char *text);

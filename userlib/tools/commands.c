@@ -17,6 +17,7 @@
 #include "metrics.h"
 #include "pools.h"
 #include "quota.h"
+#include "run.h"
 #include "top.h"
 #include "util.h"
 #include "why.h"
@@ -41,6 +42,8 @@ static const struct command commands[] = {
 	{ "quota", run_quota, 3, "cgroup DIR SIZE", "limit a cgroup, over all pools together" },
 	{ "metrics", run_metrics, 0, "[POOL]", "metrics in Prometheus's text format" },
 	{ "check", run_check, 0, "[POOL]", "diagnose this machine's set-up, and print fixes" },
+	{ "run", run_program, INT_MAX, "COMMAND...",
+	  "run a program with its large allocations in a pool" },
 	{ "help", run_help, 1, "", "this text" },
 };
 

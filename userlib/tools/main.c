@@ -12,7 +12,6 @@
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "apply.h"
 #include "cmdline.h"
@@ -41,12 +40,13 @@ static int dispatch(char **args, int count)
 
 int main(int argc, char **argv)
 {
-	int status = EXIT_SUCCESS;
+	char **words = alloc_or_fail(calloc(argc + 1, sizeof(*words)));
+	int status = EXIT_SUCCESS, count;
 
 	setlocale(LC_CTYPE, "");
-	switch (parse_options(argc, argv)) {
+	switch (parse_options(argc, argv, words, &count)) {
 	case ACTION_COMMAND:
-		status = dispatch(argv + optind, argc > optind ? argc - optind : 0);
+		status = dispatch(words, count);
 		break;
 	case ACTION_HELP:
 		status = run_help(NULL);
@@ -57,5 +57,6 @@ int main(int argc, char **argv)
 	}
 	/* Fail on a write error, so that a script does not trust truncated output. */
 	flush_output();
+	free(words);
 	return status;
 }

@@ -25,13 +25,21 @@ _tdmactl() {
 	case $option:${words[*]} in
 	-p:* | --pool:*) choices=$pools ;;
 	--color:*) choices='auto always never' ;;
-	:) choices='pools clients map top events why create resize destroy apply quota metrics check help' ;;
+	:) choices='pools clients map top events why create resize destroy apply quota metrics check run help' ;;
 	:pools | :clients | :map | :top | :events | :metrics | :check) choices=$pools ;;
 	:resize | :destroy) choices=$pools ;;
 	':create '*layout) choices='contiguous scattered' ;;
 	:create*) choices='size= layout= max= node= below=' ;;
 	:apply)
 		[[ $current == -* ]] || { mapfile -t COMPREPLY < <(compgen -f -- "$current"); return; }
+		;;
+	:run)
+		[[ $current == -* ]] || { mapfile -t COMPREPLY < <(compgen -c -- "$current"); return; }
+		;;
+	':run '*)
+		compopt -o filenames 2>/dev/null
+		mapfile -t COMPREPLY < <(compgen -f -- "$current")
+		return
 		;;
 	:quota) choices='set clear default cgroup' ;;
 	':quota cgroup')
