@@ -2,7 +2,7 @@
 # The benchmarks. Documentation/performance.md describes them.
 
 BENCH_SHARED := $(addprefix build/bench/bin/,pairs pairs_worker replay scaling growth_worker \
-		  fresh copy aged latency zeroing)
+		  fresh copy aged latency zeroing preload_worker)
 # These run the library on a copy of the module's buddy allocator, so they link its internals.
 BENCH_MODEL := $(addprefix build/bench/bin/,tightness scaling_worker)
 BENCH_COMMON := admin child crowd csv larson measure methods pinned player reference subject \
@@ -22,6 +22,9 @@ bench-page: ## Copy the last results of make bench into Documentation/performanc
 bench-programs: $(BENCH_SHARED) $(BENCH_MODEL)
 ifneq ($(filter runtimes loader guest-weights,$(or $(PARTS),runtimes)),)
 bench-programs: $(call if_micromamba,$(RUNTIMES)/pytorch-site/compiled)
+endif
+ifneq ($(filter preload,$(or $(PARTS),preload)),)
+bench-programs: build/lib/libtdma-preload.so $(call if_micromamba,$(RUNTIMES)/unmodified)
 endif
 
 $(BENCH_SHIM_USERS:%=build/obj/bench/%.o) $(BENCH_SHIM_USERS:%=tidy/selftests/bench/%.c): \

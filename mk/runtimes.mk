@@ -4,7 +4,7 @@
 
 RUNTIMES := build/runtimes
 PYTORCHES := pytorch $(addprefix pytorch-,2.4 2.9 newest cuda)
-RUNTIME_PREFIXES := $(addprefix $(RUNTIMES)/,onnxruntime $(PYTORCHES) tensorflow)
+RUNTIME_PREFIXES := $(addprefix $(RUNTIMES)/,onnxruntime $(PYTORCHES) tensorflow unmodified)
 MICROMAMBA := $(shell command -v micromamba)
 if_micromamba = $(if $(MICROMAMBA),$(1))
 
@@ -97,6 +97,7 @@ needs/runtimes/pytorch_cuda_build: $(call if_micromamba,$(RUNTIMES)/pytorch-cuda
 					$(RUNTIMES)/bin/pytorch_cuda-on-pytorch-cuda)
 needs/runtimes/pytorch_gpu_mocked: $(call if_micromamba,$(RUNTIMES)/pytorch) build/mock/libcuda.so.1
 needs/runtimes/tensorflow: $(call if_micromamba,$(addprefix $(RUNTIMES)/bin/tensorflow_,allocator model))
+needs/runtimes/unmodified: $(call if_micromamba,$(RUNTIMES)/unmodified)
 
 # --- make test-gpu: it installs and fetches nothing, and needs no module ---
 

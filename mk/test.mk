@@ -94,6 +94,11 @@ WRAP_MALLOC := -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc
 %/selftests/devices/scattered: private LDLIBS += -libverbs
 %/selftests/devices/shared: private LDLIBS += -libverbs
 
+# The compiler must neither drop these tests' allocations, nor object to the impossible ones.
+build/selftests/preload/%: private EXTRA_FLAGS += -fno-builtin -Wno-alloc-size-larger-than
+needs/preload/run: build/selftests/preload/fork
+needs/preload/programs: packages-preload-test $(addprefix build/selftests/preload/,calls fork)
+
 needs/files/fio needs/files/numpy needs/files/stress-ng: packages-files-test
 
 # The libc functions that stress/fail_calls can make fail.
