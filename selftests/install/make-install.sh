@@ -39,6 +39,10 @@ has_every_part() {
 		diff -r "$top/kmod" src/tdma-*/kmod
 }
 
+runs_a_program_preloaded() {
+	"$stage$prefix/bin/tdmactl" run cat /proc/self/maps | grep -F "$stage$libdir/libtdma-preload.so"
+}
+
 pkg_config_quotes_the_prefix() {
 	local flags
 	flags=$(PKG_CONFIG_PATH=$stage$libdir/pkgconfig pkg-config --cflags --libs libtdma) &&
@@ -99,6 +103,7 @@ refuses() {
 
 tap_test "installs only under the prefix, readable by all" installs_only_under_the_prefix
 tap_test "installs every part" has_every_part
+tap_test "tdmactl run finds the preload library" runs_a_program_preloaded
 tap_test "pkg-config quotes the prefix" pkg_config_quotes_the_prefix
 tap_test "builds with pkg-config" builds_with_pkg_config
 tap_test "links statically" links_statically

@@ -177,6 +177,8 @@ TEST(a_new_program_is_preloaded_and_inherits_no_pool)
 	pid_t child;
 
 	ASSERT_TRUE(in_pool(script));
+	/* Or the shell might open the pool for itself. */
+	setenv("TDMA_MIN_SIZE", "1T", 1);
 	strcpy(script, "grep -q tdma-preload /proc/$$/maps && ! ls -l /proc/$$/fd | grep /dev/tdma");
 	EXPECT_EQ(0, system(script));	/* NOLINT(cert-env33-c): it does not fork() */
 	IN_CHILD(child)

@@ -90,6 +90,7 @@ arguments_complete() {
 	completes clear -p 0 quota c && completes root quota set ro &&
 		completes max quota set root '' && completes max quota default m &&
 		completes layout= create size = 1G l && completes scattered create layout = s &&
+		completes printenv run printen && completes Makefile run cat Makef &&
 		completes never --color n && completes never --color = n
 }
 
