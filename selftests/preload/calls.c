@@ -126,7 +126,7 @@ TEST(glibc_refuses_the_impossible)
 {
 	void *ptr = &ptr;
 
-	if (strstr(getenv("LD_PRELOAD"), "malloc"))
+	if (strstr(getenv("LD_PRELOAD") ?: "", "malloc"))
 		SKIP(return, "glibc's is not the next allocator");
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
 		EXPECT_NO_MEMORY(ways[i].allocate(SIZE_MAX));
@@ -194,7 +194,7 @@ TEST(the_program_may_use_libtdma_itself)
 }
 
 /* Each buffer starts with its size, and is otherwise full of that number's lowest byte. */
-static _Atomic(size_t *) slots[SLOTS];
+static size_t *_Atomic slots[SLOTS];
 
 static void *swap_buffers(void *seed)
 {
@@ -204,10 +204,11 @@ static void *swap_buffers(void *seed)
 		size_t size = 16 + next_random(&state) % (3 * LARGE);
 		size_t *ptr = atomic_exchange(&slots[next_random(&state) % SLOTS], NULL);
 		size_t old = ptr ? *ptr : sizeof(*ptr);
+		bool large = size >= LARGE;
 
 		ptr = realloc(ptr, size);
-		if (!ptr || !all_bytes(ptr + 1, (old < size ? old : size) - sizeof(*ptr), old) ||
-		    in_pool(ptr) != (size >= LARGE))
+		if (!ptr || in_pool(ptr) != large ||
+		    !all_bytes(ptr + 1, (old < size ? old : size) - sizeof(*ptr), old))
 			abort();
 		memset(ptr, size, size);
 		*ptr = size;

@@ -78,7 +78,7 @@ static int use_between_windows(char *inherited, char *spilled, bool resize)
 {
 	char *own = malloc(MIB);
 
-	if ((spilled < inherited) == (spilled < own))
+	if (!(own < spilled && spilled < inherited))
 		return KSFT_SKIP;
 	if (malloc_usable_size(spilled) < 1024 * MIB)
 		return 1;
@@ -179,7 +179,8 @@ TEST(a_new_program_is_preloaded_and_inherits_no_pool)
 	ASSERT_TRUE(in_pool(script));
 	/* Or the shell might open the pool for itself. */
 	setenv("TDMA_MIN_SIZE", "1T", 1);
-	strcpy(script, "grep -q tdma-preload /proc/$$/maps && ! ls -l /proc/$$/fd | grep /dev/tdma");
+	snprintf(script, MIB,
+		 "grep -q tdma-preload /proc/$$/maps && ! ls -l /proc/$$/fd | grep /dev/tdma");
 	EXPECT_EQ(0, system(script));	/* NOLINT(cert-env33-c): it does not fork() */
 	IN_CHILD(child)
 		_exit(execl("/bin/sh", "sh", "-c", script, NULL));

@@ -79,9 +79,9 @@ static void set_list(const char *name, const char *first, const char *last)
 }
 
 /* It goes first, or another allocator in the list would get every request. */
-static void preload(char *path)
+static void add_to_environment(char *path)
 {
-	/* The loader splits LD_PRELOAD at spaces and colons, and LD_LIBRARY_PATH at (semi)colons. */
+	/* The loader splits LD_PRELOAD at ' ' and ':', and LD_LIBRARY_PATH at ':' and ';'. */
 	bool has_space = strchr(path, ' ');
 
 	if (strpbrk(path, has_space ? ":;" : ":"))
@@ -103,7 +103,7 @@ int run_program(char **args)
 		fail("out of memory");
 	find_library(path);
 	check_pool_opens(path);
-	preload(path);
+	add_to_environment(path);
 	execvp(args[0], args);
 	err = errno;
 	die(err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE, "cannot run '%s': %s",

@@ -16,8 +16,9 @@ extern INTERNAL atomic_uintptr_t pool_lowest, pool_highest;
 static inline bool may_be_in_pool(const void *ptr)
 {
 	uintptr_t at = (uintptr_t)ptr;
+	uintptr_t lowest = atomic_load_explicit(&pool_lowest, memory_order_relaxed);
 
-	return __builtin_expect(at >= atomic_load_explicit(&pool_lowest, memory_order_relaxed), 0) &&
+	return __builtin_expect(at >= lowest, 0) &&
 	       at <= atomic_load_explicit(&pool_highest, memory_order_relaxed);
 }
 
