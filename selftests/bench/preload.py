@@ -36,7 +36,7 @@ WORKS = [
     Work("Small allocations, a tree of words", [PLAIN, "words"]),
     Work("Small allocations, nothing else", [PLAIN, "small"]),
     Work("Full pool, 100,000 spills", [PLAIN, "spill"], FULL_POOL, has_target=False),
-    Work("The same, each after a free", [PLAIN, "refusals"], FULL_POOL, has_target=False),
+    Work("The same, among pairs that fit", [PLAIN, "refusals"], FULL_POOL, has_target=False),
 ]
 
 

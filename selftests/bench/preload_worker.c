@@ -63,7 +63,7 @@ static void spill(void)
 	}
 }
 
-/* The worst case for the pause after a refusal: each is ended at once by a free in the pool. */
+/* The worst case for the pause after a refusal: it has to count the frees in the pool. */
 static void refusals(void)
 {
 	fill_pool();

@@ -105,14 +105,16 @@ TEST(a_full_pool_is_seldom_asked)
 {
 	const unsigned int requests = 5000;
 
-	fill_pool();
-	while (in_pool(malloc(LARGE)))
-		continue;
+	free(fill_pool());
 	if (!ioctls)
 		SKIP(return, "the host backend makes no ioctl to count");
 	ioctls = 0;
-	for (unsigned int i = 0; i < requests; i++)
-		free(malloc(LARGE));
+	for (unsigned int i = 0; i < requests; i++) {
+		void *fits = malloc(LARGE);
+
+		free(malloc(2 * CHUNK));
+		free(fits);
+	}
 	EXPECT_LT(ioctls, requests);
 }
 

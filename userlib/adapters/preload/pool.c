@@ -3,11 +3,12 @@
  * The allocator is opened by the first large request, so that most processes never touch the pool.
  *
  * A refusal costs several system calls. So it starts a pause, in which requests of that size or
- * more spill at once. The pause ends when this process frees a buffer, or else after PAUSE_MS,
- * since another process may have.
+ * more spill at once, unless this process has since freed more than it has allocated. The pause
+ * ends after PAUSE_MS, since another process may have freed memory.
  */
 #include <errno.h>
 #include <pthread.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -24,6 +25,7 @@ static char open_error[384];
 /* Threads race for these, which at worst makes one pause shorter or longer. */
 static atomic_size_t refused_size;	/* 0 if there is no pause */
 static atomic_uint refused_at_ms;
+static atomic_ptrdiff_t net_freed;	/* bytes, since the refusal */
 
 /* Any other model of TLS may call malloc(). */
 static __thread struct {
@@ -50,11 +52,18 @@ static unsigned int now_ms(void)
 	return (unsigned int)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static bool is_paused_for(size_t size)
+static void start_pause(size_t size)
 {
-	size_t refused = refused_size;
+	net_freed = 0;
+	refused_at_ms = now_ms();
+	refused_size = size;
+}
 
-	return refused && size >= refused && now_ms() - refused_at_ms < PAUSE_MS;
+static bool in_pause(void)
+{
+	if (refused_size && now_ms() - refused_at_ms >= PAUSE_MS)
+		refused_size = 0;
+	return refused_size;
 }
 
 static void widen_bounds(uintptr_t at)
@@ -82,19 +91,25 @@ static void *request(void *old, size_t size, size_t align, unsigned int flags)
 	thread.in_libtdma = false;
 	thread.refused = !ptr;
 
-	if (ptr) {
+	if (ptr)
 		widen_bounds((uintptr_t)ptr);
-	} else if (allocator && errno != EINVAL) {	/* which is about the alignment alone */
-		refused_at_ms = now_ms();
-		refused_size = size;
-	}
+	else if (allocator && errno != EINVAL)	/* which is about the alignment alone */
+		start_pause(size);
 	errno = saved;
 	return ptr;
 }
 
 void *pool_alloc(size_t size, size_t align, unsigned int flags)
 {
-	return thread.in_libtdma || is_paused_for(size) ? NULL : request(NULL, size, align, flags);
+	bool paused = in_pause();
+	void *ptr;
+
+	if (thread.in_libtdma || (paused && size >= refused_size && net_freed <= 0))
+		return NULL;
+	ptr = request(NULL, size, align, flags);
+	if (ptr && paused)
+		net_freed -= (ptrdiff_t)size;
+	return ptr;
 }
 
 /* It ignores a pause, since the buffer may shrink, or grow in place. */
@@ -116,10 +131,13 @@ void *pool_note_spill(void *ptr)
 bool pool_free(void *ptr)
 {
 	int saved = errno;
-	bool freed = !thread.in_libtdma && !tdma_free(ptr);
+	bool freed;
 
-	if (freed && refused_size)
-		refused_size = 0;
+	if (thread.in_libtdma)
+		return false;
+	if (in_pause())
+		net_freed += (ptrdiff_t)tdma_requested_size(ptr);
+	freed = !tdma_free(ptr);
 	errno = saved;
 	return freed;
 }
