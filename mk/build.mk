@@ -126,10 +126,11 @@ PRELOAD_OBJECTS := $(patsubst userlib/adapters/%.c,build/obj/%.o, \
 build/obj/preload/%.o: userlib/adapters/preload/%.c
 	$(call step,CC) $(COMPILE_C) -O2 -fPIC -fvisibility=hidden -fno-builtin -c $< -o $@
 
-# No program links with it, so it has no soname. Its handlers and buffers must outlive a dlclose().
+# No program links with it, so its soname has no version. Its fork handlers must outlive a dlclose().
 build/lib/libtdma-preload.so: $(PRELOAD_OBJECTS) build/lib/libtdma.so
-	$(call step,LD) $(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-z,defs,-z,now,-z,nodelete \
-		$(PRELOAD_OBJECTS) -o $@ -L$(@D) -Wl,-rpath,'$$ORIGIN' -ltdma -ldl
+	$(call step,LD) $(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) \
+		-Wl,-soname,$(@F),-z,defs,-z,now,-z,nodelete $(PRELOAD_OBJECTS) -o $@ \
+		-L$(@D) -Wl,-rpath,'$$ORIGIN' -ltdma -ldl
 
 build/obj/tensorflow.o: userlib/adapters/tensorflow/tensorflow.cpp | $(TENSORFLOW)
 	$(call step,CXX) $(COMPILE_CXX) $(ADAPTER_FLAGS) $(TENSORFLOW_FLAGS) -fPIC \
