@@ -7,7 +7,9 @@ import mmap
 import os
 import resource
 import signal
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -208,6 +210,40 @@ def test_a_collate_function_may_keep_a_batch():
         assert firsts == list(range(0, 4 * len(firsts), 4))
 
 
+def test_a_collate_function_does_not_see_the_parents_writes():
+    def collate_fn(samples):
+        kept.append(data.default_collate(samples))
+        return kept[-1], kept[0].min().item()
+
+    kept = []
+    for batch, least in loader(Samples(count=48), collate_fn=collate_fn, num_workers=1):
+        batch.fill_(-1)
+        assert least == 0
+
+
+def test_a_pinned_batchs_tensors_share_no_memory():
+    def collate_fn(samples):
+        tokens = data.default_collate(samples)
+        twice = {"inputs": tokens, "labels": tokens}
+        return twice, twice, tokens[:, 1:], tokens[:, :-1]
+
+    for length in 16, ROW:
+        for first, second, *shifted in loader(Samples(lambda _: row(0, length), 8),
+                                              collate_fn=collate_fn):
+            for tensor in *first.values(), *second.values(), *shifted:
+                assert tensor.is_pinned() and not tensor.any()
+                tensor.fill_(1)
+
+
+def test_a_collate_function_may_use_threads():
+    def collate_fn(samples):
+        sys.setswitchinterval(1e-6)
+        with ThreadPoolExecutor(4) as threads:
+            return list(threads.map(lambda sample: data.default_collate([sample] * 2), samples))
+
+    compare(Samples(count=64), collate_fn=collate_fn)
+
+
 def test_a_forked_child_keeps_a_batch_that_the_parent_drops():
     batches = iter(loader(Samples(count=80)))
     first = next(batches)
@@ -260,6 +296,30 @@ def test_a_slice_of_the_dataset_is_sent_without_the_rest():
     assert tdma.stats().peak_bytes_in_use <= 3 * table.nbytes
 
 
+class Image(torch.Tensor):
+    pass
+
+
+def test_so_is_a_slice_that_is_of_a_subclass():
+    def sample(index):
+        image = table[index].as_subclass(Image)
+        image.caption = index
+        return image
+
+    table = torch.arange(32.0).unsqueeze(1).repeat(1, 4 * ROW)
+    for index, image in enumerate(loader(Samples(sample, 4), batch_size=None, pin_memory=False)):
+        assert (type(image), image.caption, image[-1]) == (Image, index, index)
+        assert image.untyped_storage().nbytes() == image.nbytes
+
+
+def test_unused_slots_go_even_if_epochs_are_short():
+    dataset = Samples(lambda index: row(0, length), 4)
+    batches = loader(dataset, batch_size=1, num_workers=1)
+    for length in [8 * MIB] + [2 * ROW] * 7:
+        collections.deque(batches, 0)
+    assert tdma.stats().bytes_in_use < 32 * MIB
+
+
 def test_memory_follows_batches_that_grow_or_shrink():
     def growing(index):
         return row(index, (index + 1) * MIB // 4)
@@ -284,6 +344,28 @@ def test_running_out_is_a_memory_error_with_the_reason():
     tdma.torch.install_pinned(tdma.Allocator(limit=MIB))
     with raises(MemoryError, "limit"):
         list(loader(Samples()))
+
+
+def test_persistent_workers_recover_from_a_full_pool():
+    if not ON_DEVICE:
+        raise Skip("the host backend's shared buffers never run out")
+    batches = loader(Samples(count=160), persistent_workers=True)
+    kept = []
+    with tdma.SharedBuffer(tdma.pools()[0].free_bytes - 64 * MIB):
+        with raises(MemoryError):
+            kept.extend(batches)
+        assert kept
+        kept.clear()
+        assert [batch[0, 0] for batch in batches] == list(range(0, 160, 4))
+
+
+def test_a_closed_allocator_is_named():
+    sys.unraisablehook = (complaints := []).append
+    tdma.torch.install_pinned(tdma.Allocator()).close()
+    with raises(ValueError, "closed"):
+        iter(loader(Samples()))
+    gc.collect()
+    assert not complaints
 
 
 def test_a_killed_worker_gives_an_error_and_leaks_nothing():

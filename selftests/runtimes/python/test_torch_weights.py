@@ -9,6 +9,8 @@ import signal
 import struct
 import subprocess
 import tempfile
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -160,6 +162,25 @@ def test_a_write_faults_unless_the_copy_is_private():
         assert_same(private, weights())
         private["half"].zero_()
         assert_same(shared, weights())
+
+
+def test_a_private_load_registers_only_its_own_copies():
+    with model() as (path, folder):
+        load_safetensors(path, folder=folder, private=True)
+        assert 0.9 < tdma.stats().peak_bytes_in_use / path.stat().st_size < 1.1
+
+
+def test_threads_load_shards_at_once():
+    warnings.simplefilter("error")
+    with model() as (path, folder), ThreadPoolExecutor(8) as threads:
+        shards = [path.with_name(f"shard {seed}") for seed in range(8)]
+        for seed, shard in enumerate(shards):
+            safetensors.torch.save_file(weights(seed), shard)
+        loaded = list(threads.map(lambda shard: load_safetensors(shard, folder=folder), shards))
+    for seed, tensors in enumerate(loaded):
+        assert_same(tensors, weights(seed))
+    with raises(UserWarning):
+        warnings.warn("the program's own filter still holds")
 
 
 def test_tensors_can_be_saved_and_given_to_a_model():

@@ -35,18 +35,28 @@ class DataLoader(torch.utils.data.DataLoader):  # type: ignore[misc]
 class _Iterator(_MultiProcessingDataLoaderIter):  # type: ignore[misc]
     """Takes the last epoch's slots from spare, and leaves its own there for the next."""
 
+    # For __del__(), if __init__() fails.
+    _shutdown = True
+    _slots: ParentSlots | None = None
+
     def __init__(self, loader: DataLoader, allocator: Allocator, spare: list[ParentSlots]) -> None:
         slots = spare.pop() if spare else None
         if slots and slots.suit(allocator, loader.num_workers):
             slots.restart()
         else:
             slots = ParentSlots(allocator, loader.num_workers)
-        self._slots: ParentSlots | None = slots
         self._spare = spare
         packing = copy.copy(loader)
-        packing.collate_fn = packer = Packer(loader.collate_fn, slots, loader.prefetch_factor)
+        packing.collate_fn = packer = Packer(loader, slots)
         super().__init__(packing)
         packer.inherited.clear()
+        self._slots = slots
+
+    def _try_put_index(self) -> None:
+        """Before a worker is asked for a batch, let it have the slots that the user has dropped."""
+        if self._slots:
+            self._slots.reclaim()
+        super()._try_put_index()
 
     def _shutdown_workers(self) -> None:
         try:

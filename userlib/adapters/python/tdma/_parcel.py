@@ -8,6 +8,7 @@ The result is a parcel, which turns back into the batch as the loader's queue un
 import io
 import itertools
 import pickle
+import threading
 import weakref
 from collections.abc import Callable
 from multiprocessing.reduction import ForkingPickler
@@ -20,6 +21,7 @@ from torch.utils.data._utils import collate
 from ._address import address_of
 from ._allocator import Allocator
 from ._buffer import alignment_for, copy_of, view_of
+from ._repeats import Unpinned
 from ._slots import Handover, Key, ParentSlots, Slot, WorkerSlots
 
 # The parent copies out a smaller storage, so that keeping a batch's labels keeps no slot.
@@ -43,21 +45,23 @@ def _bytes_in(memory: memoryview, offset: int, size: int) -> torch.Tensor:
     return torch.frombuffer(memory, dtype=torch.uint8, count=size, offset=offset)
 
 
-def _is_dense(value: object) -> bool:
-    return (type(value) is torch.Tensor and value.is_cpu and value.layout == torch.strided and
+def _is_dense(value: Any) -> bool:
+    """Whether it is a tensor whose storage holds its elements as they are."""
+    return (isinstance(value, torch.Tensor) and value.is_cpu and value.layout == torch.strided and
+            type(value).__torch_dispatch__ is torch.Tensor.__torch_dispatch__ and
             not (value.is_nested or value.is_quantized or value.requires_grad))
 
 
 class Packer:
     """A worker's collate function: it calls the user's, and returns the batch as a parcel."""
 
-    def __init__(self, collate_fn: Callable[[Any], object], parent: ParentSlots,
-                 prefetch: int) -> None:
-        self._collate_fn = collate_fn
+    def __init__(self, loader: torch.utils.data.DataLoader, parent: ParentSlots) -> None:
+        self._collate_fn = loader.collate_fn
+        self._pin = bool(loader.pin_memory)
         self._reader = next(_reader_numbers)
         _readers[self._reader] = parent
         self._device = parent.allocator.device
-        self._patience = 16 + 2 * prefetch
+        self._patience = 16 + 2 * loader.prefetch_factor
         self._slots: WorkerSlots | None = None
         self.inherited = dict(enumerate(list(slots.values()) for slots in parent.by_worker))
 
@@ -74,7 +78,8 @@ class Packer:
                                       self._patience)
             self.inherited.clear()
         batch = _Batch(self._slots)
-        return _Parcel(self._reader, worker, *batch.pack(batch.collate(self._collate_fn, samples)))
+        batch.dump(batch.collate(self._collate_fn, samples))
+        return _Parcel(self._reader, worker, self._pin, *batch.pack())
 
 
 class _Batch(ForkingPickler):
@@ -84,6 +89,7 @@ class _Batch(ForkingPickler):
         self._pickled = io.BytesIO()
         super().__init__(self._pickled, pickle.HIGHEST_PROTOCOL)
         self._slots = slots
+        self._thread = threading.get_ident()
         # The view keeps the slot taken, even if the collate function drops its tensor.
         self._stacked: dict[int, tuple[Slot, memoryview]] = {}
         self._storages: dict[int, tuple[int, torch.UntypedStorage]] = {}
@@ -101,7 +107,8 @@ class _Batch(ForkingPickler):
 
     def _stack(self, tensors: list[torch.Tensor], **options: object) -> torch.Tensor:
         first = tensors[0]
-        if not _is_dense(first):
+        if (type(first) is not torch.Tensor or not _is_dense(first) or
+                threading.get_ident() != self._thread):
             return collate.collate_tensor_fn(tensors, **options)
         shape, size = (len(tensors), *first.shape), len(tensors) * first.nbytes
         if size < _LARGE or len(self._stacked) == _MOST_STACKED:
@@ -117,7 +124,9 @@ class _Batch(ForkingPickler):
         if _is_dense(value):
             storage = value.untyped_storage()
             if storage.nbytes() > 2 * value.nbytes and storage.data_ptr() not in self._stacked:
-                return _same, (value.clone(),)
+                compact = value.clone().as_subclass(type(value))
+                vars(compact).update(vars(value))
+                return _same, (compact,)
         return NotImplemented
 
     def persistent_id(self, value: object) -> int | None:
@@ -126,13 +135,18 @@ class _Batch(ForkingPickler):
             return None
         return self._storages.setdefault(value._cdata, (len(self._storages), value))[0]
 
-    def pack(self, batch: object) -> tuple[bytes, list[_Place], Handover]:
+    def _lies_in_a_slot(self, storage: torch.UntypedStorage) -> bool:
+        """One that the collate function has kept does not count: the parent may write to it."""
+        return (storage.data_ptr() in self._stacked and
+                torch._C._storage_Use_Count(storage._cdata) == 1)
+
+    def pack(self) -> tuple[bytes, list[_Place], Handover]:
         """Return the pickle, the place of each storage that it refers to, and their slots."""
-        self.dump(batch)
+        self.clear_memo()
         storages = [storage for _, storage in self._storages.values()]
         offsets, end = {}, 0
         for storage in storages:
-            if storage.data_ptr() not in self._stacked:
+            if not self._lies_in_a_slot(storage):
                 offsets[storage._cdata] = end + -end % alignment_for(storage.nbytes())
                 end = offsets[storage._cdata] + storage.nbytes()
         rest = self._slots.take(end) if end else None
@@ -169,14 +183,14 @@ class _Unpickler(pickle.Unpickler):
         return self.storages[number]
 
 
-def _unpack(reader: int, worker: int, pickled: bytes, places: list[_Place],
+def _unpack(reader: int, worker: int, pin: bool, pickled: bytes, places: list[_Place],
             handover: Handover) -> object:
     try:
         slots = _readers[reader]
         views = slots.receive(worker, handover)
         unpickler = _Unpickler(io.BytesIO(pickled))
         unpickler.storages = [_storage_at(place, views[place.key], slots) for place in places]
-        return unpickler.load()
+        return Unpinned(unpickler.load()) if pin else unpickler.load()
     except Exception:
         # The loader raises this in the batch's turn. Raising here would end its pinning thread.
         return ExceptionWrapper(where=f"while receiving a batch from DataLoader worker {worker}")

@@ -2,6 +2,7 @@
 """Choose and install the allocator of PyTorch's pinned tensors."""
 
 import os
+import threading
 from importlib import import_module
 from typing import NamedTuple
 
@@ -16,19 +17,23 @@ class _Installed(NamedTuple):
 
 
 _installed: _Installed | None = None
+_lock = threading.RLock()
 
 
 def install(allocator: Allocator | None) -> Allocator:
     global _installed
     _compile.require("pinned")
-    for_cuda = _has_gpu()
-    chosen = _install_for_cuda(allocator) if for_cuda else _no_gpu.install(or_default(allocator))
-    _installed = _Installed(chosen, for_cuda, allocator is not None)
+    with _lock:
+        for_cuda = _has_gpu()
+        chosen = (_install_for_cuda(allocator) if for_cuda else
+                  _no_gpu.install(or_default(allocator)))
+        _installed = _Installed(chosen, for_cuda, allocator is not None)
     return chosen
 
 
 def current_allocator() -> Allocator:
-    allocator = _installed.allocator if _installed else install(None)
+    with _lock:
+        allocator = _installed.allocator if _installed else install(None)
     # is_pinned() is false of all memory, even an import, until PyTorch has pinned something.
     import_module("torch").empty(0, device="cpu", pin_memory=True)
     return allocator
@@ -57,4 +62,11 @@ def _replace_inherited_allocator() -> None:
         _installed = inherited._replace(allocator=_install_for_cuda(None))
 
 
+def _renew_lock() -> None:
+    """The thread that held it does not exist in a forked child."""
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 os.register_at_fork(after_in_child=_replace_inherited_allocator)

@@ -13,6 +13,7 @@ worker that has no free slot makes a new one.
 """
 
 import os
+import threading
 import weakref
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -34,6 +35,8 @@ class Slot:
         self.key = key
         self.buffer = buffer
         self.capacity = len(buffer) - _TRAILER
+        # The parent counts these, for the next epoch's worker.
+        self.batches_unused = 0
 
     @property
     def state(self) -> int:
@@ -58,7 +61,7 @@ class WorkerSlots:
         self._allocator = allocator
         self._patience = patience
         self._batch = 0
-        self._last_used = dict.fromkeys(inherited, 0)
+        self._last_used = {slot: -slot.batches_unused for slot in inherited}
         self._unknown_to_parent: set[Slot] = set()
 
     def take(self, size: int) -> Slot:
@@ -111,7 +114,7 @@ class WorkerSlots:
 
 
 class ParentSlots:
-    """The parent's imports of all its workers' slots. One thread at a time may use it."""
+    """The parent's imports of all its workers' slots."""
 
     def __init__(self, allocator: Allocator, workers: int) -> None:
         self.allocator = allocator
@@ -119,6 +122,8 @@ class ParentSlots:
         self._lent: set[Slot] = set()
         self._lent_at_fork: set[Slot] = set()
         self._pid = os.getpid()
+        # The loader's pinning thread receives, while the user's thread reclaims.
+        self._lock = threading.Lock()
         _all_parent_slots.add(self)
 
     def suit(self, allocator: Allocator, workers: int) -> bool:
@@ -127,16 +132,23 @@ class ParentSlots:
 
     def receive(self, worker: int, handover: Handover) -> dict[Key, memoryview]:
         """Return views of a batch's slots, each of which is lent until its view is gone."""
-        self.reclaim()
-        slots = self.by_worker[worker]
-        try:
-            self._import(slots, handover.new)
-            return {key: view_of(slots[key].buffer) for key in handover.sent}
-        finally:
-            self._lent.update(slots[key] for key in handover.sent if key in slots)
+        with self._lock:
+            self._reclaim()
+            slots = self.by_worker[worker]
+            try:
+                self._import(slots, handover.new)
+                for key, slot in slots.items():
+                    slot.batches_unused = 0 if key in handover.sent else slot.batches_unused + 1
+                return {key: view_of(slots[key].buffer) for key in handover.sent}
+            finally:
+                self._lent.update(slots[key] for key in handover.sent if key in slots)
 
     def reclaim(self) -> None:
         """Give back to the workers what nothing uses any more."""
+        with self._lock:
+            self._reclaim()
+
+    def _reclaim(self) -> None:
         for slot in list(self._lent):
             if slot in self._lent_at_fork:
                 slot.state = RETIRED

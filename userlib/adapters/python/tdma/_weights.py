@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Tensors over a shared copy of a safetensors file."""
 
+import mmap
 import os
 import warnings
 from importlib import import_module
@@ -36,8 +37,16 @@ def _kinds(fd: int) -> dict[str, _Kind]:
     return kinds
 
 
-def _tensors(shared: SharedBuffer, private: bool, allocator: Allocator) -> dict[str, Any]:
-    torch, kinds, whole = import_module("torch"), _kinds(shared.fileno()), view_of(shared)
+def _map(fd: int, private: bool, allocator: Allocator) -> memoryview:
+    """What is only copied from needs no registration, which a driver may refuse if read-only."""
+    if private:
+        return memoryview(mmap.mmap(fd, 0, prot=mmap.PROT_READ))
+    with SharedBuffer.from_fd(fd, allocator=allocator) as shared:
+        return view_of(shared)
+
+
+def _tensors(fd: int, private: bool, allocator: Allocator) -> dict[str, Any]:
+    torch, kinds, whole = import_module("torch"), _kinds(fd), _map(fd, private, allocator)
     end = len(whole) - sum(kind.size for kind in kinds.values())
     tensors = {}
     for name, kind in kinds.items():
@@ -59,10 +68,8 @@ def load(path: str | os.PathLike[str], folder: str | os.PathLike[str] | None, pr
           _copies.given_folder(folder)) as folder_fd:
         fd = _copies.open_copy(path, folder_fd, _parse)
     try:
-        shared = SharedBuffer.from_fd(fd, allocator=allocator)
+        # catch_warnings() is not thread-safe.
+        warnings.filterwarnings("ignore", "The given buffer is not writable", module=__name__)
+        return _tensors(fd, private, allocator)
     finally:
         os.close(fd)
-    with shared, warnings.catch_warnings():
-        # PyTorch warns of every buffer that is read-only.
-        warnings.simplefilter("ignore", UserWarning)
-        return _tensors(shared, private, allocator)
