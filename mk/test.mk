@@ -101,6 +101,8 @@ needs/preload/programs: packages-preload-test $(addprefix build/selftests/preloa
 
 needs/files/fio needs/files/numpy needs/files/stress-ng: packages-files-test
 
+needs/schedulers/podman needs/schedulers/systemd: build/selftests/schedulers/allocate
+
 # The libc functions that stress/fail_calls can make fail.
 WRAPPED = $(shell sed -nE 's/^(FALLIBLE.|[a-z]+ __wrap_)(\w+).*/\2/p' \
 		    selftests/stress/failing_libc.h)

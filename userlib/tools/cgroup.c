@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* Showing cgroups. The module gives each one's id, and its path within the hierarchy. */
+/* Finding and showing cgroups. The module gives each one's id, and its path in the hierarchy. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
+#include <sys/stat.h>
 #include <tdma/ioctl.h>
 
 #include "cgroup.h"
+#include "error.h"
 #include "escape.h"
 #include "util.h"
 
@@ -28,10 +30,11 @@ void show_paying_cgroup(const char *prefix, const struct record *record)
 	show_cgroup(record->cgroup, get(record, CGROUP_ID));
 }
 
+static const char * const mounts[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
+
 /* The id tells a cgroup from a later one of the same name, and from a path that was cut. */
 static bool find_directory(const char *path, uint64_t id, char directory[PATH_MAX])
 {
-	static const char * const mounts[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
 	struct stat64 info;
 
 	for (size_t i = 0; path && i < ARRAY_SIZE(mounts); i++) {
@@ -55,6 +58,45 @@ void show_cgroup_remedy(const struct record *failure)
 	printf("sudo tdmactl quota cgroup ");
 	print_shell_word(directory);
 	printf(" %" PRIu64 "M", mib);
+}
+
+/* Returns where @suffix starts, or NULL if @path does not end in it. */
+static char *find_suffix(char *path, const char *suffix)
+{
+	size_t length = strlen(path), wanted = strlen(suffix);
+
+	return length >= wanted && !strcmp(path + length - wanted, suffix) ?
+	       path + length - wanted : NULL;
+}
+
+static bool read_own_cgroup(char path[PATH_MAX])
+{
+	FILE *file = fopen("/proc/self/cgroup", "re");
+	char line[PATH_MAX];
+	bool found = false;
+
+	while (file && !found && fgets(line, sizeof(line), file))
+		found = sscanf(line, "0::%4095[^\n]", path) == 1;
+	if (file)
+		fclose(file);
+	return found;
+}
+
+void find_own_service(char directory[2 * PATH_MAX])
+{
+	bool hybrid = !access("/sys/fs/cgroup/unified/cgroup.procs", F_OK);
+	char path[PATH_MAX], *helper;
+
+	if (!read_own_cgroup(path))
+		fail("cannot find this process's cgroup v2 in /proc/self/cgroup");
+	/* systemd runs the helpers of a service with Delegate= there. */
+	helper = find_suffix(path, "/.control");
+	if (helper)
+		*helper = 0;
+	if (!find_suffix(path, ".service"))
+		fail("the cgroup %s is not a service's; put this command in a unit's ExecStartPre=+",
+		     printable(path).text);
+	snprintf(directory, 2 * PATH_MAX, "%s%s", mounts[hybrid], path);
 }
 
 const char *cgroup_error(int err)

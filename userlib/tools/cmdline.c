@@ -76,6 +76,8 @@ enum action parse_options(int argc, char **argv, char **words, int *count)
 		{ "tsv", no_argument, NULL, 't' },
 		{ "once", no_argument, NULL, '1' },
 		{ "dry-run", no_argument, NULL, 'n' },
+		{ "watch", no_argument, NULL, 'w' },
+		{ "groups", no_argument, NULL, 'g' },
 		{ "interval", required_argument, NULL, 'i' },
 		{ "color", required_argument, NULL, 'c' },
 		{ "help", no_argument, NULL, 'h' },
@@ -106,6 +108,12 @@ enum action parse_options(int argc, char **argv, char **words, int *count)
 			break;
 		case 'n':
 			options.dry_run = true;
+			break;
+		case 'w':
+			options.watch = true;
+			break;
+		case 'g':
+			options.groups = true;
 			break;
 		case 'i':
 			set_interval(optarg);

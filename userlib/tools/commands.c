@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "apply.h"
+#include "cdi.h"
 #include "check.h"
 #include "clients.h"
 #include "commands.h"
@@ -40,6 +41,8 @@ static const struct command commands[] = {
 	{ "quota", run_quota, 3, "default SIZE", "limit each user who has no quota of their own" },
 	{ "quota", run_quota, 3, "cgroup", "each cgroup's usage and quota" },
 	{ "quota", run_quota, 3, "cgroup DIR SIZE", "limit a cgroup, over all pools together" },
+	{ "quota", run_quota, 3, "service SIZE", "limit the systemd service that runs this" },
+	{ "cdi", run_cdi, 1, "[FILE]", "describe the pools and mounts to container engines" },
 	{ "metrics", run_metrics, 0, "[POOL]", "metrics in Prometheus's text format" },
 	{ "check", run_check, 0, "[POOL]", "diagnose this machine's set-up, and print fixes" },
 	{ "run", run_program, INT_MAX, "COMMAND...",
@@ -59,6 +62,8 @@ int run_help(char **args)
 	     "  -t, --tsv              tab-separated columns, with sizes in bytes\n"
 	     "  -1, --once             top and events: print once and exit\n"
 	     "  -n, --dry-run          apply: show the changes, but make none\n"
+	     "      --watch            cdi: keep the file true as pools and mounts change\n"
+	     "      --groups           cdi: add the container to their groups (CDI 0.7)\n"
 	     "  -i, --interval SECONDS top: the time between updates (default: 1)\n"
 	     "      --color WHEN       auto (default), always or never\n"
 	     "  -h, --help             this text\n"

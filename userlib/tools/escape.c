@@ -86,23 +86,36 @@ void print_shell_word(const char *text)
 	putchar('\'');
 }
 
-void print_json_string(const char *text)
+bool is_utf8(const char *text)
 {
-	putchar('"');
+	while (*text)
+		if (next_character(&text) == WEOF)
+			return false;
+	return true;
+}
+
+void write_json_string(FILE *out, const char *text)
+{
+	fputc('"', out);
 	while (*text) {
 		wint_t character = next_character(&text);
 
 		if (character == WEOF)
 			character = REPLACEMENT_CHARACTER;
 		if (character == '"' || character == '\\')
-			printf("\\%c", (int)character);
+			fprintf(out, "\\%c", (int)character);
 		else if (character >= ' ' && character <= '~')
-			putchar((int)character);
+			fputc((int)character, out);
 		else if (character <= 0xffff)
-			printf("\\u%04x", character);
+			fprintf(out, "\\u%04x", character);
 		else
-			printf("\\u%04x\\u%04x", 0xd800 + ((character - 0x10000) >> 10),
-			       0xdc00 + (character & 0x3ff));
+			fprintf(out, "\\u%04x\\u%04x", 0xd800 + ((character - 0x10000) >> 10),
+				0xdc00 + (character & 0x3ff));
 	}
-	putchar('"');
+	fputc('"', out);
+}
+
+void print_json_string(const char *text)
+{
+	write_json_string(stdout, text);
 }

@@ -3,6 +3,8 @@
 #ifndef TDMACTL_ESCAPE_H
 #define TDMACTL_ESCAPE_H
 
+#include <stdio.h>
+
 #include "text.h"
 
 /* Decode text as UTF-8 from now on, whatever the environment's locale is. */
@@ -26,5 +28,9 @@ void print_shell_word(const char *text);
 
 /* Print a quoted JSON string. It is pure ASCII, as JSON may end up on a terminal. */
 void print_json_string(const char *text);
+void write_json_string(FILE *out, const char *text);
+
+/* Whether those two keep every byte of @text. Call use_utf8_locale() first. */
+bool is_utf8(const char *text);
 
 #endif /* TDMACTL_ESCAPE_H */

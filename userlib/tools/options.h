@@ -19,6 +19,8 @@ struct options {
 	bool colour;
 	bool once;
 	bool dry_run;
+	bool watch;
+	bool groups;
 	int interval_ms;
 	int64_t pool;
 };

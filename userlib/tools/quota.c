@@ -183,6 +183,13 @@ int run_quota(char **args)
 		accept_or_exit(parse_quota(args[2], &bytes));
 		return change_cgroup_quota(args[1], bytes);
 	}
+	if (!strcmp(args[0], "service") && args[1] && !args[2]) {
+		char directory[2 * PATH_MAX];
+
+		accept_or_exit(parse_quota(args[1], &bytes));
+		find_own_service(directory);
+		return change_cgroup_quota(directory, bytes);
+	}
 	usage_error("cannot parse 'quota %s ...'; use %s", printable(args[0]).text,
-		    "set USER SIZE, clear USER, default SIZE or cgroup DIR SIZE");
+		    "set USER SIZE, clear USER, default SIZE, cgroup DIR SIZE or service SIZE");
 }

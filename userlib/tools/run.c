@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,34 +12,13 @@
 #include "device.h"
 #include "error.h"
 #include "escape.h"
+#include "library.h"
 #include "options.h"
 #include "run.h"
-#include "util.h"
-
-#define LIBRARY "libtdma-preload.so"
 
 /* As a shell's. */
 #define EXIT_CANNOT_EXECUTE	126
 #define EXIT_NOT_FOUND		127
-
-/* @path has PATH_MAX bytes. An installation has a link in lib/tdma, wherever its libraries are. */
-static void find_library(char *path)
-{
-	static const char * const places[] = { "lib/tdma/" LIBRARY, "lib/" LIBRARY };
-	char self[PATH_MAX], candidate[2 * PATH_MAX];
-	const char *prefix;
-
-	if (!realpath("/proc/self/exe", self))
-		fail("cannot find " LIBRARY " without /proc/self/exe: %m");
-	prefix = dirname(dirname(self));
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		snprintf(candidate, sizeof(candidate), "%s/%s", prefix, places[i]);
-		if (realpath(candidate, path))
-			return;
-	}
-	fail("there is no " LIBRARY " in %s/lib; install libtdma0, or run 'make lib'",
-	     printable(prefix).text);
-}
 
 /* The program would only warn and go on without the pool. Loading also checks TDMA_MIN_SIZE. */
 static void check_pool_opens(const char *path)
@@ -87,7 +65,7 @@ static void add_to_environment(char *path)
 	if (strpbrk(path, has_space ? ":;" : ":"))
 		fail("the loader cannot preload %s, since it splits that path; move tdma's files",
 		     printable(path).text);
-	set_list("LD_PRELOAD", has_space ? LIBRARY : path, getenv("LD_PRELOAD"));
+	set_list("LD_PRELOAD", has_space ? PRELOAD_LIBRARY : path, getenv("LD_PRELOAD"));
 	if (has_space)
 		set_list("LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"), dirname(path));
 }
@@ -101,7 +79,7 @@ int run_program(char **args)
 		usage_error("run needs a command, as in 'tdmactl run -- python3 train.py'");
 	if (options.pool != ALL_POOLS && setenv("TDMA_DEVICE", device_path(options.pool).text, 1))
 		fail("out of memory");
-	find_library(path);
+	find_preload_library(path);
 	check_pool_opens(path);
 	add_to_environment(path);
 	execvp(args[0], args);

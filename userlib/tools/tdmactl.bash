@@ -25,12 +25,12 @@ _tdmactl() {
 	case $option:${words[*]} in
 	-p:* | --pool:*) choices=$pools ;;
 	--color:*) choices='auto always never' ;;
-	:) choices='pools clients map top events why create resize destroy apply quota metrics check run help' ;;
+	:) choices='pools clients map top events why create resize destroy apply quota cdi metrics check run help' ;;
 	:pools | :clients | :map | :top | :events | :metrics | :check) choices=$pools ;;
 	:resize | :destroy) choices=$pools ;;
 	':create '*layout) choices='contiguous scattered' ;;
 	:create*) choices='size= layout= max= node= below=' ;;
-	:apply)
+	:apply | :cdi)
 		[[ $current == -* ]] || { mapfile -t COMPREPLY < <(compgen -f -- "$current"); return; }
 		;;
 	:run)
@@ -41,7 +41,7 @@ _tdmactl() {
 		mapfile -t COMPREPLY < <(compgen -f -- "$current")
 		return
 		;;
-	:quota) choices='set clear default cgroup' ;;
+	:quota) choices='set clear default cgroup service' ;;
 	':quota cgroup')
 		compopt -o filenames 2>/dev/null
 		mapfile -t COMPREPLY < <(compgen -d -- "${current:-/sys/fs/cgroup/}")
@@ -51,10 +51,10 @@ _tdmactl() {
 		mapfile -t COMPREPLY < <(compgen -u -- "$current")
 		return
 		;;
-	':quota default' | ':quota set '* | ':quota cgroup '*) choices=max ;;
+	':quota default' | ':quota service' | ':quota set '* | ':quota cgroup '*) choices=max ;;
 	esac
 	[[ -n $option || $current != -* ]] ||
-		choices='--pool --json --tsv --once --dry-run --interval --color --help --version'
+		choices='--pool --json --tsv --once --dry-run --watch --groups --interval --color --help --version'
 	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$current")
 	[[ ${COMPREPLY[*]} != *= ]] || compopt -o nospace 2>/dev/null
 }

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash
+# Sourced by the tests here, from the top of the tree.
+# shellcheck source=selftests/include/tap.sh
+. selftests/include/tap.sh
+
+# boot 'RELEASE PACKAGE...' VM_ARG...: become a guest with that Debian system. Its command prints TAP.
+boot() {
+	local image
+	unshare --mount true 2>/dev/null || tap_skip_all "making a Debian system needs root"
+	# shellcheck disable=SC2086 # a list of words
+	image=$(scripts/fetch-system $1) || exit
+	exec selftests/vm/run --system "$image" --timeout 1500 "${@:2}"
+}

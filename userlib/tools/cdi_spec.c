@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A CDI device is a name, and the edits to a container that asks for it. Each pool is one, each
+ * mount is one that also brings its pool, and "all" is every pool. All of them bring the libraries.
+ */
+#include <argz.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "cdi_spec.h"
+#include "device.h"
+#include "error.h"
+#include "escape.h"
+#include "library.h"
+#include "mounts.h"
+#include "options.h"
+#include "parse.h"
+#include "util.h"
+
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+/* Each pool's node. Sets of pools are bit masks. */
+struct nodes {
+	uint64_t present;
+	struct stat of[MAX_POOLS];
+};
+
+#define for_each_pool(id, set) \
+	for (unsigned int (id) = 0; (id) < MAX_POOLS; (id)++) \
+		if ((set) >> (id) & 1)
+
+static void find_nodes(struct nodes *nodes)
+{
+	nodes->present = 0;
+	for_each_pool(id, UINT64_MAX) {
+		struct stat *node = &nodes->of[id];
+
+		if (pool_exists(id) && !stat(device_path(id).text, node) && S_ISCHR(node->st_mode))
+			nodes->present |= 1ULL << id;
+	}
+}
+
+static void write_node(FILE *out, unsigned int id, const struct stat *node)
+{
+	/* With no uid here, the engine gives the node to the container's user. */
+	fprintf(out, "\n        {\"path\": \"%s\", \"type\": \"c\", \"major\": %u, \"minor\": %u, ",
+		device_path(id).text, major(node->st_rdev), minor(node->st_rdev));
+	fprintf(out, "\"fileMode\": %u, \"gid\": %u, \"permissions\": \"rw\"}",
+		node->st_mode & 0666, node->st_gid);
+}
+
+static void write_bind(FILE *out, const char *host, const char *container, const char *access)
+{
+	fputs("\n        {\"hostPath\": ", out);
+	write_json_string(out, host);
+	fputs(", \"containerPath\": ", out);
+	write_json_string(out, container);
+	fprintf(out, ", \"options\": [\"bind\", \"%s\", \"nosuid\", \"nodev\"]}", access);
+}
+
+/* Root's group would open far more than tdma to the container. */
+static void write_groups(FILE *out, const struct nodes *nodes, uint64_t pools, gid_t of_mount)
+{
+	const char *separator = "";
+
+	fputs(",\n      \"additionalGids\": [", out);
+	for_each_pool(id, pools) {
+		if (nodes->of[id].st_gid && nodes->of[id].st_gid != of_mount) {
+			fprintf(out, "%s%u", separator, nodes->of[id].st_gid);
+			separator = ", ";
+		}
+	}
+	if (of_mount)
+		fprintf(out, "%s%u", separator, of_mount);
+	fputc(']', out);
+}
+
+/* Continues a device after its name, up to the closing braces. */
+static void write_edits(FILE *out, const struct nodes *nodes, uint64_t pools, gid_t of_mount)
+{
+	const char *separator = "";
+
+	fputs("\", \"containerEdits\": {\n      \"deviceNodes\": [", out);
+	for_each_pool(id, pools) {
+		fputs(separator, out);
+		write_node(out, id, &nodes->of[id]);
+		separator = ",";
+	}
+	fputc(']', out);
+	if (options.groups)
+		write_groups(out, nodes, pools, of_mount);
+}
+
+/* It overrides the user's own setting, so only a device with one pool has it. */
+static void write_environment(FILE *out, uint64_t pool)
+{
+	fprintf(out, ",\n      \"env\": [\"TDMA_DEVICE=%s\"]", device_path(pool).text);
+}
+
+/* No two paths get the same name. CDI wants it to end in a letter or a digit. */
+static void write_mount_name(FILE *out, const char *path)
+{
+	fputs("fs", out);
+	for (; *path; path++) {
+		if (strchr(LETTERS_AND_DIGITS, *path) || (*path == '-' && path[1]))
+			fputc(*path, out);
+		else if (*path == '/' && path[1])
+			fputc('.', out);
+		else
+			fprintf(out, "_%02x", (unsigned char)*path);
+	}
+}
+
+/* Whether @mount is what its path leads to, and not one that another has covered. */
+static bool is_on_top(const struct mntent *mount, struct stat *root)
+{
+	struct settings found = {};
+	const char *why;
+
+	return inspect_site(mount->mnt_dir, &found, &why) == SITE_TDMAFS &&
+	       (int64_t)setting(&found, POOL) == pool_of_mount(mount) && !stat(mount->mnt_dir, root);
+}
+
+/* An engine refuses the whole spec if a name stands twice. */
+static bool is_new(char **seen, size_t *length, const char *path)
+{
+	for (char *each = NULL; (each = argz_next(*seen, *length, each));)
+		if (!strcmp(each, path))
+			return false;
+	if (argz_add(seen, length, path))
+		fail("out of memory");
+	return true;
+}
+
+static void write_mount(FILE *out, const struct nodes *nodes, const struct mntent *mount, gid_t gid)
+{
+	/* JSON cannot hold other bytes. */
+	if (!is_utf8(mount->mnt_dir)) {
+		fprintf(stderr, "tdmactl: leaving out the mount on %s, whose path is not UTF-8\n",
+			printable(mount->mnt_dir).text);
+		return;
+	}
+	fputs(",\n    {\"name\": \"", out);
+	write_mount_name(out, mount->mnt_dir);
+	write_edits(out, nodes, 1ULL << pool_of_mount(mount), gid);
+	write_environment(out, pool_of_mount(mount));
+	fputs(",\n      \"mounts\": [", out);
+	write_bind(out, mount->mnt_dir, mount->mnt_dir, hasmntopt(mount, "ro") ? "ro" : "rw");
+	fputs("]}}", out);
+}
+
+static void write_mounts(FILE *out, const struct nodes *nodes)
+{
+	FILE *table = setmntent("/proc/self/mounts", "re");
+	char line[8 * PATH_MAX], *seen = NULL;
+	struct mntent mount;
+	size_t length = 0;
+	struct stat root;
+
+	if (!table)
+		fail("cannot read /proc/self/mounts: %m");
+	/* Not getmntent(), whose buffer inspect_site() would overwrite. */
+	while (getmntent_r(table, &mount, line, sizeof(line))) {
+		int64_t pool = pool_of_mount(&mount);
+
+		if (pool >= 0 && nodes->present >> pool & 1 && is_on_top(&mount, &root) &&
+		    is_new(&seen, &length, mount.mnt_dir))
+			write_mount(out, nodes, &mount, root.st_gid);
+	}
+	endmntent(table);
+	free(seen);
+}
+
+/* The loader looks in the first folder in Debian's images, and in the second in Red Hat's. */
+static void write_libraries(FILE *out)
+{
+	static const char * const names[] = { "libtdma.so.0", "libtdma-cuda.so.0", PRELOAD_LIBRARY };
+	static const char * const folders[] = { "/usr/lib", "/usr/lib64" };
+	char preload[PATH_MAX], path[PATH_MAX + NAME_MAX];
+	const char *folder, *separator = "";
+
+	find_preload_library(preload);
+	folder = dirname(preload);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		snprintf(path, sizeof(path), "%s/%s", folder, names[i]);
+		for (size_t j = 0; j < ARRAY_SIZE(folders) && !access(path, F_OK); j++) {
+			fputs(separator, out);
+			write_bind(out, path, strfmt("%s/%s", folders[j], names[i]).text, "ro");
+			separator = ",";
+		}
+	}
+}
+
+static void write_spec(FILE *out, const struct nodes *nodes)
+{
+	/* The oldest version that has all of the fields, since an engine refuses a newer one. */
+	fprintf(out, "{\n  \"cdiVersion\": \"%s\",\n  \"kind\": \"tdma/memory\",\n",
+		options.groups ? "0.7.0" : "0.5.0");
+	fputs("  \"containerEdits\": {\n      \"mounts\": [", out);
+	write_libraries(out);
+	fputs("]},\n  \"devices\": [\n    {\"name\": \"all", out);
+	write_edits(out, nodes, nodes->present, 0);
+	fputs("}}", out);
+	for_each_pool(id, nodes->present) {
+		fprintf(out, ",\n    {\"name\": \"tdma%u", id);
+		write_edits(out, nodes, 1ULL << id, 0);
+		write_environment(out, id);
+		fputs("}}", out);
+	}
+	write_mounts(out, nodes);
+	fputs("]\n}\n", out);
+}
+
+char *describe_for_cdi(void)
+{
+	struct nodes nodes;
+	size_t length;
+	char *text;
+	FILE *out = alloc_or_fail(open_memstream(&text, &length));
+
+	use_utf8_locale();
+	find_nodes(&nodes);
+	if (nodes.present)
+		write_spec(out, &nodes);
+	if (ferror(out) || fclose(out))
+		fail("out of memory");
+	return text;
+}
