@@ -44,6 +44,21 @@ TEST_F(job, the_message_names_the_quota)
 	EXPECT_FAILS(tdma_alloc(open_device(), 1, 0), EDQUOT, "/tdma-test/\\x1b[1m\\xff\\x9b");
 }
 
+TEST_F(job, each_call_over_the_quota_is_recorded_once)
+{
+	uint64_t before = pool_counter("failures");
+	int fd;
+
+	EXPECT_FAILS(tdma_alloc_wait(self->a, 18 * MIB, 0, 0, -1), EDQUOT, "quota");
+	EXPECT_EQ(before + 1, pool_counter("failures"));
+	EXPECT_FAILS(tdma_alloc_wait(self->a, 18 * MIB, 0, TDMA_ALLOC_EXCLUSIVE, 0), EDQUOT, "quota");
+	EXPECT_FAILS(tdma_alloc(self->a, 18 * MIB, 0), EDQUOT, "quota");
+	EXPECT_FAILS(tdma_alloc_shared(self->a, 18 * MIB, &fd), EDQUOT, "quota");
+	ASSERT_NE(NULL, tdma_alloc(self->a, 16 * MIB, 0));
+	EXPECT_FAILS(tdma_alloc_wait(self->a, 1, 0, 0, 20), ETIMEDOUT, "quota");
+	EXPECT_EQ(before + 5, pool_counter("failures"));
+}
+
 TEST_F(job, one_allocators_cache_does_not_starve_another)
 {
 	struct tdma_allocator *both[] = { self->a, open_device() };

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Each of tdmactl's commands on a real pool. formats.c has the slower tests. */
+#include <tdma/tdma.h>
+
 #include "run_tdmactl.h"
 
 TEST_F(fresh, people_get_a_bar_a_table_and_a_picture)
@@ -23,6 +25,23 @@ TEST_F(fresh, people_get_a_bar_a_table_and_a_picture)
 	become_user(BOB);
 	EXPECT_HAS(tdmactl("clients"), "Other users' clients use 12 MiB; root can list them.\n");
 	EXPECT_FALSE(strstr(output, "train"));
+}
+
+TEST_F(fresh, why_knows_what_the_library_refused)
+{
+	struct tdma_options options = { .size = sizeof(options), .backend = TDMA_BACKEND_DEVICE };
+	struct tdma_allocator *a = tdma_open(&options);
+
+	ASSERT_NE(NULL, a);
+	EXPECT_EQ(NULL, tdma_alloc(a, 40 * MIB, 0));
+	EXPECT_HAS(tdmactl("why"), "was refused 40 MiB");
+	EXPECT_HAS(output, "the whole pool is smaller than that");
+	ASSERT_TRUE(set_pool_file("quota_bytes", "8M"));
+	EXPECT_EQ(NULL, tdma_alloc_wait(a, 10 * MIB, 0, 0, -1));
+	EXPECT_HAS(tdmactl("why"), "was refused 10 MiB");
+	EXPECT_HAS(output, "over quota");
+	EXPECT_EQ(2, occurrences(tdmactl("events --once"), "was refused"));
+	tdma_close(a);
 }
 
 TEST_F(fresh, a_client_that_outlives_its_opener_is_marked)

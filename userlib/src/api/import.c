@@ -127,8 +127,10 @@ static int create_file(struct tdma_allocator *a, size_t size)
 	struct tdma_backend_handle *backend = a->state.store->arena.backend;
 	int fd;
 
-	if (size > backend->length)
+	if (size > backend->length) {
+		tdma_record_too_large(backend, size, GRANULE);
 		return tdma_explain_too_large(size, GRANULE, backend->length);
+	}
 	fd = tdma_import_check_hooks(a, size, false) ?: check_limit(a, size);
 	if (fd)
 		return fd;

@@ -40,8 +40,10 @@ static int take_reserve(struct tdma_allocator *a, size_t size)
 	size_t capacity = tdma_backend_capacity(store->arena.backend);
 	int err;
 
-	if (size > capacity)
+	if (size > capacity) {
+		tdma_record_too_large(store->arena.backend, size, GRANULE);
 		return tdma_explain_too_large(size, GRANULE, capacity);
+	}
 	err = tdma_arena_reserve(&store->arena, size);
 	a->state.slack = store->arena.slack;
 	return err > 0 ? tdma_explain(a, size, size, err) : err;

@@ -15,6 +15,21 @@ static struct tdma_backend_usage usage_of(const struct tdma_arena *arena)
 	return tdma_backend_usage(arena->backend);
 }
 
+/*
+ * The module records only what it refuses itself, so it is asked. It can grant that only if the
+ * pool has just been resized.
+ */
+void tdma_record_too_large(struct tdma_backend_handle *backend, size_t span, size_t align)
+{
+	struct tdma_grant_request request = {
+		.length = align_up(min_size(span, SIZE_MAX - GRANULE), GRANULE),
+		.align = max_size(align, GRANULE),
+	};
+
+	if (backend->is_pool && !backend->ops->grant(backend, &request))
+		backend->ops->release(backend, request.offset, request.length);
+}
+
 int tdma_explain_too_large(size_t size, size_t align, size_t most)
 {
 	if (size <= most)

@@ -8,6 +8,9 @@
 
 #include "core/allocator.h"
 
+/* Puts a request that is larger than the pool on the module's record of failures. */
+void tdma_record_too_large(struct tdma_backend_handle *backend, size_t span, size_t align);
+
 int tdma_explain_too_large(size_t size, size_t align, size_t most);
 /* For the (positive) errno with which @backend has refused to create a file. */
 int tdma_explain_file(struct tdma_backend_handle *backend, size_t size, int err);

@@ -12,6 +12,9 @@
  *   5. Give all free memory back to the backend if that could help, and grow again.
  *   6. Explain the shortage.
  *   7. In tdma_alloc_wait(): sleep, and start again.
+ *
+ * The module records each request that it refuses, unless that is quiet. So all are quiet but the
+ * one whose refusal makes the caller's call fail.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -39,9 +42,11 @@ static int check_could_fit(const struct tdma_arena *arena, const struct tdma_req
 	if (request->align > backend->max_align)
 		return tdma_fail(EINVAL, "no address here is aligned to %s; the most is %s",
 				 TDMA_BYTES(request->align), TDMA_BYTES(backend->max_align));
-	if (request->span > room || (-start & (request->align - 1)) > room - request->span)
-		return tdma_explain_too_large(request->size, request->align, room);
-	return 0;
+	if (request->span <= room && (-start & (request->align - 1)) <= room - request->span)
+		return 0;
+	if (!reserve)
+		tdma_record_too_large(arena->backend, request->span, request->align);
+	return tdma_explain_too_large(request->size, request->align, room);
 }
 
 /* A waiter releases memory in vain once in this many tries, which is about a second. */
@@ -101,6 +106,18 @@ static int grow_and_place(struct search *search, unsigned int flags)
 	return tdma_grow_and_place(search->a, search->request, flags, &search->buffer);
 }
 
+/* After a refusal, a small buffer may still fit in another thread's slab, or in a shorter one. */
+static int grow_or_record(struct search *search)
+{
+	if (search->will_wait || search->request->class != TDMA_LARGE) {
+		int err = grow_and_place(search, TDMA_GRANT_QUIET);
+
+		if (err <= 0 || search->will_wait)
+			return err;
+	}
+	return grow_and_place(search, 0);
+}
+
 /*
  * Steps 3 and 4, with fences pending. A fence that step 2 overlooked may hold the memory, and then
  * not even a hook's refusal should count, or leave its message.
@@ -144,7 +161,6 @@ static void release_if_it_helps(struct search *search, enum tdma_shortage shorta
 /* Steps 1 to 5. It drops the lock while it polls. */
 static int find_memory(struct search *search)
 {
-	unsigned int final_flags = search->will_wait ? TDMA_GRANT_QUIET : 0;
 	bool retries = !(search->request->flags & TDMA_ALLOC_NO_RETRY);
 	struct tdma_allocator *a = search->a;
 	int err;
@@ -160,7 +176,7 @@ static int find_memory(struct search *search)
 	if (try_place(search) || search->err == TDMA_OVER_LIMIT)
 		return search->err;
 	if (!retries)
-		return grow_and_place(search, final_flags);
+		return grow_or_record(search);
 	if (tdma_fences_reclaim_some(a, search->request->span, try_place, search))
 		return search->err;
 
@@ -175,7 +191,7 @@ static int find_memory(struct search *search)
 		return search->err;
 
 	release_if_it_helps(search, err);
-	return grow_and_place(search, final_flags);
+	return grow_or_record(search);
 }
 
 static bool waiting_could_help(const struct tdma_allocator *a, const struct tdma_request *request,
@@ -206,7 +222,11 @@ static int try_once(struct search *search, bool will_wait, void **ptr)
 		err = check_could_fit(&a->state.store->arena, request);
 	if (!err)
 		err = find_memory(search);
-	if (err > 0 && !(will_wait && waiting_could_help(a, request, err)))
+	if (err > 0 && will_wait && !waiting_could_help(a, request, err)) {
+		search->will_wait = false;
+		err = find_memory(search);
+	}
+	if (err > 0 && !search->will_wait)
 		err = tdma_explain(a, request->size, request->span, err);
 	report = !err && a->state.instrumented && tdma_trace_event(&search->buffer, false, &event);
 	tdma_allocator_unlock(a);
