@@ -8,10 +8,21 @@
 #include <linux/memremap.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
+#include <linux/suspend.h>
 #include <asm/e820/api.h>
 
 #include "mem/carveout.h"
 #include "mem/firmware.h"
+
+/**
+ * struct tdma_carveout - What a region in a range that was set aside registers with the kernel.
+ * @pgmap: provides its struct pages
+ * @power: refuses hibernation
+ */
+struct tdma_carveout {
+	struct dev_pagemap pgmap;
+	struct notifier_block power;
+};
 
 static int tdma_check_e820(const struct tdma_spec *spec)
 {
@@ -92,15 +103,29 @@ static const struct dev_pagemap_ops tdma_pagemap_ops = {
 	.memory_failure = tdma_memory_failure,
 };
 
+/*
+ * A hibernation image has no ZONE_DEVICE pages. Even an unused pool would suffer, since its free
+ * granules would no longer be zero.
+ */
+static int tdma_refuse_hibernation(struct notifier_block *block, unsigned long event, void *unused)
+{
+	if (event != PM_HIBERNATION_PREPARE)
+		return NOTIFY_DONE;
+	pr_err("hibernation would lose the contents of a base= pool; destroy that pool first\n");
+	return notifier_from_errno(-EBUSY);
+}
+
 static int tdma_add_pages(struct tdma_region *region)
 {
+	struct tdma_carveout *carveout;
 	struct dev_pagemap *pgmap;
 	void *mapped;
 	u32 slot;
 
-	pgmap = kzalloc(sizeof(*pgmap), GFP_KERNEL);
-	if (!pgmap)
+	carveout = kzalloc(sizeof(*carveout), GFP_KERNEL);
+	if (!carveout)
 		return -ENOMEM;
+	pgmap = &carveout->pgmap;
 	pgmap->type = MEMORY_DEVICE_GENERIC;
 	pgmap->ops = &tdma_pagemap_ops;
 	pgmap->vmemmap_shift = TDMA_GRANULE_ORDER;
@@ -110,13 +135,16 @@ static int tdma_add_pages(struct tdma_region *region)
 
 	mapped = memremap_pages(pgmap, region->node);
 	if (IS_ERR(mapped)) {
-		kfree(pgmap);
+		kfree(carveout);
 		return PTR_ERR(mapped);
 	}
 	for (slot = 0; slot < region->nr_slots; slot++) {
 		tdma_finish_folio(pfn_folio(region->pfn + slot * TDMA_GRANULE_PAGES));
 		cond_resched();
 	}
+	/* This fails only for a block that is registered already. */
+	carveout->power.notifier_call = tdma_refuse_hibernation;
+	register_pm_notifier(&carveout->power);
 	region->pgmap = pgmap;
 	return 0;
 }
@@ -148,7 +176,10 @@ int tdma_carveout_map(struct tdma_region *region, const struct tdma_spec *spec)
 
 void tdma_carveout_unmap(struct tdma_region *region)
 {
+	struct tdma_carveout *carveout = container_of(region->pgmap, struct tdma_carveout, pgmap);
+
+	unregister_pm_notifier(&carveout->power);
 	memunmap_pages(region->pgmap);
 	release_mem_region(PFN_PHYS(region->pfn), tdma_bytes(region->nr_slots));
-	kfree(region->pgmap);
+	kfree(carveout);
 }

@@ -96,6 +96,32 @@ TEST_F(unloaded, its_granules_are_unmapped_and_quarantined_like_any)
 	EXPECT_TRUE(all_bytes(c.window, SIZE, 0));
 }
 
+/* Opening this starts a hibernation as far as the notifiers, and closing it ends that. */
+static int prepare_hibernation(void)
+{
+	int fd = open("/dev/snapshot", O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : close(fd);
+}
+
+TEST_F(unloaded, hibernation_is_refused_while_there_is_such_a_pool)
+{
+	int kmsg = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (prepare_hibernation())
+		SKIP(return, "this kernel cannot hibernate");
+	ASSERT_LOADS(at_base(base, ""));
+	lseek64(kmsg, 0, SEEK_END);
+	ASSERT_EQ(-EBUSY, prepare_hibernation());
+	read_module_log(kmsg);
+	EXPECT_HAS(load_log, "would lose the contents of a base= pool");
+	EXPECT_EQ(-EBUSY, write_file("/sys/power/state", "disk"));
+	ASSERT_EQ(0, unload());
+
+	ASSERT_LOADS("size=16M");
+	EXPECT_EQ(0, prepare_hibernation());
+}
+
 int main(int argc, char **argv)
 {
 	char *range = strstr(text_at("/proc/cmdline"), "memmap=");
