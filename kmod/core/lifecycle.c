@@ -3,6 +3,8 @@
  * Creating and destroying pools. To destroy one, close it to new holders, remove it from
  * the list, wait for the other references to go, stop its workers and free it.
  */
+#include <linux/crash_dump.h>
+
 #include "core/lifecycle.h"
 #include "core/low_memory.h"
 #include "core/pool_list.h"
@@ -87,9 +89,15 @@ static int tdma_pools_create_one(unsigned int id)
 /* Create every pool that the module's parameters ask for, or none. */
 int tdma_pools_create(void)
 {
-	int pools = tdma_params_count_pools();
-	int id, err = min(pools, 0);
+	int pools, id, err;
 
+	/* That kernel needs its little memory, and an error would fail its boot's module loading. */
+	if (is_kdump_kernel()) {
+		pr_info("this is a kdump kernel, so no pool is made\n");
+		return 0;
+	}
+	pools = tdma_params_count_pools();
+	err = min(pools, 0);
 	for (id = 0; id < pools && !err; id++)
 		err = tdma_pools_create_one(id);
 	if (err)
