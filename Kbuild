@@ -13,6 +13,11 @@ tdma-$(and $(CONFIG_X86),$(CONFIG_ZONE_DEVICE)) += kmod/mem/carveout.o kmod/mem/
 
 ccflags-y := -I$(src)/uapi -I$(src)/kmod -I$(obj) '-Dpr_fmt(fmt)="tdma: " fmt'
 
+# The source tree has the first of these files, and an installed copy has the second.
+tdma-version := $(shell sed -n -e '1s/^tdma (\(.*\)).*/\1/p' -e 's/^PACKAGE_VERSION="\(.*\)"/\1/p' \
+	$(wildcard $(src)/debian/changelog $(src)/dkms.conf) /dev/null)
+CFLAGS_kmod/main.o := '-DTDMA_VERSION="$(or $(firstword $(tdma-version)),unknown)"'
+
 quiet_cmd_probe = GEN     $@
       cmd_probe = $(CONFIG_SHELL) $< $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) \
 		-include $(srctree)/include/linux/compiler_types.h $(KBUILD_CPPFLAGS) \

@@ -11,6 +11,7 @@
 #include "abi/device.h"
 #include "abi/mount.h"
 #include "abi/netlink.h"
+#include "compat.h"	/* srcversion covers only the headers in a source file's own folder */
 #include "core/cgroup.h"
 #include "core/client.h"
 #include "core/events.h"
@@ -75,3 +76,4 @@ module_exit(tdma_exit);
 
 MODULE_DESCRIPTION("Pools of contiguous, pinnable memory for accelerator hosts");
 MODULE_LICENSE("GPL");
+MODULE_VERSION(TDMA_VERSION);
