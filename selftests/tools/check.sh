@@ -59,6 +59,47 @@ permissions() {
 	says 1 'after this session began*newgrp tdma' $as_user --clear-groups
 }
 
+# contained NODE=POOL... -- COMMAND...: run it with a /dev that has only those nodes.
+contained() {
+	# shellcheck disable=SC2016 # for the inner shell
+	unshare --mount sh -ec 'mount -t tmpfs -o "${DEV_OPTIONS:-dev}" none /dev
+		mknod /dev/null c 1 3
+		while [ "$1" != -- ]; do
+			mknod -m 666 "/dev/${1%=*}" c $(tr : " " <"/sys/class/tdma/${1#*=}/dev")
+			shift
+		done
+		shift
+		exec "$@"' sh "$@"
+}
+
+container() {
+	build/bin/tdmactl -p 1 create size=2M || return
+	says 0 'you can open /dev/tdma1' contained tdma1=tdma1 -- && ! echo "$output" | grep tdma0 &&
+		says 0 'you can open /dev/tdma0*tdma1 has' contained tdma0=tdma1 -- &&
+		says 1 'cannot find /dev/tdma0*docker run --device' contained -- &&
+		! echo "$output" | grep mknod &&
+		DEV_OPTIONS=nodev says 1 '/dev/tdma1 is on a nodev mount' contained tdma1=tdma1 -- &&
+		DEV_OPTIONS=nodev contained tdma0=tdma0 -- build/examples/first 2>&1 | grep nodev &&
+		rm /dev/tdma1 && says 1 'cannot find /dev/tdma1*mknod' && build/bin/tdmactl destroy 1
+}
+
+# configure LINE...
+configure() {
+	printf '%s\n' "$@" >/run/modprobe.d/tdma.conf
+}
+
+# The module was loaded with size=16M.
+parameters() {
+	mkdir -p /run/modprobe.d
+	configure 'options tdma size=1G' &&
+		says 0 'warning config*not applied*size=1G*loaded with size=16M*modprobe -r' &&
+		configure 'options tdma size=16M,8M' && says 0 'it has size=16M,8M' &&
+		configure 'options tdma size=16M max=32M' && says 0 'max=32M*loaded with no max=' &&
+		configure '#options tdma size=2G' 'options tdma size=1G' 'options tdma size="16384K"' &&
+		says 0 'ok      module' && ! echo "$output" | grep 'not applied' &&
+		rm /run/modprobe.d/tdma.conf
+}
+
 memlock() {
 	says 0 'warning memlock*only 8 MiB of*limits.d' prlimit --memlock=8388608 &&
 		says 0 'ok      memlock' prlimit --memlock=unlimited
@@ -89,13 +130,17 @@ iommu() {
 	says 0 'warning iommu      1 of 2 IOMMU groups translate*iommu.passthrough=1'
 }
 
-missing() {
-	rmmod tdma
+empty_modules() {
 	[ -d /lib/modules ] || {
 		mkdir -p "$scratch/lib/modules"
 		mount -t overlay -o "lowerdir=$scratch/lib:/lib" none /lib
 	}
-	mount -t tmpfs none /lib/modules &&
+	mount -t tmpfs none /lib/modules
+}
+
+missing() {
+	rmmod tdma
+	empty_modules &&
 		says 1 "not installed for this kernel, $release*tdma-dkms" &&
 		build/bin/tdmactl 2>&1 | grep "not loaded; 'tdmactl check' says"
 }
@@ -105,6 +150,18 @@ put_module() {
 	rm -rf "$modules"
 	mkdir -p "$modules/extra"
 	cp "$1" "$modules/extra/tdma.ko${1##*.ko}" && depmod
+}
+
+# stale_by FIELD: install a module that differs from the loaded one in that field alone.
+stale_by() {
+	LC_ALL=C sed "s/\\x00$1=./\\x00$1=X/" "$TDMA_KO" >"$scratch/other.ko"
+	put_module "$scratch/other.ko" && says 0 'warning module*stale*X*is installed*modprobe -r'
+}
+
+stale_module() {
+	head -n 1 debian/changelog | grep -F "($(modinfo -F version "$TDMA_KO"))" &&
+		empty_modules && put_module "$TDMA_KO" && says 0 'ok      module' &&
+		stale_by version && stale_by srcversion
 }
 
 another_kernel() {
@@ -129,9 +186,12 @@ untrusted_key() {
 PATH=$PATH:/usr/sbin:/sbin
 tap_test "a missing or stale node, and its fix" stale_node
 tap_test "permissions" permissions
+tap_test "a container that has only some of the pools" container
+tap_test "parameters that were edited after the load" parameters
 tap_test "the memlock limit" memlock
 tap_test "huge mappings" huge_mappings
 tap_test "an IOMMU" iommu
+tap_test "a loaded module that is not the installed one" stale_module
 tap_test "no module" missing
 tap_test "a module for another kernel" another_kernel
 tap_test "a module that is not loaded, or unsigned" signatures

@@ -10,6 +10,7 @@
 #include "check_device.h"
 #include "check_host.h"
 #include "check_module.h"
+#include "check_params.h"
 #include "finding.h"
 #include "netlink.h"
 #include "record.h"
@@ -37,14 +38,24 @@ static void check_pool(const struct record *pool)
 				    human_size(get(pool, MAX_BYTES)).text).text);
 }
 
-/* Returns whether some pool has physical addresses. */
+static bool has_any_passed_in(const struct records *pools)
+{
+	for_each_record(pool, pools)
+		if (is_passed_in(get(pool, POOL)))
+			return true;
+	return false;
+}
+
+/* In a container, only its own pools. Returns whether some pool has physical addresses. */
 static bool check_pools(void)
 {
 	struct records pools = dump(TDMA_CMD_GET_POOLS);
-	bool contiguous = false;
+	bool contiguous = false, only_passed_in = has_any_passed_in(&pools);
 	uint64_t largest = 0;
 
 	for_each_record(pool, &pools) {
+		if (only_passed_in && !is_passed_in(get(pool, POOL)))
+			continue;
 		check_device(get(pool, POOL));
 		check_pool(pool);
 		largest = MAX(largest, get(pool, MAX_BYTES));
@@ -68,6 +79,7 @@ int run_check(char **args)
 		free(dump(TDMA_CMD_GET_POOLS).at);
 	check_module();
 	if (module_is_loaded()) {
+		check_params();
 		physical = check_pools();
 		check_config();
 	}

@@ -3,17 +3,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 
 #include "check_device.h"
+#include "device.h"
 #include "escape.h"
 #include "file.h"
 #include "finding.h"
+#include "parse.h"
 #include "text.h"
 #include "user.h"
 #include "util.h"
@@ -50,8 +54,14 @@ static void explain_denial(const char *path, const struct stat *node)
 {
 	const struct group *group = getgrgid(node->st_gid);
 	struct strbuf name = group ? printable(group->gr_name) : strfmt("%u", node->st_gid);
+	struct statvfs mount;
 
-	if (only_for_root(node))
+	if (!statvfs(path, &mount) && mount.f_flag & ST_NODEV)
+		report_check(VERDICT_PROBLEM, "device",
+			     strfmt("sudo mount -o remount,dev $(findmnt -no TARGET -T %s)",
+				    path).text,
+			     "%s is on a nodev mount", path);
+	else if (only_for_root(node))
 		report_only_for_root(VERDICT_PROBLEM, path);
 	else if (group_member(node->st_gid) || getegid() == node->st_gid)
 		report_check(VERDICT_PROBLEM, "device", strfmt("sudo chmod 660 %s", path).text,
@@ -74,11 +84,13 @@ static void try_opening(const char *path, const struct stat *node)
 
 	if (fd < 0 && errno == EACCES)
 		explain_denial(path, node);
-	else if (fd < 0)
+	else if (fd < 0 && errno == EPERM)
 		report_check(VERDICT_PROBLEM, "device",
-			     errno == EPERM ? strfmt("docker run --device %s ...", path).text :
-					      NULL,
-			     "cannot open %s: %m", path);
+			     strfmt("docker run --device %s ...  # or in a unit, DeviceAllow=%s",
+				    path, path).text,
+			     "cannot open %s: the device cgroup denies it", path);
+	else if (fd < 0)
+		report_check(VERDICT_PROBLEM, "device", NULL, "cannot open %s: %m", path);
 	else if (!geteuid() && only_for_root(node))
 		report_only_for_root(VERDICT_WARNING, path);
 	else
@@ -87,28 +99,75 @@ static void try_opening(const char *path, const struct stat *node)
 		close(fd);
 }
 
-/* Compares device numbers with sysfs. Without sysfs, as in some containers, any number passes. */
-static bool is_node_of(const struct stat *node, const char *number_file)
+static struct strbuf number_file(uint64_t pool)
 {
-	struct strbuf wanted = read_text(number_file);
-	struct strbuf found = strfmt("%u:%u", major(node->st_rdev), minor(node->st_rdev));
+	return strfmt(SYSFS_POOLS "/tdma%" PRIu64 "/dev", pool);
+}
 
-	return S_ISCHR(node->st_mode) && (!wanted.text[0] || !strcmp(wanted.text, found.text));
+static bool has_number(const struct stat *node, const char *number)
+{
+	return S_ISCHR(node->st_mode) &&
+	       !strcmp(number, strfmt("%u:%u", major(node->st_rdev), minor(node->st_rdev)).text);
+}
+
+/* Compares device numbers with sysfs. Without sysfs, as in some containers, any number passes. */
+static bool is_node_of(const struct stat *node, uint64_t pool)
+{
+	struct strbuf wanted = read_text(number_file(pool).text);
+
+	return wanted.text[0] ? has_number(node, wanted.text) : S_ISCHR(node->st_mode);
+}
+
+/* A host's /dev is the kernel's devtmpfs, which gets a node for every pool. */
+static bool has_own_dev(void)
+{
+	FILE *table = setmntent("/proc/self/mounts", "re");
+	const struct mntent *mount;
+	bool own = true;
+
+	while (table && (mount = getmntent(table)))
+		if (!strcmp(mount->mnt_dir, "/dev"))
+			own = strcmp(mount->mnt_type, "devtmpfs") != 0;
+	if (table)
+		endmntent(table);
+	return own;
+}
+
+/* A container may have the pool under another one's name, as with --device /dev/tdma1:/dev/tdma0. */
+static struct strbuf find_node(uint64_t pool)
+{
+	struct strbuf number = read_text(number_file(pool).text);
+	struct stat node;
+
+	if (!has_own_dev())
+		return device_path(pool);
+	for (uint64_t name = 0; name < MAX_POOLS; name++)
+		if (!stat(device_path(name).text, &node) && has_number(&node, number.text))
+			return device_path(name);
+	return device_path(pool);
+}
+
+bool is_passed_in(uint64_t pool)
+{
+	struct stat node;
+
+	return has_own_dev() && !stat(find_node(pool).text, &node) && is_node_of(&node, pool);
 }
 
 void check_device(uint64_t pool)
 {
-	struct strbuf path = strfmt("/dev/tdma%" PRIu64, pool);
-	struct strbuf number = strfmt(SYSFS_POOLS "/tdma%" PRIu64 "/dev", pool);
+	struct strbuf path = find_node(pool);
 	struct strbuf fix = strfmt("sudo rm -f %s && sudo mknod -m 660 %s c $(tr : ' ' <%s)",
-				   path.text, path.text, number.text);
+				   path.text, path.text, number_file(pool).text);
 	struct stat node;
 
+	if (has_own_dev())
+		fix = strfmt("docker run --device %s ...", path.text);
 	if (stat(path.text, &node))
 		report_check(VERDICT_PROBLEM, "device", fix.text,
 			     "cannot find %s: %m; a container needs --device %s", path.text,
 			     path.text);
-	else if (!is_node_of(&node, number.text))
+	else if (!is_node_of(&node, pool))
 		report_check(VERDICT_PROBLEM, "device", fix.text,
 			     "%s is not the pool's device; it may be left over from an earlier load",
 			     path.text);

@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <sys/utsname.h>
 
@@ -12,6 +13,7 @@
 #include "finding.h"
 #include "netlink.h"
 #include "text.h"
+#include "util.h"
 
 #define REBUILD \
 	"sudo apt install linux-headers-$(uname -r) && sudo dpkg-reconfigure tdma-dkms"
@@ -85,13 +87,38 @@ static void explain_not_loaded(const char *running)
 			     "signed, but not loaded; this kernel may not trust its key");
 }
 
+/* The first release's module has neither field. */
+static struct strbuf describe_build(struct strbuf version, struct strbuf source)
+{
+	if (!version.text[0])
+		return strfmt("a build with no version");
+	return printable(strfmt("%s (%s)", version.text, source.text).text);
+}
+
+/* A container may have neither sysfs nor the module's file, and then nothing can be compared. */
+static void check_loaded(const char *running)
+{
+	struct strbuf loaded = describe_build(read_text(SYSFS_MODULE "/version"),
+					      read_text(SYSFS_MODULE "/srcversion"));
+	struct strbuf installed = loaded;
+
+	if (!access(SYSFS_MODULE, F_OK) && module_field("vermagic").text[0])
+		installed = describe_build(module_field("version"), module_field("srcversion"));
+	if (strcmp(loaded.text, installed.text) != 0)
+		report_check(VERDICT_WARNING, "module", RELOAD_MODULE,
+			     "the loaded module is stale: it is %s, but %s is installed",
+			     loaded.text, installed.text);
+	else
+		report_check(VERDICT_OK, "module", NULL, "loaded in %s", running);
+}
+
 void check_module(void)
 {
 	struct utsname system;
 
 	uname(&system);
 	if (module_is_loaded())
-		report_check(VERDICT_OK, "module", NULL, "loaded in %s", system.release);
+		check_loaded(system.release);
 	else
 		explain_not_loaded(system.release);
 }

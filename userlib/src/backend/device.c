@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "backend/device.h"
@@ -175,9 +176,22 @@ static int not_a_pool(const char *path)
 	return tdma_fail(EINVAL, "%s is not a tdma device, such as /dev/tdma0", path);
 }
 
+static bool is_on_nodev_mount(const char *path)
+{
+	struct statvfs64 mount;
+
+	return !statvfs64(path, &mount) && mount.f_flag & ST_NODEV;
+}
+
 static int cannot_open(const char *path, int err)
 {
-	if (err == EACCES || err == EPERM)
+	if (err == EPERM)
+		return tdma_fail(err,
+				 "no permission to open %s: the device cgroup denies it; allow it for this container or unit",
+				 path);
+	if (err == EACCES && is_on_nodev_mount(path))
+		return tdma_fail(err, "no permission to open %s: it is on a nodev mount", path);
+	if (err == EACCES)
 		return tdma_fail(err, "no permission to open %s: join the group tdma", path);
 	if (err != ENOENT && err != ENXIO && err != ENODEV)
 		return tdma_fail(err, "cannot open %s: %s", path, strerror(err));
