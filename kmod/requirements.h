@@ -2,6 +2,7 @@
 /*
  * What a kernel's configuration must have. probe-features.sh reads this first,
  * so that a build fails with one of these messages, not deep inside a header.
+ * packaging/dkms.conf.in has the same list, so that DKMS skips such a kernel.
  */
 #if !defined(CONFIG_64BIT)
 #error "tdma needs a 64-bit kernel; 32-bit programs can use it there."

@@ -19,6 +19,25 @@ tap_test() {
 	fi
 }
 
+# A test that the later ones depend on: stop if it fails.
+tap_step() {
+	tap_test "$@"
+	[ "$tap_failed" = 0 ] || tap_done
+}
+
+# pass_on_report FILE: report the results of a guest that was booted as this program's own.
+pass_on_report() {
+	while read -r tap_line; do
+		case $tap_line in
+		ok*) tap_test "booted: ${tap_line#ok * }" true ;;
+		'not ok'*) tap_test "booted: ${tap_line#not ok * }" false ;;
+		'#'*) echo "$tap_line" ;;
+		esac
+	done <<-END
+		$(tr -d '\r' <"$1")
+	END
+}
+
 # tap_skip NAME REASON
 tap_skip() {
 	tap_count=$((tap_count + 1))

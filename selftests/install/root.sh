@@ -36,7 +36,8 @@ in_root() {
 }
 
 # boot_root FOLDER: boot it with its own kernel and initramfs, and have systemd run /opt/booted.
-# The two serial ports end up in console.log and report, in the current directory.
+# The two serial ports end up in console.log and report, in the current directory. It fails if
+# the report is not complete, or the kernel complained.
 boot_root() {
 	local words='root=/dev/vda rw console=ttyS0 panic=-1 no_timer_check cryptomgr.notests nokaslr'
 	words+=' mitigations=off systemd.run=/opt/booted systemd.default_timeout_start_sec=900'
@@ -45,5 +46,9 @@ boot_root() {
 		timeout -k 5 900 qemu-system-x86_64 -machine q35 -m 2G -nodefaults -no-user-config \
 			-display none -no-reboot -serial file:console.log -serial file:report \
 			-drive file=disk,format=raw,if=virtio,cache=unsafe \
-			-kernel "$1/vmlinuz" -initrd "$1/initrd.img" -append "$words"
+			-kernel "$1/vmlinuz" -initrd "$1/initrd.img" -append "$words" &&
+		grep -q '^1\.\.' report && ! grep -aE 'WARNING:|BUG[: ]|Oops|Call Trace:' console.log &&
+		return
+	tail -n 40 console.log report
+	return 1
 }
