@@ -185,7 +185,7 @@ TEST_F(unloaded, on_aged_memory_a_contiguous_load_fails_and_leaves_the_page_cach
 {
 	static char buffer[MIB];
 	char parameters[64];
-	uint64_t cache;
+	uint64_t cache, moved;
 	int disk;
 
 	write_file("/proc/sys/vm/drop_caches", "1");
@@ -198,7 +198,10 @@ TEST_F(unloaded, on_aged_memory_a_contiguous_load_fails_and_leaves_the_page_cach
 
 	snprintf(parameters, sizeof(parameters), "size=%lluM",
 		 memory_bytes("MemAvailable:") / 2 / GRANULE * 2ULL);
+	moved = number_in("/proc/vmstat", "pgmigrate_success ");
 	EXPECT_REFUSED(parameters, ENOMEM, "layout=scattered");
+	/* The time would go into moving and dropping pages, which are steadier to count. */
+	EXPECT_GT(cache / 10 / PAGE, number_in("/proc/vmstat", "pgmigrate_success ") - moved);
 	EXPECT_LT(cache / 10 * 9, memory_bytes("Buffers:"));
 	strncat(parameters, " layout=scattered", sizeof(parameters) - strlen(parameters) - 1);
 	ASSERT_LOADS(parameters);
