@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # This file has the shared settings. The rules are in mk/:
 #
-#   build.mk     lib, examples, tools, cuda, tensorflow, man, kmod
+#   build.mk     lib, examples, tools, cuda, tensorflow, slurm, man, kmod
 #   install.mk   install, uninstall, deb
 #   test.mk      test, test-all, test-host, demo, kselftest-install, fuzz, coverage, test programs
 #   runtimes.mk  test-gpu, and the test programs that need an ML runtime or CUDA

@@ -141,6 +141,20 @@ build/lib/libtdma-tensorflow.so: build/obj/tensorflow.o build/lib/libtdma.so
 	$(call step,LD) $(CXX) -shared -pthread $(LDFLAGS) -Wl,-soname,$(@F),-z,nodelete $< -o $@ \
 		$(call link_libtdma,.) $(call link_prefix,$(TENSORFLOW)) -ltensorflow_framework
 
+# --- The Slurm plugin ---
+
+SLURM_PLUGIN ?= build/lib/spank_tdma.so
+SLURM_MAP := userlib/schedulers/slurm/plugin.map
+
+.PHONY: slurm
+slurm: $(SLURM_PLUGIN) ## Build the Slurm plugin in build/lib, which needs Slurm's headers
+
+# It fits only the Slurm whose headers it was built with, and make cannot see those change, so it
+# is always rebuilt. It links no libslurm: the program that loads it has those functions.
+$(SLURM_PLUGIN): $(wildcard userlib/schedulers/slurm/*.c) FORCE
+	$(call step,CC) $(COMPILE_C) -shared -fPIC $(LDFLAGS) -Wl,--version-script=$(SLURM_MAP) \
+		$(filter %.c,$^) -o $@
+
 # --- The library's man pages, generated from the comments in its header ---
 
 .PHONY: man

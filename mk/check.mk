@@ -3,7 +3,7 @@
 
 # --- make lint: over every file that git does not ignore, or over FILES= ---
 
-LINT_PACKAGES := build test lint devices python tools
+LINT_PACKAGES := build test lint devices python slurm tools
 FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
 
 # $(call scripts_for,REGEX): the files whose first line names such an interpreter.

@@ -9,13 +9,15 @@ INSTALL_PARTS := $(or $(PARTS),lib dev tools dkms)
 NEEDED_BY_lib := lib cuda
 NEEDED_BY_dev := lib man
 NEEDED_BY_tools := tools
+NEEDED_BY_slurm := slurm
 
 .PHONY: install uninstall deb
 install uninstall: export DESTDIR := $(DESTDIR)
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export LIBDIR := $(LIBDIR)
 install uninstall: INSTALL_FILES = VERSION=$(VERSION) SONAME=$(LIB_SONAME) \
-				   CUDA_SONAME=$(CUDA_SONAME) scripts/install-files
+				   CUDA_SONAME=$(CUDA_SONAME) SLURM_PLUGIN=$(SLURM_PLUGIN) \
+				   scripts/install-files
 
 install: $(foreach part,$(INSTALL_PARTS),$(NEEDED_BY_$(part))) ## Install under PREFIX=/usr/local (also DESTDIR, LIBDIR, PARTS)
 	@$(INSTALL_FILES) install $(INSTALL_PARTS)
@@ -26,7 +28,7 @@ uninstall: $(if $(filter dev,$(INSTALL_PARTS)),man) ## Remove what make install 
 # debhelper writes into the tree that it builds, so it gets a copy.
 DEB_SOURCES := Documentation Kbuild LICENSES Makefile debian kmod mk packaging scripts uapi userlib
 
-deb: packages-build packages-tools packages-deb ## Build the Debian packages in build/deb
+deb: packages-build packages-tools packages-slurm packages-deb ## Build the Debian packages in build/deb
 	rm -rf build/deb
 	mkdir -p build/deb/tdma
 	cp -a $(DEB_SOURCES) build/deb/tdma/

@@ -97,7 +97,7 @@ boot() {
 }
 
 purge_leaves_nothing() {
-	in_root "$root" apt-get -y purge tdma-dkms tdma-tools libtdma0 libtdma-dev &&
+	in_root "$root" apt-get -y purge tdma-dkms tdma-slurm tdma-tools libtdma0 libtdma-dev &&
 		diff "$work/before" <(inventory)
 }
 

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TDMA_SLURM_MOUNT_H
+#define TDMA_SLURM_MOUNT_H
+
+#include "job.h"
+
+int mount_job_files(const struct job *job);
+
+/* Succeeds if the job has no mount. */
+int remove_job_files(const struct job *job);
+
+#endif
