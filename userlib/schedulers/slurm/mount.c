@@ -13,8 +13,8 @@
 #include "mount.h"
 
 /*
- * There is no size=, since the quota is the limit. With one, another job of the same user could fill
- * this mount at its own expense, and leave this job unable to use its share.
+ * There is no size=, since the quota is the limit. With one, another job of the same user could
+ * fill this mount at its own expense, and leave this job unable to use its share.
  */
 int mount_job_files(const struct job *job)
 {
@@ -30,13 +30,14 @@ int mount_job_files(const struct job *job)
 }
 
 /*
- * Unmounting alone frees nothing while a process outside the job is in the mount, or a container has
- * a copy of it. So delete the files first, which leaves only those that are open.
+ * Unmounting alone frees nothing while a process outside the job is in the mount, or a container
+ * has a copy of it. So delete the files first, which leaves only those that are open.
  */
 static void delete_files(const struct job *job)
 {
-	if (run_program((const char *[]){ "find", job->mount, "-xdev", "-mindepth", "1", "-delete",
-					  NULL }))
+	const char *find[] = { "find", job->mount, "-xdev", "-mindepth", "1", "-delete", NULL };
+
+	if (run_program(find))
 		slurm_error("tdma: %s", last_failure());
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * A job's share: the bytes of the GRES "tdma" that slurmctld has allocated to it on a node, in
- * whole granules. The allocation is read, not the request, so every form of request comes out right.
+ * whole granules. Reading the allocation, and not the request, serves every form of request.
  */
 #include <errno.h>
 #include <inttypes.h>
