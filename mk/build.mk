@@ -44,9 +44,12 @@ $(ASSERTIONS_STAMP):
 # $(call unless_header,HEADER,WORD): WORD, if the compiler cannot find HEADER.
 unless_header = $(shell $(CC) $(CPPFLAGS) -E -include $(1) - </dev/null >/dev/null 2>&1 || echo $(2))
 
+PKG_CONFIG ?= pkg-config
+
 # Plain make leaves out an example whose library is not installed.
 OMITTED_EXAMPLES := $(call unless_header,infiniband/verbs.h,build/examples/rdma) \
-		    $(call unless_header,liburing.h,build/examples/uring)
+		    $(call unless_header,liburing.h,build/examples/uring) \
+		    $(shell $(PKG_CONFIG) --exists libdpdk 2>/dev/null || echo build/examples/dpdk)
 EXAMPLES := $(filter-out $(OMITTED_EXAMPLES), \
 	      $(patsubst userlib/%.c,build/%,$(wildcard userlib/examples/*.c)))
 # Only the tests build these, so that plain make needs no g++.
@@ -61,13 +64,15 @@ build/examples/%: userlib/examples/%.c build/lib/libtdma.so
 build/examples/%: userlib/examples/%.cpp build/lib/libtdma.so
 	$(call step,CXX) $(COMPILE_CXX) $(LDFLAGS) $< -o $@ $(call link_libtdma,../lib) $(LDLIBS)
 
+build/examples/dpdk: private EXTRA_FLAGS += \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libdpdk))
+build/examples/dpdk: private LDLIBS += $(shell $(PKG_CONFIG) --libs libdpdk)
 build/examples/rdma: private LDLIBS += -libverbs
 build/examples/uring: private LDLIBS += -luring
 
 # --- tdmactl ---
 
 TOOL_OBJECTS := $(patsubst userlib/%.c,build/obj/%.o,$(call find_files,userlib/tools,*.c))
-PKG_CONFIG ?= pkg-config
 
 # Expanded only in recipes, so that the rest of the project builds without libnl.
 libnl = $(or $(shell $(PKG_CONFIG) --$(1) libnl-genl-3.0 2>/dev/null), \

@@ -103,6 +103,8 @@ tidy/%: | $(HARNESS)
 
 # Each EXPECT multiplies a test's paths, so the analyzer would spend its whole budget on every test.
 tidy/selftests/%: private EXTRA_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=10000
+tidy/userlib/examples/dpdk.c: private EXTRA_FLAGS += $(DPDK_FLAGS)
+tidy/userlib/examples/dpdk.c: | $(DPDK)
 tidy/userlib/tools/%: private EXTRA_FLAGS += $(TOOL_FLAGS)
 tidy/userlib/adapters/% tidy/selftests/runtimes/%: EXTRA_FLAGS += $(ADAPTER_FLAGS)
 tidy/userlib/adapters/python/%: EXTRA_FLAGS += \

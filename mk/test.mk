@@ -112,6 +112,26 @@ $(VARIANTS:=/selftests/stress/fail_calls): %/selftests/stress/fail_calls: \
 	$(call step,CC) $(COMPILE_C) $(TEST_FLAGS) $(LDFLAGS) $< $*/lib/libtdma.a -o $@ \
 		$(WRAPPED:%=-Wl,--wrap=%)
 
+# --- The DPDK example, built with the part of DPDK that is unpacked in the cache ---
+
+DPDK := build/dpdk/root
+DPDK_LIBDIR := $(DPDK)/usr/lib/x86_64-linux-gnu
+DPDK_FLAGS := -march=corei7 -include rte_config.h \
+	      $(addprefix -isystem $(DPDK)/usr/include,/ /dpdk /x86_64-linux-gnu/dpdk)
+
+$(DPDK):
+	@mkdir -p $(@D); folder=$$(scripts/fetch-tool dpdk) && ln -sfn "$$folder" $@
+
+# An installed DPDK would load the ring driver itself. The older kind of rpath also serves the
+# libraries that DPDK's own need.
+build/dpdk/example: userlib/examples/dpdk.c build/lib/libtdma.so | $(DPDK)
+	$(call step,CC) $(COMPILE_C) $(DPDK_FLAGS) $(LDFLAGS) $< -o $@ $(call link_libtdma,../lib) \
+		-L$(DPDK_LIBDIR) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../../$(DPDK_LIBDIR)' \
+		-Wl,-rpath-link,$(DPDK_LIBDIR),--no-as-needed \
+		$(addprefix -lrte_,eal mbuf mempool mempool_ring)
+
+needs/devices/dpdk: build/dpdk/example
+
 # --- The kselftests: selftests/kmod and selftests/lib, each built by its own Makefile ---
 
 KSELFTEST_SUITES := kmod lib
