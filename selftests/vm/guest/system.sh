@@ -39,4 +39,6 @@ ExecStart=/run/vm/busybox sh /run/vm/service.sh
 END
 # It would read from the console for ever.
 ln -s /dev/null /system/etc/systemd/system/serial-getty@.service
+# Debian 13 would mount a tmpfs there, and hide a tree that is under /tmp.
+ln -s /dev/null /system/etc/systemd/system/tmp.mount
 exec switch_root /system /sbin/init
