@@ -186,6 +186,24 @@ needs/release/follow: release-programs build/selftests/tools/follow
 needs/release/phases: release-programs build/selftests/lib/phases
 needs/release/trace: release-programs build/bench/bin/replay build/bench/bin/tightness
 
+# --- The container images of schedulers/kubernetes, which skips without root or micromamba ---
+
+MAKE_IMAGE := selftests/schedulers/kubernetes/make-image
+
+build/kubernetes/agent.tar: $(MAKE_IMAGE) \
+		$(filter-out %.pyc %.yaml,$(shell find userlib/schedulers/kubernetes userlib/tools uapi -type f))
+	$(call step,IMAGE) $(MAKE_IMAGE) agent $@
+
+build/kubernetes/job.tar: $(MAKE_IMAGE) build/kubernetes/take
+	$(call step,IMAGE) $(MAKE_IMAGE) job $@ build/kubernetes/take
+
+build/kubernetes/take: selftests/schedulers/kubernetes/take.c build/lib/libtdma.so
+	$(call step,CC) $(COMPILE_C) $(LDFLAGS) $< -o $@ $(call link_libtdma,../lib)
+
+needs/schedulers/kubernetes:
+	+@! command -v micromamba >/dev/null || ! unshare --mount true 2>/dev/null || \
+		$(MAKE) -s build/kubernetes/agent.tar build/kubernetes/job.tar
+
 # --- Fuzzers ---
 
 FUZZ_CC ?= clang
