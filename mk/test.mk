@@ -101,8 +101,6 @@ needs/preload/programs: packages-preload-test $(addprefix build/selftests/preloa
 
 needs/files/fio needs/files/numpy needs/files/stress-ng: packages-files-test
 
-needs/schedulers/podman needs/schedulers/systemd: build/selftests/schedulers/allocate
-
 # The libc functions that stress/fail_calls can make fail.
 WRAPPED = $(shell sed -nE 's/^(FALLIBLE.|[a-z]+ __wrap_)(\w+).*/\2/p' \
 		    selftests/stress/failing_libc.h)
@@ -186,7 +184,10 @@ needs/release/follow: release-programs build/selftests/tools/follow
 needs/release/phases: release-programs build/selftests/lib/phases
 needs/release/trace: release-programs build/bench/bin/replay build/bench/bin/tightness
 
-# --- The container images of schedulers/kubernetes, which skips without root or micromamba ---
+# --- The schedulers' job, and the images of schedulers/kubernetes ---
+
+JOB := build/selftests/schedulers/allocate
+$(addprefix needs/schedulers/,podman slurm systemd): $(JOB)
 
 MAKE_IMAGE := selftests/schedulers/kubernetes/make-image
 
@@ -194,12 +195,10 @@ build/kubernetes/agent.tar: $(MAKE_IMAGE) \
 		$(filter-out %.pyc %.yaml,$(shell find userlib/schedulers/kubernetes userlib/tools uapi -type f))
 	$(call step,IMAGE) $(MAKE_IMAGE) agent $@
 
-build/kubernetes/job.tar: $(MAKE_IMAGE) build/kubernetes/take
-	$(call step,IMAGE) $(MAKE_IMAGE) job $@ build/kubernetes/take
+build/kubernetes/job.tar: $(MAKE_IMAGE) $(JOB)
+	$(call step,IMAGE) $(MAKE_IMAGE) job $@ $(JOB)
 
-build/kubernetes/take: selftests/schedulers/kubernetes/take.c build/lib/libtdma.so
-	$(call step,CC) $(COMPILE_C) $(LDFLAGS) $< -o $@ $(call link_libtdma,../lib)
-
+# The test skips without root or micromamba.
 needs/schedulers/kubernetes:
 	+@! command -v micromamba >/dev/null || ! unshare --mount true 2>/dev/null || \
 		$(MAKE) -s build/kubernetes/agent.tar build/kubernetes/job.tar

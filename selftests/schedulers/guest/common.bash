@@ -6,14 +6,17 @@
 # shellcheck source=selftests/include/manual.sh
 . selftests/include/manual.sh
 
+[[ -d /run/vm ]] || tap_skip_all "this takes over the machine, so it runs only in a guest"
+
+pool=/sys/class/tdma/tdma0
 # A copy, since the tree may lie where other users cannot reach it.
 install build/selftests/schedulers/allocate /usr/local/bin/
 
 # eventually COMMAND...
 eventually() {
-	local end=$((SECONDS + 180))
+	local deadline=$((SECONDS + 240))
 	until "$@"; do
-		((SECONDS < end)) || return
+		((SECONDS < deadline)) || { echo "gave up waiting for: $*" && return 1; }
 		sleep 1
 	done
 }
@@ -31,10 +34,10 @@ fails_with() {
 	local output status=0
 	output=$("${@:2}" 2>&1) || status=$?
 	echo "$output"
-	((status)) && grep -qE "$1" <<<"$output"
+	((status != 0 && status != 124)) && grep -qE "$1" <<<"$output"
 }
 
-# used_is MIB: in the first pool.
+# used_is SIZE
 used_is() {
-	(($(</sys/class/tdma/tdma0/used_bytes) == $1 << 20))
+	(($(<"$pool/used_bytes") == $(numfmt --from=iec "$1")))
 }

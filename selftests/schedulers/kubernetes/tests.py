@@ -69,9 +69,9 @@ def the_manifest_deploys_an_agent_that_offers_the_pool():
 
 
 def a_job_is_served():
-    script = f"take 32 && {fill('file', 32)} && echo served from $TDMA_DEVICE"
+    script = f"{fill('file', 32)} && allocate 32"
     pod = Pod.asking("served", "64Mi", command=["sh", "-c", script]).reaches("Succeeded")
-    assert "served from /dev/tdma0" in pod.log(), pod.log()
+    assert "served 32 MiB from /dev/tdma0" in pod.log(), pod.log()
     wait_for("the file to go with the job", lambda: not leftovers())
 
 
@@ -79,22 +79,22 @@ def a_job_is_stopped_at_its_limit():
     # A Guaranteed pod's cgroup is at another depth than the others'.
     pod = Pod.asking("limited", "63Mi", limits={"cpu": "500m", "memory": "128Mi"})
     assert pod.reaches("Running").status()["qosClass"] == "Guaranteed"
-    pod.does("take 64")
-    pod.cannot("take 66", OVER_QUOTA)
+    pod.does("allocate 64")
+    pod.cannot("allocate 66", OVER_QUOTA)
     pod.does(fill("most", 62))
-    pod.cannot("take 4", OVER_QUOTA)
+    pod.cannot("allocate 4", OVER_QUOTA)
     pod.cannot(fill("more", 4), OVER_QUOTA)
 
 
 def the_memory_is_back_after_a_kill():
-    script = f"{fill('file', 100)} && exec take 100 hold"
+    script = f"{fill('file', 100)} && exec allocate 100 9999"
     killed = Pod.asking("killed", "200Mi", command=["sh", "-c", script], requests={"cpu": "10m"})
     wait_for("the job to take its share", lambda: used() == 200 * MIB)
     waiting = Pod.asking("waiting", "256Mi")
     waiting.is_told(UNPLACED)
     killed.reaches("Running").runc("kill", "KILL")
     killed.reaches("Failed")
-    waiting.reaches("Running").does("take 256")
+    waiting.reaches("Running").does("allocate 256")
     assert not (STATE / killed.uid).exists()
 
 
@@ -107,9 +107,9 @@ def the_manuals_recipe_works():
 def pods_of_one_user_cannot_take_each_others_share():
     small, large = Pod.asking("small", "56Mi"), Pod.asking("large", "200Mi")
     small.reaches("Running").does(fill("mine", 56))
-    small.cannot("take 2", OVER_QUOTA)
+    small.cannot("allocate 2", OVER_QUOTA)
     assert large.reaches("Running").does("ls -A /run/tdma") == ""
-    large.does("take 200")
+    large.does("allocate 200")
     assert "denied" in run("runuser", "-u", "alice", "ls", STATE / small.uid, check=False).stdout
 
 
@@ -124,16 +124,16 @@ def claims_and_requests_add_up_and_only_containers_that_ask_get_any():
     results = [result for claim in items(CLAIMS)
                for result in claim["status"]["allocation"]["devices"]["results"]]
     assert len(results) == 4, results
-    pod.does("take 32")
+    pod.does("allocate 32")
     pod.does(fill("shared", 30))
-    pod.does("test -s /run/tdma/shared; take 2", index=1)
-    pod.cannot("take 4", OVER_QUOTA, index=1)
+    pod.does("test -s /run/tdma/shared; allocate 2", index=1)
+    pod.cannot("allocate 4", OVER_QUOTA, index=1)
     pod.does('test ! -e /run/tdma; test -z "$TDMA_DEVICE"', index=2)
-    pod.cannot("take 2", "No such", index=2)
+    pod.cannot("allocate 2", "No such", index=2)
 
 
 def a_job_that_asks_for_none_gets_none():
-    pod = Pod.create("none", [], [container("main", [], command=["take", "2"])]).reaches("Failed")
+    pod = Pod.create("none", [], [container("main", [], command=["allocate", "2"])]).reaches("Failed")
     assert "No such" in pod.log(), pod.log()
 
 
@@ -167,7 +167,7 @@ def a_malformed_request_is_refused():
 
 def a_second_pod_on_one_claim_does_not_start():
     first = Pod.asking("common", "16Mi").reaches("Running")
-    second = Pod.create("second", ["common"], [container("main", ["common"], ["take", "32"])])
+    second = Pod.create("second", ["common"], [container("main", ["common"], ["allocate", "32"])])
     second.is_told("give each pod a claim of its own")
     second.delete()
     first.does(fill("all", 16))
@@ -181,7 +181,7 @@ def a_job_whose_limit_cannot_be_set_does_not_start():
         chmod +x /dev/shm/tdmactl && mount -o remount,exec /dev/shm
         mount --bind /dev/shm/tdmactl /usr/bin/tdmactl""")
     try:
-        pod = Pod.asking("unlimited", "16Mi", command=["take", "2"])
+        pod = Pod.asking("unlimited", "16Mi", command=["allocate", "2"])
         pod.is_told("no quota today")
         assert pod.status()["phase"] == "Pending" and not leftovers()
     finally:
@@ -197,7 +197,8 @@ def the_offer_follows_the_pools():
     pod = Pod.create("grown", ["grown"])
     pod.is_told(UNPLACED)
     tdmactl("resize", "1", "64M")
-    assert pod.reaches("Running").does("take 32; ls /dev/tdma*") == "/dev/tdma1"
+    pod.reaches("Running").does("allocate 32")
+    assert pod.does("ls /dev/tdma*") == "/dev/tdma1"
 
     create_claim("both", request("2Mi", "a", selectors=in_pool(0)),
                  request("2Mi", "b", selectors=in_pool(1)))
@@ -236,9 +237,9 @@ def files_and_limits_survive_restarts_of_container_agent_and_kubelet():
     old = pod.container_id()
     pod.runc("kill", "KILL")
     wait_for("a new container", lambda: pod.container_id() != old)
-    assert pod.does("take 14; cat /run/tdma/note") == "kept"
-    pod.cannot("take 16", OVER_QUOTA)
-    later.reaches("Running").does("take 240")
+    assert pod.does("allocate 14 >/dev/null; cat /run/tdma/note") == "kept"
+    pod.cannot("allocate 16", OVER_QUOTA)
+    later.reaches("Running").does("allocate 240")
 
 
 def a_mount_of_the_nodes_keeps_files_from_pod_to_pod():

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash
-# For slurm-jobs: a cluster inside the guest, set up as the manual says, and ways to drive its jobs.
+# A Slurm cluster inside the guest, set up as the manual says, and ways to drive its jobs.
+# shellcheck source=selftests/schedulers/guest/common.bash
+. selftests/schedulers/guest/common.bash
 
 page=$PWD/Documentation/slurm.md
 plugstack=/etc/slurm/plugstack.conf.d/tdma.conf
@@ -38,15 +40,6 @@ site_configuration() {
 	END
 }
 
-# eventually COMMAND...
-eventually() {
-	local deadline=$((SECONDS + 240))
-	until "$@"; do
-		((SECONDS < deadline)) || { echo "gave up waiting for: $*" && return 1; }
-		sleep 1
-	done
-}
-
 nodes_are_idle() {
 	[[ $(sinfo -h -p both -o %t) == idle ]]
 }
@@ -55,7 +48,6 @@ nodes_are_idle() {
 start_cluster() {
 	cp -R "$1/usr" /
 	install -d -m 1777 "$work"
-	install build/examples/first /usr/local/bin/
 	# Without an address besides 127.0.0.1, getaddrinfo() gives Slurm no IPv4 address at all.
 	ip address add 127.0.0.2/8 dev lo
 	echo 127.0.0.1 node1 node2 >>/etc/hosts
@@ -109,19 +101,6 @@ queue_is_empty() {
 # equal ACTUAL EXPECTED
 equal() {
 	[[ $1 == "$2" ]] || { echo "got '$1', and not '$2'" && return 1; }
-}
-
-# used_is SIZE
-used_is() {
-	(($(<"$pool/used_bytes") == $(numfmt --from=iec "$1")))
-}
-
-# fails_with TEXT COMMAND...
-fails_with() {
-	local output status=0
-	output=$("${@:2}" 2>&1) || status=$?
-	echo "$output"
-	((status != 0 && status != 124)) && [[ $output == *"$1"* ]]
 }
 
 nothing_is_left() {
