@@ -9,12 +9,14 @@ groups:
         annotations:
           summary: "tdma{{ $labels.pool }} refused an allocation; tdmactl why has the cause"
 
-      # Idle memory is taken back when it is needed, and so counts as free. A pool's max less its
-      # size is what a scattered pool can grow by, or what the operator has taken from another.
+      # Idle memory is taken back when it is needed, and so counts as free. So does what a
+      # scattered pool can still grow by.
+      - record: tdma:pool_growth_bytes
+        expr: (tdma_pool_max_bytes - tdma_pool_size_bytes) * tdma_pool_scattered
       - alert: TdmaPoolNearlyFull
         expr: >
-          (tdma_pool_free_bytes + tdma_pool_idle_bytes + tdma_pool_max_bytes - tdma_pool_size_bytes)
-          / tdma_pool_max_bytes < 0.05
+          (tdma_pool_free_bytes + tdma_pool_idle_bytes + tdma:pool_growth_bytes)
+          / (tdma_pool_size_bytes + tdma:pool_growth_bytes) < 0.05
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -32,6 +34,15 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "tdma{{ $labels.pool }} has lost memory to a hardware error"
+
+      - alert: TdmaHasNoPool
+        expr: >
+          node_textfile_mtime_seconds{file=~"(.*/)?tdma.prom"}
+          unless on (instance) tdma_pool_size_bytes
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "tdma is not loaded, or has no pool; see tdmactl check"
 
       - alert: TdmaMetricsStale
         expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?tdma.prom"} > 600

@@ -33,10 +33,9 @@ build_release() {
 	mkdir "$work/old" && git archive "$RELEASE" | tar -x -C "$work/old" && make_packages "$work/old"
 }
 
-# The tree may still have the release's version, so the copy gets a higher one.
 build_today() {
 	mkdir "$work/new" && tar -c --exclude=./build --exclude=./.git . | tar -x -C "$work/new" &&
-		sed -i '1s/)/.1)/' "$work/new/debian/changelog" && make_packages "$work/new"
+		make_packages "$work/new"
 }
 
 make_root() {

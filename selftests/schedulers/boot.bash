@@ -6,6 +6,8 @@
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
 
+# The runner sets this for all that it starts here, but the guest must use its module.
+unset TDMA_BACKEND
 is_debian_12 || tap_skip_all "the guest's system is made on Debian 12"
 unshare --mount --pid --fork true 2>/dev/null || tap_skip_all "making a Debian system needs root"
 

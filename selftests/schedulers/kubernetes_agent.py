@@ -247,6 +247,21 @@ def test_the_slice_is_written_only_when_it_differs(node):
     assert server.slice["metadata"]["ownerReferences"][0]["uid"] == "node-uid"
 
 
+def test_the_slice_is_mended_once_the_feature_gate_is_on(node):
+    def without_the_gate(*arguments):
+        reply = call(*arguments)
+        for device in reply.get("spec", {}).get("devices", []):
+            device.pop("allowMultipleAllocations", None)
+        return reply
+
+    server = Server()
+    publisher, call = slices.Publisher(server, "node"), server.call
+    with mock.patch.object(server, "call", without_the_gate), raises("DRAConsumableCapacity"):
+        publisher.publish(host.pools())
+    publisher.publish(host.pools())
+    assert server.writes == 2 and server.slice["spec"]["devices"][0]["allowMultipleAllocations"]
+
+
 def passes(test):
     with tempfile.TemporaryDirectory() as folder:
         node = Node(Path(folder))

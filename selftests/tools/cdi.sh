@@ -56,7 +56,7 @@ names_differ() {
 }
 
 paths_stay_text() {
-	local awkward=$'"\n\e[1m \\ é'
+	local awkward=$'"\n\e[1m \\ é 🚀'
 	mount_on "$awkward" $'\xff' covered && mount -t tmpfs none $work/covered &&
 		mount -o remount,ro "$work/$awkward" &&
 		soon '.devices | length == 3 and .[2].containerEdits.mounts[0].options[1] == "ro"' &&
@@ -72,6 +72,7 @@ refuses() {
 }
 
 bad_files() {
+	refuses 'watch is only for cdi' pools --watch || return
 	refuses 'cannot write /run/no/x.json: No such file' cdi /run/no/x.json &&
 		refuses '/dev/null is not a regular file' cdi /dev/null &&
 		refuses 'takes no pool' -p 0 cdi

@@ -97,7 +97,13 @@ parameters() {
 		configure 'options tdma size=16M max=32M' && says 0 'max=32M*loaded with no max=' &&
 		configure '#options tdma size=2G' 'options tdma size=1G' 'options tdma size="16384K"' &&
 		says 0 'ok      module' && ! echo "$output" | grep 'not applied' &&
-		rm /run/modprobe.d/tdma.conf
+		configure "$(printf 'options tdma size=16M \r')" "$(printf 'options tdma size=16M\r')" &&
+		says 0 'ok      module' && ! echo "$output" | grep 'not applied' &&
+		mount --bind /run/modprobe.d /etc/modprobe.d &&
+		configure "$(printf '\357\273\277options tdma size=1G')" &&
+		says 0 'warning config*modprobe ignores*xef*size=1G' &&
+		configure 'option tdma size=1G' && says 0 'warning config*modprobe ignores' &&
+		umount /etc/modprobe.d && rm /run/modprobe.d/tdma.conf
 }
 
 memlock() {

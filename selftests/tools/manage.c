@@ -39,6 +39,7 @@ TEST_F(fresh, views_show_layouts_and_what_is_absent)
 	EXPECT_HAS(tdmactl("map 2"), "1 GiB  absent");
 	EXPECT_HAS(tdmactl("check 2"), "is scattered, and has a max of 1 GiB");
 	EXPECT_HAS(tdmactl("metrics"), "tdma_pool_max_bytes{pool=\"2\"} 1073741824\n");
+	EXPECT_HAS(tdmactl("metrics"), "tdma_pool_scattered{pool=\"2\"} 1\n");
 
 	ASSERT_LE(0, grant_at(&client, 6 * GRANULE, GRANULE));
 	EXPECT_STREQ("", tdmactl("resize 0 8M"));

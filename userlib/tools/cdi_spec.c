@@ -57,9 +57,9 @@ static void write_node(FILE *out, unsigned int id, const struct stat *node)
 static void write_bind(FILE *out, const char *host, const char *container, const char *access)
 {
 	fputs("\n        {\"hostPath\": ", out);
-	write_json_string(out, host);
+	write_json_and_yaml_string(out, host);
 	fputs(", \"containerPath\": ", out);
-	write_json_string(out, container);
+	write_json_and_yaml_string(out, container);
 	fprintf(out, ", \"options\": [\"bind\", \"%s\", \"nosuid\", \"nodev\"]}", access);
 }
 

@@ -15,6 +15,7 @@
 #include "text.h"
 #include "util.h"
 
+#define CONFIG_FILE	"/etc/modprobe.d/tdma.conf"
 #define OPTIONS_PREFIX	"options tdma "
 #define END_OF_FILES	"# End of configuration files"
 /* What sysfs shows for a parameter that was not given. */
@@ -27,7 +28,7 @@ static void read_options(char *words, struct strbuf *values)
 {
 	char *word;
 
-	while ((word = strsep(&words, " \t\n"))) {
+	while ((word = strsep(&words, " \t\r\n"))) {
 		const char *name = strsep(&word, "=");
 
 		for (size_t i = 0; word && i < ARRAY_SIZE(names); i++) {
@@ -84,13 +85,33 @@ static struct strbuf describe(const char *name, const char *list)
 	return *list ? strfmt("%s=%s", name, printable(list).text) : strfmt("no %s=", name);
 }
 
+/* modprobe skips a line that has a typing mistake, or a byte-order mark before it. */
+static void check_for_ignored_line(void)
+{
+	FILE *file = fopen(CONFIG_FILE, "re");
+	char line[256];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		line[strcspn(line, "#\r\n")] = 0;
+		if (strstr(line, "size=") && !strstr(line, "insmod"))
+			report_check(VERDICT_WARNING, "config",
+				     "start the line with '" OPTIONS_PREFIX "', and nothing before",
+				     "modprobe ignores this line of " CONFIG_FILE ": %s",
+				     printable(line).text);
+	}
+	if (file)
+		fclose(file);
+}
+
 /* Where nothing is configured, the module was loaded by hand, or this is a container. */
 void check_params(void)
 {
 	struct strbuf configured[ARRAY_SIZE(names)] = {};
 
-	if (!read_configured(configured))
+	if (!read_configured(configured)) {
+		check_for_ignored_line();
 		return;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		struct strbuf loaded = read_text(strfmt(SYSFS_MODULE "/parameters/%s",
 							names[i]).text);

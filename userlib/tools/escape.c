@@ -94,10 +94,11 @@ bool is_utf8(const char *text)
 	return true;
 }
 
-void write_json_string(FILE *out, const char *text)
+static void write_string(FILE *out, const char *text, bool surrogates)
 {
 	fputc('"', out);
 	while (*text) {
+		const char *start = text;
 		wint_t character = next_character(&text);
 
 		if (character == WEOF)
@@ -108,6 +109,8 @@ void write_json_string(FILE *out, const char *text)
 			fputc((int)character, out);
 		else if (character <= 0xffff)
 			fprintf(out, "\\u%04x", character);
+		else if (!surrogates)
+			fwrite(start, 1, text - start, out);
 		else
 			fprintf(out, "\\u%04x\\u%04x", 0xd800 + ((character - 0x10000) >> 10),
 				0xdc00 + (character & 0x3ff));
@@ -117,5 +120,10 @@ void write_json_string(FILE *out, const char *text)
 
 void print_json_string(const char *text)
 {
-	write_json_string(stdout, text);
+	write_string(stdout, text, true);
+}
+
+void write_json_and_yaml_string(FILE *out, const char *text)
+{
+	write_string(out, text, false);
 }

@@ -28,7 +28,9 @@ void print_shell_word(const char *text);
 
 /* Print a quoted JSON string. It is pure ASCII, as JSON may end up on a terminal. */
 void print_json_string(const char *text);
-void write_json_string(FILE *out, const char *text);
+
+/* The same for a reader that takes JSON as YAML, which has no surrogate pairs. This uses UTF-8. */
+void write_json_and_yaml_string(FILE *out, const char *text);
 
 /* Whether those two keep every byte of @text. Call use_utf8_locale() first. */
 bool is_utf8(const char *text);

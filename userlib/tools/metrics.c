@@ -23,6 +23,7 @@ struct metric {
 static const struct metric pool_metrics[] = {
 	{ TDMA_A_TOTAL_BYTES, "pool_size_bytes", "The memory that the pool holds now." },
 	{ TDMA_A_MAX_BYTES, "pool_max_bytes", "The most that the pool can ever hold." },
+	{ TDMA_A_LAYOUT, "pool_scattered", "1 if the pool is scattered, and so grows on demand." },
 	{ TDMA_A_FREE_BYTES, "pool_free_bytes", "Free memory." },
 	{ TDMA_A_DIRTY_BYTES, "pool_dirty_bytes", "Free memory that is yet to be zeroed." },
 	{ TDMA_A_USED_BYTES, "pool_used_bytes", "Memory that clients and files own." },

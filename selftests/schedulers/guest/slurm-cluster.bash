@@ -51,8 +51,12 @@ start_cluster() {
 	# Without an address besides 127.0.0.1, getaddrinfo() gives Slurm no IPv4 address at all.
 	ip address add 127.0.0.2/8 dev lo
 	echo 127.0.0.1 node1 node2 >>/etc/hosts
-	sample "$page" "The pool" conf >/etc/tdma.conf
+	# With this max, the pool can promise what the second node counts.
+	sample "$page" "The pool" conf | sed '/^pool/s/$/ max=8G/' >/etc/tdma.conf
 	sample "$page" "The plugin" conf >"$plugstack"
+	mkdir /etc/systemd/system/slurmd.service.d
+	sample "$page" "slurmd's own quota" ini >/etc/systemd/system/slurmd.service.d/tdma.conf
+	systemctl daemon-reload
 	site_configuration >/etc/slurm/slurm.conf
 	echo CgroupPlugin=cgroup/v2 >/etc/slurm/cgroup.conf
 	echo 'SLURMD_OPTIONS="-N node1"' >/etc/default/slurmd

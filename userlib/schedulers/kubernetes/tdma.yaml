@@ -52,7 +52,10 @@ spec:
       variables.spec.?devices.?requests.orValue([]).map(request,
         has(request.exactly) ? dyn([request.exactly]) : request.?firstAvailable.orValue([]))
   validations:
-  - message: a request for tdma needs capacity.requests.memory, from 1Ki to 1Pi, as in 64Mi
+  # Without that gate, the API server drops the amount before this sees it.
+  - message: >-
+      a request for tdma needs capacity.requests.memory, from 1Ki to 1Pi, as in 64Mi;
+      and the cluster needs the feature gate DRAConsumableCapacity
     expression: >-
       variables.choices.all(choices, choices.all(choice, choice.deviceClassName != "tdma" ||
         [quantity(string(choice.?capacity.?requests.?memory.orValue("0")))].all(amount,

@@ -1,32 +1,48 @@
 // SPDX-License-Identifier: MIT
 /* A job's own tdmafs. */
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <slurm/spank.h>
+#include <tdma/ioctl.h>
 
 #include "command.h"
 #include "failure.h"
 #include "mount.h"
 
-/*
- * There is no size=, since the quota is the limit. With one, another job of the same user could
- * fill this mount at its own expense, and leave this job unable to use its share.
- */
-int mount_job_files(const struct job *job)
+static int check_pool_size(const struct job *job, uint64_t bytes)
 {
-	char options[80];
+	struct statvfs info;
 
-	snprintf(options, sizeof(options), "pool=%u,uid=%u,gid=%u,mode=0700", job->pool, job->uid,
-		 job->gid);
+	if (statvfs(job->mount, &info))
+		return fail("cannot read the size of %s: %m", job->mount);
+	if (info.f_blocks * info.f_frsize < bytes)
+		return fail("pool %u holds less than the %" PRIu64 "M that Slurm has allocated",
+			    job->pool, bytes >> 20);
+	return 0;
+}
+
+/*
+ * The quota alone would not limit the mount. A file counts against its creator, and that may be
+ * slurmd, for sbcast, or another job of the user's that has ended since. With one granule to spare,
+ * a job that writes too much meets its quota first, and "tdmactl why" can tell of that.
+ */
+int mount_job_files(const struct job *job, uint64_t bytes)
+{
+	char options[128];
+
+	snprintf(options, sizeof(options), "pool=%u,size=%" PRIu64 ",uid=%u,gid=%u,mode=0700",
+		 job->pool, (uint64_t)(bytes + TDMA_GRANULE_SIZE), job->uid, job->gid);
 	if (mkdir(job->mount, 0700))
 		return fail("cannot make %s: %m", job->mount);
 	if (mount("none", job->mount, "tdmafs", MS_NOSUID | MS_NODEV, options))
 		return fail("cannot mount pool %u on %s: %m", job->pool, job->mount);
-	return 0;
+	return check_pool_size(job, bytes);
 }
 
 /*

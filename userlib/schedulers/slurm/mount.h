@@ -4,7 +4,7 @@
 
 #include "job.h"
 
-int mount_job_files(const struct job *job);
+int mount_job_files(const struct job *job, uint64_t bytes);
 
 /* Succeeds if the job has no mount. */
 int remove_job_files(const struct job *job);

@@ -11,7 +11,9 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <slurm/slurm.h>
 #include <slurm/spank.h>
@@ -41,8 +43,10 @@ static int parse_arguments(int argc, char **argv, struct job *job)
 {
 	char extra;
 
+	/* Slurm leaves the CR of a CRLF on the last word, or makes a word of it. */
 	for (int i = 0; i < argc; i++)
-		if (sscanf(argv[i], "pool=%2u%c", &job->pool, &extra) != 1)
+		if (strcmp(argv[i], "\r") != 0 &&
+		    sscanf(argv[i], "pool=%2u %c", &job->pool, &extra) != 1)
 			return fail("'%s' in plugstack.conf is not pool=NUMBER", argv[i]);
 	return 0;
 }
@@ -63,7 +67,7 @@ static int provide_share(spank_t spank, const struct job *job, uint64_t *bytes)
 		return fail("Slurm does not say which of the job's nodes this is");
 	if (fetch_share(job->id, node, bytes))
 		return -1;
-	if (*bytes && (mount_job_files(job) || set_job_quota(*bytes)))
+	if (*bytes && (mount_job_files(job, *bytes) || set_job_quota(*bytes)))
 		return -1;
 	return 0;
 }
@@ -139,7 +143,8 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 	if (step_may_start)
 		return 0;
 	slurm_error("tdma: not starting the job: %s", last_failure());
-	return -1;
+	/* Slurm would ignore an error if plugstack.conf called the plugin optional. */
+	_exit(1);
 }
 
 int slurm_spank_job_epilog(spank_t spank, int argc, char **argv)

@@ -38,9 +38,9 @@ class Publisher:
                 return
             body = self._slice(old["metadata"], old["spec"]["pool"]["generation"] + 1, devices)
             new = self.api.call("PUT", f"{SLICES}/{self.name}", body)
-        self.written = devices, new["metadata"]["resourceVersion"]
         if not all(each.get("allowMultipleAllocations") for each in new["spec"].get("devices", [])):
             raise Error("the API server needs the feature gate DRAConsumableCapacity")
+        self.written = devices, new["metadata"]["resourceVersion"]
         logging.info("offering %s", ", ".join(f"{pool.capacity >> 20} MiB of tdma{pool.number}"
                                               for pool in pools) or "nothing")
 
