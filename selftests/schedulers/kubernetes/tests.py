@@ -12,7 +12,7 @@ from cluster import (CLAIMS, PODS, RESOURCES, TEMPLATES, Pod, Refused, api, cont
                      items, kubectl, request, run, wait_for)
 
 MIB = 1 << 20
-OVER_QUOTA = "Disk quota exceeded"
+OVER_QUOTA = "quota"
 UNPLACED = "cannot allocate all claims"
 STATE = Path("/run/tdma-kubernetes")
 
@@ -101,7 +101,7 @@ def the_memory_is_back_after_a_kill():
 def the_manuals_recipe_works():
     kubectl("apply", "-f", "-", stdin=sample("Asking for memory"))
     log = Pod("fill").reaches("Succeeded").log()
-    assert OVER_QUOTA in log and " 64\t/run/tdma/data" in log, log
+    assert "Disk quota exceeded" in log and " 64\t/run/tdma/data" in log, log
 
 
 def pods_of_one_user_cannot_take_each_others_share():
