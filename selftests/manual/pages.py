@@ -90,6 +90,15 @@ def readme_samples_are_from_pages_whose_samples_run():
             yield f"README.md has a sample that nothing runs: {sample.splitlines()[0]}"
 
 
+def each_reliance_has_its_test():
+    rows = re.findall(r"\| `(\S+)` \| ([^|]*) \|$", read("Documentation/assumptions.md"), re.M)
+    for file, tests in some(rows):
+        source = Path("selftests", file).read_text()
+        for test in re.findall("`(.*?)`", tests):
+            if test not in source:
+                yield f"assumptions.md names {test}, which {file} lacks"
+
+
 def every_call_has_a_clean_man_page():
     exported = some(set(re.findall(r"(tdma_\w+);", read("userlib/libtdma.map"))))
     pages = list(Path("build/man/man3").glob("*.3"))
@@ -144,7 +153,7 @@ def every_message_is_explained():
 CHECKS = [links_lead_somewhere, index_lists_every_page, make_targets_exist,
           install_page_has_every_parameter_and_the_version, ioctl_page_matches_the_header,
           readme_samples_are_from_pages_whose_samples_run, every_call_has_a_clean_man_page,
-          quoted_messages_are_real, every_message_is_explained]
+          each_reliance_has_its_test, quoted_messages_are_real, every_message_is_explained]
 
 failed = False
 print(f"1..{len(CHECKS)}")

@@ -6,4 +6,4 @@ cd "$(dirname "$0")/../.." || exit
 . selftests/runtimes/needs.bash
 
 needs_micromamba PyTorch
-python_tests pytorch-newest test_torch_cpu test_torch_pinned test_torch_unchanged
+python_tests pytorch-newest test_torch_cpu test_torch_pinned test_torch_unchanged test_torch_loader
