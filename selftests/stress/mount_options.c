@@ -176,8 +176,10 @@ FIXTURE(mounts) {};
 
 FIXTURE_SETUP(mounts)
 {
+	const char *seed = getenv("TDMA_SEED");
+
 	ASSERT_EQ(0, use_private_mounts());
-	state = getenv("TDMA_SEED") ? strtoull(getenv("TDMA_SEED"), NULL, 10) : (uint64_t)time(NULL);
+	state = seed ? strtoull(seed, NULL, 10) : (uint64_t)time(NULL);
 	TH_LOG("replay: TDMA_SEED=%llu", (unsigned long long)state);
 }
 
