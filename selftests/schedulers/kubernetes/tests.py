@@ -114,7 +114,7 @@ def pods_of_one_user_cannot_take_each_others_share():
 
 
 def claims_and_requests_add_up_and_only_containers_that_ask_get_any():
-    create_claim("first", request("8Mi", "a"), request("1Mi", "b", count=2))
+    create_claim("first", request("8Mi", "a"), request("1Mi", "b"), request("1Mi", "c"))
     create_claim("second", {"name": "either", "firstAvailable": [
         {"name": name, **request(amount)["exactly"]}
         for name, amount in (("much", "1Gi"), ("little", "20Mi"))]})
@@ -159,6 +159,8 @@ def a_malformed_request_is_refused():
     for path in CLAIMS, TEMPLATES:
         for each in bad:
             assert "needs capacity.requests.memory" in refusal(path, [request("2Mi", "ok"), each])
+        for several in {"count": 2}, {"allocationMode": "All"}:
+            assert "is for one share" in refusal(path, [request("2Mi", **several)])
         assert "quantities must match" in refusal(path, [request("64 MB")])
         for good in [request(3000000)], [request("1.5Gi")], [], [
                 request("", capacity=None, deviceClassName="gpu")]:

@@ -60,6 +60,11 @@ spec:
       variables.choices.all(choices, choices.all(choice, choice.deviceClassName != "tdma" ||
         [quantity(string(choice.?capacity.?requests.?memory.orValue("0")))].all(amount,
           amount.compareTo(quantity("1Ki")) >= 0 && amount.compareTo(quantity("1Pi")) <= 0)))
+  # Two shares in one request crash the scheduler of Kubernetes 1.34.3.
+  - message: a request for tdma is for one share; leave out count and allocationMode
+    expression: >-
+      variables.choices.all(choices, choices.all(choice, choice.deviceClassName != "tdma" ||
+        choice.?count.orValue(1) == 1 && choice.?allocationMode.orValue("") != "All"))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
