@@ -356,7 +356,7 @@ def test_persistent_workers_recover_from_a_full_pool():
             kept.extend(batches)
         assert kept
         kept.clear()
-        assert [batch[0, 0] for batch in batches] == list(range(0, 160, 4))
+        assert [batch[0, 0].item() for batch in batches] == list(range(0, 160, 4))
 
 
 def test_a_closed_allocator_is_named():

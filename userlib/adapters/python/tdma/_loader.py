@@ -52,15 +52,6 @@ class _Iterator(_MultiProcessingDataLoaderIter):  # type: ignore[misc]
         packer.inherited.clear()
         self._slots = slots
 
-    def _next_data(self) -> Any:
-        try:
-            return super()._next_data()
-        except MemoryError:
-            # Or one worker could keep the whole pool in its slots, once the user drops them.
-            if self._slots:
-                self._slots.retire_lent()
-            raise
-
     def _try_put_index(self) -> None:
         """Before a worker is asked for a batch, let it have the slots that the user has dropped."""
         if self._slots:

@@ -8,13 +8,12 @@ registers, only once. Its last byte says whose turn it is:
     SENT     it holds a batch. The parent frees it once no tensor or pending copy uses it.
     RETIRED  both sides drop it
 
-Only the worker leaves FREE, and only the parent leaves SENT. A worker that has no free slot
-does not wait for one, but makes a new one.
+Only the worker leaves FREE, and only the parent leaves SENT. Neither ever waits for the other: a
+worker that has no free slot makes a new one.
 """
 
 import os
 import threading
-import time
 import weakref
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -27,8 +26,6 @@ FREE, SENT, RETIRED = range(3)
 # The state's byte lies in this much behind the batch, which SIMD code may read.
 _TRAILER = 64
 _GRANULE = 2 << 20
-# The parent and the other workers need a moment to drop the slots that have been retired.
-_SECONDS_FOR_ROOM = 2
 
 Key = bytes
 
@@ -99,15 +96,11 @@ class WorkerSlots:
 
     def _create(self, size: int) -> Slot:
         length = -(-(size + _TRAILER) // _GRANULE) * _GRANULE
-        buffer, deadline = None, time.monotonic() + _SECONDS_FOR_ROOM
-        while buffer is None:
-            try:
-                buffer = SharedBuffer(length, allocator=self._allocator)
-            except MemoryError:
-                if time.monotonic() > deadline:
-                    raise
-                self._retire(self._free())
-                time.sleep(_SECONDS_FOR_ROOM / 10)
+        try:
+            buffer = SharedBuffer(length, allocator=self._allocator)
+        except MemoryError:
+            self._retire(self._free())
+            buffer = SharedBuffer(length, allocator=self._allocator)
         slot = Slot(os.urandom(8), buffer)
         self._unknown_to_parent.add(slot)
         return slot
@@ -127,7 +120,7 @@ class ParentSlots:
         self.allocator = allocator
         self.by_worker: list[dict[Key, Slot]] = [{} for _ in range(workers)]
         self._lent: set[Slot] = set()
-        self._to_retire: set[Slot] = set()
+        self._lent_at_fork: set[Slot] = set()
         self._pid = os.getpid()
         # The loader's pinning thread receives, while the user's thread reclaims.
         self._lock = threading.Lock()
@@ -157,7 +150,7 @@ class ParentSlots:
 
     def _reclaim(self) -> None:
         for slot in list(self._lent):
-            if slot in self._to_retire:
+            if slot in self._lent_at_fork:
                 slot.state = RETIRED
             elif slot.buffer._is_idle():
                 slot.state = FREE
@@ -166,7 +159,7 @@ class ParentSlots:
             self._lent.remove(slot)
         for slots in self.by_worker:
             for key in [key for key, slot in slots.items() if slot.state == RETIRED]:
-                self._to_retire.discard(slots.pop(key))
+                self._lent_at_fork.discard(slots.pop(key))
 
     def restart(self) -> None:
         """Once the workers have exited, free the slots of batches that never arrived."""
@@ -189,18 +182,17 @@ class ParentSlots:
         if failure:
             raise failure
 
-    def retire_lent(self) -> None:
-        """Never refill the slots that are in use now."""
-        self._to_retire.update(slot for slot in list(self._lent) if not slot.buffer._is_idle())
+    def _before_fork(self) -> None:
+        """The child may read a batch after the parent has dropped it, so never refill those."""
+        self._lent_at_fork.update(slot for slot in list(self._lent) if not slot.buffer._is_idle())
 
 
 _all_parent_slots: "weakref.WeakSet[ParentSlots]" = weakref.WeakSet()
 
 
 def _before_fork() -> None:
-    """The child may read a batch after the parent has dropped it."""
     for slots in list(_all_parent_slots):
-        slots.retire_lent()
+        slots._before_fork()
 
 
 os.register_at_fork(before=_before_fork)
