@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import tdma
 import torch
-from support import (MIB, ON_DEVICE, Skip, assert_empty, eventually, exits_normally,
-                     open_descriptors, raises, run_snippets)
+from support import (MIB, ON_DEVICE, Skip, assert_empty, eventually, exits_normally, raises,
+                     run_snippets)
 from torch.utils import data
 
 ROW = MIB // 8
@@ -368,6 +368,11 @@ def test_a_closed_allocator_is_named():
     assert not complaints
 
 
+def open_files():
+    """Not pipes: PyTorch can leak its queue's, if a worker dies while it writes to that."""
+    return sum(not path.is_fifo() for path in Path("/proc/self/fd").iterdir())
+
+
 def test_a_killed_worker_gives_an_error_and_leaks_nothing():
     def fatal(index):
         if index == 21:
@@ -377,13 +382,13 @@ def test_a_killed_worker_gives_an_error_and_leaks_nothing():
 
     list(loader(Samples(count=4)))
     gc.collect()
-    descriptors = open_descriptors()
+    files = open_files()
     for pin_memory in False, True:
         batches = loader(Samples(fatal, 80), pin_memory=pin_memory)
         with raises(RuntimeError, "killed|exited unexpectedly"):
             collections.deque(batches, 0)
         assert_empty(tdma.default())
-        assert eventually(lambda: open_descriptors() <= descriptors)
+        assert eventually(lambda: open_files() <= files)
 
 
 def test_the_manual():
