@@ -67,8 +67,9 @@ unsupported_kernels_are_skipped() {
 			in_root "$root" sh -c "dkms build tdma/$version -k $kernel; [ \$? = 77 ]" || return
 	done
 	for kernel in 6.12.0-new 7.0.0-new 10.1.0-new; do
-		add_kernel "$kernel" '' && in_root "$root" /etc/kernel/postinst.d/dkms "$kernel" 2>&1 |
-			grep "module build on kernel: $kernel" && rm -r "$root/usr/lib/modules/$kernel" || return
+		add_kernel "$kernel" '' && grep "module build on kernel: $kernel" \
+			<<<"$(in_root "$root" /etc/kernel/postinst.d/dkms "$kernel" 2>&1)" &&
+			rm -r "$root/usr/lib/modules/$kernel" || return
 	done
 }
 

@@ -24,7 +24,9 @@ cp -R /installed/usr /system/
 chroot /system ldconfig
 # The module is not among the kernel's own. Without an alias, this is what modprobe finds.
 cp "/host$TDMA_KO" /system/opt/tdma.ko
-echo "install tdma insmod /opt/tdma.ko $TDMA_KO_PARAMS" >/system/etc/modprobe.d/tdma.conf
+# Two units load it at once, and unlike modprobe, insmod fails for the second.
+echo "install tdma insmod /opt/tdma.ko $TDMA_KO_PARAMS || test -d /sys/module/tdma" \
+	>/system/etc/modprobe.d/tdma.conf
 [ "$job_load" = 1 ] || ln -s /dev/null /system/etc/modules-load.d/tdma.conf
 
 echo tdma-guest >/system/etc/hostname
