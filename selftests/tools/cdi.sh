@@ -8,8 +8,6 @@ tdmactl=build/bin/tdmactl
 work=/run/cdi-test
 spec=$work/spec.json
 mkdir $work
-# An earlier test may have changed it.
-chgrp 0 /dev/tdma0
 
 # soon FILTER: the watched file gets to satisfy jq's FILTER.
 soon() {
