@@ -44,7 +44,7 @@ class Job:
     @property
     def foreign(self) -> str:
         """The architecture that the programs are built for, unless it is the host's."""
-        return self.place.partition("-")[2]
+        return [*self.place.split("-"), ""][1]
 
 
 def sources(root: Path, pattern: str) -> list[Path]:

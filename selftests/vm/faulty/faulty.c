@@ -27,7 +27,7 @@ static int __init faulty_init(void)
 		return -ENOMEM;
 	if (wanted("kvalloc") && !kvzalloc(1000, GFP_KERNEL))
 		return -ENOMEM;
-	if (wanted("large") && !kvzalloc(SZ_64K, GFP_KERNEL))
+	if (wanted("large") && !kvzalloc(SZ_256K, GFP_KERNEL))
 		return -ENOMEM;
 	if (wanted("vmap") && !vmalloc(SZ_64K))
 		return -ENOMEM;

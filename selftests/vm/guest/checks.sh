@@ -6,8 +6,9 @@ TRACE=/sys/kernel/tracing/instances/leaks
 GRANULE=2097152
 
 # A pattern for the first digits of an address in a module, without KASLR.
-case $(uname -m) in
-aarch64) IN_MODULE='0xffff80000[0-7]' ;;
+case $(uname -rm) in
+6.1.*aarch64) IN_MODULE='0xffff80000[0-7]' ;;
+*aarch64) IN_MODULE='0xffff[8c]000[0-7]' ;;
 *) IN_MODULE='0xffffffff[a-f]' ;;
 esac
 
@@ -15,14 +16,15 @@ count_pages() {
 	"$job_top/build/vm/count-pages" "$@"
 }
 
-# slub_debug tracks allocations of up to 8 KiB. Trace larger ones, except 9p's many buffers.
+# slub_debug tracks allocations of up to two pages. Trace larger ones, except 9p's many buffers.
 trace_large_kmallocs() {
-	local size start high filter event="$TRACE/events/kmem/kmalloc"
+	local page size start high filter event="$TRACE/events/kmem/kmalloc"
 	read -r _ size _ _ _ start _ <<-END
 		$(grep '^9pnet ' /proc/modules)
 	END
+	page=$(awk '/^KernelPageSize/ { print $2 * 1024; exit }' /proc/self/smaps)
 	high=${start%????????}
-	filter="bytes_alloc > 8192 && (call_site < $start ||"
+	filter="bytes_alloc > $((2 * page)) && (call_site < $start ||"
 	filter="$filter call_site > $high$(printf %08x $((0x${start#"$high"} + size))))"
 	mkdir "$TRACE" && echo nohash-ptr >"$TRACE/trace_options" &&
 		echo norecord-cmd >"$TRACE/trace_options" && echo "$filter" >"$event/filter" &&
