@@ -8,7 +8,8 @@ tdma-y += $(addprefix kmod/core/, account.o alloc.o buddy.o capacity.o cgroup.o 
 	file.o granule.o holder.o lifecycle.o low_memory.o move.o pool.o pool_list.o pressure.o \
 	quarantine.o quota_reclaim.o reclaim.o request.o resize.o supply.o sweep.o trace.o user.o \
 	zeroing.o)
-tdma-y += $(addprefix kmod/mem/, gather.o params.o region.o reserve.o scatter.o spare.o spec.o)
+tdma-y += $(addprefix kmod/mem/, collect.o gather.o params.o region.o reserve.o scatter.o spare.o \
+	spec.o)
 tdma-$(and $(CONFIG_X86),$(CONFIG_ZONE_DEVICE)) += kmod/mem/carveout.o kmod/mem/firmware.o
 
 ccflags-y := -I$(src)/uapi -I$(src)/kmod -I$(obj) '-Dpr_fmt(fmt)="tdma: " fmt'

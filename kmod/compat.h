@@ -49,10 +49,17 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #endif
 
 /*
- * tdma_claim_folio() allocates the pages at @pfn, migrating their contents if they
- * are in use, and makes them one folio with one reference.
+ * With 16 or 64 KiB pages, a PMD and a pageblock have 32 or 512 MiB. A granule is then one block
+ * of contiguous PTEs instead.
  */
-#if defined(TDMA_HAVE_ALLOC_CONTIG_FROZEN)
+#define TDMA_GRANULE_IS_PMD (PAGE_SHIFT == 12)
+
+/*
+ * tdma_claim_folio() allocates the pages at @pfn, migrating their contents if they
+ * are in use, and makes them one folio with one reference. That works only for
+ * a whole pageblock: the kernel refuses a block in which a granule is held already.
+ */
+#if TDMA_GRANULE_IS_PMD && defined(TDMA_HAVE_ALLOC_CONTIG_FROZEN)
 #define TDMA_CAN_CLAIM_FOLIOS true
 
 static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t gfp)
@@ -64,7 +71,7 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 		folio_ref_unfreeze(pfn_folio(pfn), 1);
 	return err;
 }
-#elif defined(CONFIG_CONTIG_ALLOC) && defined(TDMA_HAVE_FOLIO_ALLOC_GIGANTIC)
+#elif TDMA_GRANULE_IS_PMD && defined(CONFIG_CONTIG_ALLOC) && defined(TDMA_HAVE_FOLIO_ALLOC_GIGANTIC)
 /* folio_alloc_gigantic() came with alloc_contig_range()'s support for __GFP_COMP. */
 #define TDMA_CAN_CLAIM_FOLIOS true
 
@@ -72,7 +79,7 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 {
 	return alloc_contig_range(pfn, pfn + (1UL << order), ACR_FLAGS_NONE, gfp | __GFP_COMP);
 }
-#elif defined(CONFIG_CONTIG_ALLOC) && defined(TDMA_HAVE_COMPOUND_COUNTS) && \
+#elif TDMA_GRANULE_IS_PMD && defined(CONFIG_CONTIG_ALLOC) && defined(TDMA_HAVE_COMPOUND_COUNTS) && \
 	!defined(TDMA_HAVE_SUBPAGES_MAPCOUNT)
 /* The two probes single out 6.1's compound page, which is simple enough to build by hand. */
 #define TDMA_CAN_CLAIM_FOLIOS true
@@ -126,13 +133,16 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 }
 #endif
 
+/* Growing by collecting is tested only with the larger pages, where nothing else works. */
+#define TDMA_CAN_GROW_CONTIGUOUS (TDMA_CAN_CLAIM_FOLIOS || !TDMA_GRANULE_IS_PMD)
+
 /*
  * Whether the kernel might map a folio with a PMD only for a fault on its head page, as 6.8 and
  * early 6.9 do. No probe can see that, so this is true from 6.8 to 6.11.
  */
 #if defined(TDMA_HAVE_FILE_RMAP_PMD) && !defined(TDMA_HAVE_FOLIO_ALLOC_GIGANTIC) && \
 	!defined(TDMA_HAVE_ALLOC_CONTIG_FROZEN)
-#define TDMA_PMD_NEEDS_HEAD true
+#define TDMA_PMD_NEEDS_HEAD TDMA_GRANULE_IS_PMD
 #else
 #define TDMA_PMD_NEEDS_HEAD false
 #endif

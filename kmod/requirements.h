@@ -10,8 +10,6 @@
 #error "tdma needs a little-endian kernel."
 #elif !defined(CONFIG_X86_64) && !defined(CONFIG_ARM64)
 #error "tdma runs on x86-64 and arm64 only."
-#elif defined(CONFIG_ARM64) && !defined(CONFIG_ARM64_4K_PAGES)
-#error "tdma needs a kernel with 4 KiB pages, with which a huge page has 2 MiB."
 #elif !defined(CONFIG_TRANSPARENT_HUGEPAGE)
 #error "tdma needs a kernel with CONFIG_TRANSPARENT_HUGEPAGE, which may be set to never."
 #elif !defined(CONFIG_DMA_SHARED_BUFFER)

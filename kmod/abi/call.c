@@ -6,6 +6,9 @@
 
 #include "abi/call.h"
 
+/* Part of the interface, so it does not follow the page size. */
+#define TDMA_LONGEST_STRUCT	4096
+
 long tdma_dispatch(const struct tdma_ioctl_op *ops, unsigned int nr_ops, struct tdma_holder *holder,
 		   struct file *file, unsigned int cmd, unsigned long arg)
 {
@@ -25,7 +28,7 @@ long tdma_dispatch(const struct tdma_ioctl_op *ops, unsigned int nr_ops, struct 
 		return -EFAULT;
 	if (size < op->min_size)
 		return -EINVAL;
-	if (size > PAGE_SIZE)
+	if (size > TDMA_LONGEST_STRUCT)
 		return -E2BIG;
 	err = copy_struct_from_user(&call.arg, op->size, call.user, size);
 	if (err)

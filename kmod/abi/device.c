@@ -18,6 +18,7 @@
 #include <linux/seq_file.h>
 
 #include "abi/device.h"
+#include "abi/fault.h"
 #include "abi/ioctl.h"
 #include "abi/sysfs.h"
 #include "abi/window.h"
@@ -85,7 +86,7 @@ static const struct file_operations tdma_fops = {
 	.unlocked_ioctl = tdma_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 	.mmap = tdma_mmap,
-	.get_unmapped_area = thp_get_unmapped_area,
+	.get_unmapped_area = tdma_get_unmapped_area,
 	.fsync = noop_fsync,	/* without this, msync() fails */
 	.show_fdinfo = tdma_show_fdinfo,
 };

@@ -5,6 +5,7 @@
  */
 #include "abi/fault.h"
 #include "abi/file_map.h"
+#include "compat.h"
 #include "core/file.h"
 
 static struct tdma_file *tdma_file_of_vma(const struct vm_area_struct *vma)
@@ -19,6 +20,9 @@ static vm_fault_t tdma_file_fault(struct vm_fault *vmf)
 
 	if (vmf->pgoff >= DIV_ROUND_UP(i_size_read(file->inode), PAGE_SIZE))
 		return VM_FAULT_SIGBUS;
+	/* The kernel does this only for a fault whose entry it sets itself. */
+	if (!TDMA_GRANULE_IS_PMD && vmf->flags & FAULT_FLAG_WRITE && vmf->vma->vm_flags & VM_SHARED)
+		file_update_time(vmf->vma->vm_file);
 	/* The file may have been empty when it was mapped. Pairs with tdma_file_set_size(). */
 	smp_rmb();
 	return tdma_fault_in_slot(vmf, &file->holder,
@@ -41,7 +45,10 @@ static const struct vm_operations_struct tdma_file_vm_ops = {
 	.fault = tdma_file_fault,
 };
 
-/* Leave the flags alone. If they change, the kernel may merge the VMA and never call ->close(). */
+/*
+ * If the flags change, the kernel may merge the VMA and never call ->close(). VM_MIXEDMAP is
+ * safe to set, since it also forbids merging.
+ */
 int tdma_file_mmap(struct file *filp, struct vm_area_struct *vma)
 {
 	int err = tdma_file_add_mapping(file_inode(filp)->i_private);
@@ -49,6 +56,7 @@ int tdma_file_mmap(struct file *filp, struct vm_area_struct *vma)
 	if (err)
 		return err;
 	file_accessed(filp);
+	tdma_prepare_vma(vma);
 	vma->vm_ops = &tdma_file_vm_ops;
 	return 0;
 }

@@ -12,6 +12,7 @@
 #include <linux/seq_file.h>
 #include <linux/uio.h>
 
+#include "abi/fault.h"
 #include "abi/file_ioctl.h"
 #include "abi/file_map.h"
 #include "abi/file_ops.h"
@@ -188,7 +189,7 @@ static const struct file_operations tdma_file_fops = {
 	.fsync = noop_fsync,
 	.setlease = generic_setlease,
 	.mmap = tdma_file_mmap,
-	.get_unmapped_area = thp_get_unmapped_area,
+	.get_unmapped_area = tdma_get_unmapped_area,
 	.unlocked_ioctl = tdma_file_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 	.show_fdinfo = tdma_file_show_fdinfo,

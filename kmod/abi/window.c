@@ -36,7 +36,7 @@ static bool tdma_window_is_split(struct vm_area_struct *new)
  *
  * A split calls this too. It moves no entry, and changes both VMAs under the rmap
  * lock, so a free finds each entry in one or the other. A fork calls it for another
- * mm, and copies no entries.
+ * mm, and moves nothing.
  */
 static void tdma_window_unmap_on_move(struct vm_area_struct *vma)
 {
@@ -59,6 +59,7 @@ int tdma_window_mmap(struct tdma_client *client, struct vm_area_struct *vma)
 
 	/* VM_DONTEXPAND also stops VMAs from merging. A move that merges skips ->open(). */
 	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP);
+	tdma_prepare_vma(vma);
 	vma->vm_ops = &tdma_window_ops;
 	return 0;
 }

@@ -46,7 +46,7 @@ static int tdma_pool_grow(struct tdma_pool *pool, const struct tdma_spec *spec, 
 	u32 size = pool->size;
 	int err;
 
-	if (!tdma_pool_scattered(pool) && !TDMA_CAN_CLAIM_FOLIOS)
+	if (!tdma_pool_scattered(pool) && !TDMA_CAN_GROW_CONTIGUOUS)
 		return tdma_refuse(spec, -EOPNOTSUPP,
 				   "this kernel cannot grow a contiguous pool; use layout=scattered");
 	if (goal > most)

@@ -217,14 +217,15 @@ static bool tdma_below_size(const struct tdma_pool *pool)
 }
 
 /* Try the first absent slot from *@slot on. Only the operator fills a contiguous pool's slots. */
-static bool tdma_add_contiguous(struct tdma_pool *pool, u32 *slot)
+static bool tdma_add_contiguous(struct tdma_pool *pool, u32 *slot,
+				struct tdma_collection *collection)
 {
 	struct folio *folio;
 
 	*slot = find_next_zero_bit(pool->present, pool->nr_slots, *slot);
 	if (*slot == pool->nr_slots)
 		return false;
-	folio = tdma_gather_slot(&pool->region, *slot);
+	folio = tdma_gather_slot(&pool->region, *slot, collection);
 	if (folio) {
 		mutex_lock(&pool->lock);
 		tdma_granule_add(pool, *slot, folio, true);
@@ -238,22 +239,22 @@ static bool tdma_add_contiguous(struct tdma_pool *pool, u32 *slot)
 int tdma_supply_grow(struct tdma_pool *pool, const struct tdma_spec *spec)
 {
 	int node = pool->region.node;
+	struct tdma_collection collection;
 	unsigned long scanned = 0;
+	bool more = true;
 	u32 slot = 0;
 
-	while (tdma_below_size(pool)) {
-		bool more;
-
-		if (tdma_spec_interrupted(spec))
-			return -EINTR;
+	tdma_collection_init(&collection, spec, node);
+	while (more && tdma_below_size(pool) && !tdma_spec_interrupted(spec)) {
 		if (tdma_pool_scattered(pool))
 			more = tdma_add_scattered(pool, tdma_scatter_insist(spec, node, &scanned),
 						  true, tdma_below_size);
 		else
-			more = tdma_add_contiguous(pool, &slot);
-		if (!more)
-			return tdma_spec_interrupted(spec) ? -EINTR : -ENOMEM;
+			more = tdma_add_contiguous(pool, &slot, &collection);
 		tdma_spec_progress(spec, READ_ONCE(pool->capacity));
 	}
-	return 0;
+	tdma_collection_release(&collection);
+	if (!tdma_below_size(pool))
+		return 0;
+	return tdma_spec_interrupted(spec) ? -EINTR : -ENOMEM;
 }

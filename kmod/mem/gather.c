@@ -6,12 +6,11 @@
  *   claim    find a range of movable memory, and allocate each of its granules by
  *            address. This is used if the kernel can create a folio that way.
  *   collect  allocate granules anywhere until some of them are contiguous, and free
- *            the others
+ *            the others; see collect.c
  *
  * Both avoid ZONE_MOVABLE and CMA, from which a long-term pin would try to migrate
  * a granule.
  */
-#include <linux/bitmap.h>
 #include <linux/memory_hotplug.h>
 #include <linux/mm.h>
 #include <linux/sizes.h>
@@ -28,11 +27,6 @@ struct tdma_search {
 	unsigned long start;
 	unsigned long end;
 };
-
-static unsigned long tdma_pfn(unsigned long granule)
-{
-	return granule << TDMA_GRANULE_ORDER;
-}
 
 static void tdma_put_granules(unsigned long start, unsigned long end)
 {
@@ -126,52 +120,16 @@ static int tdma_claim_run(const struct tdma_search *search, unsigned long *first
 	return 0;
 }
 
-static int tdma_collect_run(const struct tdma_search *search, unsigned long *first)
+static int tdma_find_and_collect_run(const struct tdma_search *search, unsigned long *first)
 {
-	gfp_t gfp = TDMA_GRANULE_GFP | __GFP_COMP | __GFP_THISNODE;
-	unsigned long span = search->end - search->start;
-	struct page *page, *next;
-	unsigned long *missing;
-	unsigned long run, top = search->end;
-	LIST_HEAD(held);
-	int err = -ENOMEM;
+	u32 growth = (search->spec->max >> TDMA_GRANULE_SHIFT) - search->wanted;
+	unsigned long top = search->end;
 
 	/* Collecting in vain would empty the page cache. */
 	if (!tdma_find_range(search, search->wanted, &top))
 		return -ENOMEM;
-	missing = bitmap_alloc(span, GFP_KERNEL);
-	if (!missing)
-		return -ENOMEM;
-	bitmap_fill(missing, span);
-	if (tdma_bytes(search->end) <= SZ_4G)
-		gfp |= __GFP_DMA32;
-
-	while (err && tdma_may_take_more(search)) {
-		unsigned long at;
-
-		page = alloc_pages_node(search->node, gfp, TDMA_GRANULE_ORDER);
-		if (!page)
-			break;
-		list_add(&page->lru, &held);
-		at = (page_to_pfn(page) >> TDMA_GRANULE_ORDER) - search->start;
-		if (at < span)
-			__clear_bit(at, missing);
-		run = bitmap_find_next_zero_area(missing, span, 0, search->wanted, 0);
-		if (run < span) {
-			*first = search->start + run;
-			err = 0;
-		}
-	}
-
-	list_for_each_entry_safe(page, next, &held, lru) {
-		unsigned long granule = page_to_pfn(page) >> TDMA_GRANULE_ORDER;
-
-		list_del(&page->lru);
-		if (err || granule < *first || granule >= *first + search->wanted)
-			tdma_put_granules(granule, granule + 1);
-	}
-	bitmap_free(missing);
-	return err;
+	return tdma_collect_run(search->spec, search->node, search->end,
+				TDMA_CAN_GROW_CONTIGUOUS ? growth : 0, first);
 }
 
 static struct tdma_search tdma_plan_search(const struct tdma_spec *spec, int node)
@@ -226,7 +184,7 @@ int tdma_gather(struct tdma_region *region, const struct tdma_spec *spec)
 		if (room < search.wanted)
 			continue;
 		if (TDMA_CAN_CLAIM_FOLIOS ? tdma_claim_run(&search, &first) :
-					    tdma_collect_run(&search, &first))
+					    tdma_find_and_collect_run(&search, &first))
 			continue;
 		region->pfn = tdma_pfn(first);
 		region->node = node;
@@ -235,13 +193,17 @@ int tdma_gather(struct tdma_region *region, const struct tdma_spec *spec)
 	return tdma_refuse_gather(spec, tdma_bytes(most_room));
 }
 
-/* Claim the granule that belongs in an absent slot. Returns NULL if it is not to be had. */
-struct folio *tdma_gather_slot(const struct tdma_region *region, u32 slot)
+/* Get the granule that belongs in an absent slot. Returns NULL if it is not to be had. */
+struct folio *tdma_gather_slot(const struct tdma_region *region, u32 slot,
+			       struct tdma_collection *collection)
 {
 	unsigned long granule = tdma_region_base_granule(region) + slot;
 
-	if (tdma_bytes(granule + 1) > region->below || !tdma_spare_granules(region->node) ||
-	    !tdma_looks_claimable(region->node, granule) ||
+	if (tdma_bytes(granule + 1) > region->below)
+		return NULL;
+	if (!TDMA_CAN_CLAIM_FOLIOS)
+		return tdma_collect_at(collection, granule);
+	if (!tdma_spare_granules(region->node) || !tdma_looks_claimable(region->node, granule) ||
 	    tdma_claim_folio(tdma_pfn(granule), TDMA_GRANULE_ORDER, TDMA_GRANULE_GFP))
 		return NULL;
 	return pfn_folio(tdma_pfn(granule));

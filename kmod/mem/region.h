@@ -41,6 +41,12 @@ static inline u64 tdma_bytes(u64 granules)
 	return granules << TDMA_GRANULE_SHIFT;
 }
 
+/* The first page at a physical address that is given in granules. */
+static inline unsigned long tdma_pfn(unsigned long granule)
+{
+	return granule << TDMA_GRANULE_ORDER;
+}
+
 /* For messages. */
 static inline u64 tdma_mib(u64 granules)
 {

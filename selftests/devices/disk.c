@@ -72,9 +72,9 @@ static int register_fixed(FIXTURE_DATA(disk) * self, void *base, size_t size)
 /* Probe with an ordinary file, so that a kernel that refuses only tdma's memory fails the test. */
 static bool takes_file_backed_buffers(FIXTURE_DATA(disk) * self)
 {
-	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE,
+	void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE,
 			  open("/proc/self/exe", O_RDONLY), 0);
-	int ret = register_fixed(self, page, 4096);
+	int ret = register_fixed(self, page, PAGE);
 
 	io_uring_unregister_buffers(&self->ring);
 	return ret != -EOPNOTSUPP;

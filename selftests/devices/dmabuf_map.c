@@ -31,21 +31,21 @@ TEST_F(dmabuf, a_mapping_is_shared_and_stays_inside_the_export)
 	char *view = map(self->writable, PROT_READ, 0);
 
 	ASSERT_NE(MAP_FAILED, view);
-	EXPECT_EQ(MAP_FAILED, mremap(view, SIZE, SIZE + 4096, MREMAP_MAYMOVE));
-	EXPECT_EQ(MAP_FAILED, mmap(NULL, SIZE, PROT_READ, MAP_SHARED, self->writable, 4096));
+	EXPECT_EQ(MAP_FAILED, mremap(view, SIZE, SIZE + PAGE, MREMAP_MAYMOVE));
+	EXPECT_EQ(MAP_FAILED, mmap(NULL, SIZE, PROT_READ, MAP_SHARED, self->writable, PAGE));
 	EXPECT_EQ(MAP_FAILED, mmap(NULL, SIZE, PROT_READ, MAP_PRIVATE, self->writable, 0));
 }
 
 /* One fault maps many pages, and must map none into the neighbouring VMAs. */
 TEST_F(dmabuf, a_short_mapping_leaves_its_neighbours_alone)
 {
-	char *area = mmap(NULL, 3 * 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	char *view = area + 4096;
+	char *area = mmap(NULL, 3 * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *view = area + PAGE;
 
-	ASSERT_EQ(view, mmap(view, 4096, PROT_READ, MAP_SHARED | MAP_FIXED, self->writable, MIB));
-	EXPECT_TRUE(has_pattern(view, 4096, MIB));
-	EXPECT_TRUE(all_bytes(area, 4096, 0));
-	EXPECT_TRUE(all_bytes(view + 4096, 4096, 0));
+	ASSERT_EQ(view, mmap(view, PAGE, PROT_READ, MAP_SHARED | MAP_FIXED, self->writable, MIB));
+	EXPECT_TRUE(has_pattern(view, PAGE, MIB));
+	EXPECT_TRUE(all_bytes(area, PAGE, 0));
+	EXPECT_TRUE(all_bytes(view + PAGE, PAGE, 0));
 }
 
 static char *memory_types(void)
@@ -94,7 +94,7 @@ TEST_F(dmabuf, a_mapping_cannot_be_pinned)
 {
 	int disk = open(getenv("TDMA_DISK") ?: "", O_RDONLY | O_DIRECT);
 
-	EXPECT_EQ(-1, read(disk, map(self->writable, PROT_READ | PROT_WRITE, 0), 4096));
+	EXPECT_EQ(-1, read(disk, map(self->writable, PROT_READ | PROT_WRITE, 0), PAGE));
 	EXPECT_EQ(EFAULT, errno);
 }
 

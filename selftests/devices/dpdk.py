@@ -13,7 +13,7 @@ from pathlib import Path
 
 EXAMPLE = "build/dpdk/example"
 PACKETS = 2047
-PAGE = 4096
+PAGE = os.sysconf("SC_PAGE_SIZE")
 HUGE_PAGES = Path("/proc/sys/vm/nr_hugepages")
 VIRTUAL = shlex.split("--no-huge --no-shconf --no-pci --no-telemetry -m 32 -l 0 --iova-mode=va")
 

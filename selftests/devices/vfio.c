@@ -107,9 +107,9 @@ static void test_abandoned(struct __test_metadata *_metadata, FIXTURE_DATA(vfio)
 {
 	struct held_buffer *held = abandon_held_buffer(_metadata, ending, hold, &self->vfio);
 	size_t from = GRANULE - COPY / 2;
-	void *scratch = shared_memory(4096);
+	void *scratch = shared_memory(PAGE);
 
-	ASSERT_EQ(0, vfio_map(&self->vfio, SCRATCH_IOVA, scratch, 4096));
+	ASSERT_EQ(0, vfio_map(&self->vfio, SCRATCH_IOVA, scratch, PAGE));
 	EXPECT_EQ(0, edu_copy(&self->edu, HELD_IOVA, HELD_IOVA + from, COPY));
 	EXPECT_EQ(0, edu_copy(&self->edu, SCRATCH_IOVA, HELD_IOVA, COPY));
 	EXPECT_TRUE(has_pattern(scratch, COPY, from));

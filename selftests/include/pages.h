@@ -10,7 +10,9 @@
 
 #include "common_test.h"
 
-#define PAGE ((size_t)4096)
+#define PAGE ((size_t)getpagesize())
+/* With larger pages, a granule is mapped by many entries, which one fault sets. */
+#define GRANULE_IS_PMD (PAGE == 4 * KIB)
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
@@ -96,13 +98,34 @@ static inline const char *smaps_field(const void *start, const char *field)
 
 static inline size_t huge_mapped_bytes(const void *start)
 {
-	return strtoul(smaps_field(start, "FilePmdMapped:"), NULL, 10) * KIB;
+	return strtoul(smaps_field(start, GRANULE_IS_PMD ? "FilePmdMapped:" : "Rss:"), NULL, 10) * KIB;
 }
 
 /* How many faults on this machine have mapped a huge page. smaps omits those of a base= pool. */
 static inline uint64_t huge_faults(void)
 {
 	return number_in("/proc/vmstat", "thp_file_mapped ");
+}
+
+/* Whether a touch of @address, in an aligned granule that is not mapped yet, maps all of it. */
+static inline bool one_fault_maps_granule(const char *address, bool write)
+{
+	const char *granule = address - (uintptr_t)address % GRANULE;
+	uint64_t before = huge_faults(), first;
+	int pagemap = open_pagemap();
+	bool whole = true;
+
+	if (write)
+		atomic_fetch_add((atomic_char *)address, 0);
+	else
+		(void)*(const volatile char *)address;
+	first = table_entry(pagemap, (uintptr_t)granule / PAGE);
+	for (size_t i = 0; !GRANULE_IS_PMD && i < GRANULE / PAGE; i++)
+		whole &= table_entry(pagemap, (uintptr_t)granule / PAGE + i) == first + i;
+	close(pagemap);
+	if (GRANULE_IS_PMD)
+		return huge_faults() > before;
+	return whole && (first & PAGEMAP_PFN) % (GRANULE / PAGE) == 0;
 }
 
 static inline sigjmp_buf *bus_error_exit(void)
@@ -134,7 +157,7 @@ static inline int pin_page(void *address)
 	struct iovec page = { address, PAGE };
 	int ends[2];
 
-	if (pipe2(ends, O_CLOEXEC) || vmsplice(ends[1], &page, 1, 0) != PAGE)
+	if (pipe2(ends, O_CLOEXEC) || vmsplice(ends[1], &page, 1, 0) != (ssize_t)PAGE)
 		ksft_exit_fail_msg("cannot splice %p into a pipe (errno %d)\n", address, errno);
 	close(ends[1]);
 	return ends[0];

@@ -36,12 +36,12 @@ add_kernel() {
 		sed "$2" "$root"/boot/config-* >"$root/usr/lib/modules/$1/build/.config"
 }
 
-UNSUPPORTED=(5.15.0-old 6.0.0-old 6.1.0-rt 6.1.0-64k)
+UNSUPPORTED=(5.15.0-old 6.0.0-old 6.1.0-rt 6.1.0-be)
 
 add_unsupported_kernels() {
 	add_kernel 5.15.0-old '' && add_kernel 6.0.0-old '' &&
 		add_kernel 6.1.0-rt '/CONFIG_TRANSPARENT_HUGEPAGE/c CONFIG_PREEMPT_RT=y' &&
-		add_kernel 6.1.0-64k '1i CONFIG_ARM64_64K_PAGES=y'
+		add_kernel 6.1.0-be '1i CONFIG_CPU_BIG_ENDIAN=y'
 }
 
 make_root() {
@@ -59,7 +59,7 @@ install_packages() {
 }
 
 # The hook is what a kernel's package runs when it is installed after tdma. A kernel that is
-# supported must still get a build, which fails here for lack of headers.
+# supported, with any page size, must still get a build, which fails here for lack of headers.
 unsupported_kernels_are_skipped() {
 	local kernel
 	for kernel in "${UNSUPPORTED[@]}"; do
@@ -67,7 +67,8 @@ unsupported_kernels_are_skipped() {
 			in_root "$root" sh -c "dkms build tdma/$version -k $kernel; [ \$? = 77 ]" || return
 	done
 	for kernel in 6.12.0-new 7.0.0-new 10.1.0-new; do
-		add_kernel "$kernel" '' && in_root "$root" /etc/kernel/postinst.d/dkms "$kernel" 2>&1 |
+		add_kernel "$kernel" '1i CONFIG_ARM64_64K_PAGES=y' &&
+			in_root "$root" /etc/kernel/postinst.d/dkms "$kernel" 2>&1 |
 			grep "module build on kernel: $kernel" && rm -r "$root/usr/lib/modules/$kernel" || return
 	done
 }

@@ -3,6 +3,8 @@
  * What the module relies on the kernel's memory management to do, and to leave undone. A failure
  * here on a new kernel means that the module must change. Documentation/kernels.md has the list.
  */
+#include <libgen.h>
+#include <limits.h>
 #include <linux/kernel-page-flags.h>
 #include <linux/mempolicy.h>
 #include <sys/syscall.h>
@@ -45,12 +47,12 @@ static bool frees_cleanly(const struct client *client, size_t offset)
 static void expect_untouched(struct __test_metadata *_metadata, const struct client *client,
 			     size_t offset, int byte)
 {
-	uint64_t phys = phys_at(client, offset), before = huge_faults();
+	uint64_t phys = phys_at(client, offset);
 	char *granule = map_skewed(client, offset, 0);
 
+	EXPECT_TRUE(one_fault_maps_granule(granule, false));
 	EXPECT_TRUE(all_bytes(granule, GRANULE, byte));
 	EXPECT_EQ(phys, pagemap_phys(granule));
-	EXPECT_LT(before, huge_faults());
 	munmap(granule, GRANULE);
 }
 
@@ -81,7 +83,8 @@ TEST_F(pool, every_shape_of_mapping_gives_its_references_back)
 
 TEST_F(pool, a_reference_to_any_page_counts_for_its_granule)
 {
-	static const size_t pages[] = { 0, 1, 63, 64, 127, 128, 511 };
+	const size_t all = GRANULE / PAGE;
+	const size_t pages[] = { 0, 1, all / 8 - 1, all / 8, all / 4 - 1, all / 4, all - 1 };
 
 	for (size_t at = 0; at < SMALL_POOL; at += FIRST_TO_LAST) {
 		for (size_t i = 0; i < ARRAY_SIZE(pages); i++) {
@@ -161,13 +164,13 @@ TEST_F(pool, a_split_unmaps_only_the_granule_that_it_cuts)
 		EXPECT_FALSE(is_mapped(window + at) || is_mapped(window + at + PAGE));
 }
 
-TEST_F(pool, a_fork_leaves_the_parents_entries_and_copies_none)
+TEST_F(pool, a_fork_leaves_the_parents_entries_and_copies_no_huge_one)
 {
 	char *granule = grant_filled(&self->c, 0, 4);
 	pid_t child;
 
 	IN_CHILD(child)
-		EXPECT_FALSE(is_mapped(granule));
+		EXPECT_EQ(!GRANULE_IS_PMD, is_mapped(granule));
 	EXPECT_EQ(0, wait_for(child));
 	EXPECT_TRUE(is_mapped(granule));
 }
@@ -245,7 +248,6 @@ TEST_F(pool, a_written_granule_does_not_count_as_dirty_memory)
 
 TEST_F(pool, huge_mappings_do_not_depend_on_the_thp_setting)
 {
-	uint64_t before = huge_faults();
 	const char *choices;
 	char setting[16];
 
@@ -254,9 +256,38 @@ TEST_F(pool, huge_mappings_do_not_depend_on_the_thp_setting)
 	choices = text_at(THP_ENABLED);
 	ASSERT_EQ(1, sscanf(strchrnul(choices, '['), "[%15[a-z]", setting));
 	ASSERT_EQ(0, write_file(THP_ENABLED, "never"));
-	grant_filled(&self->c, 0, 7);
+	EXPECT_TRUE(!grant_at(&self->c, 0, GRANULE) && one_fault_maps_granule(self->c.window, true));
 	EXPECT_EQ(0, write_file(THP_ENABLED, "%s", setting));
-	EXPECT_LT(before, huge_faults());
+}
+
+static bool has_contiguous_entry(const char *address)
+{
+	return !write_file("/sys/module/contiguous_bit/parameters/address", "%p", address);
+}
+
+TEST_F(pool, with_larger_pages_a_granule_s_entries_are_contiguous)
+{
+	const char *ko = getenv("TDMA_KO") ?: "";
+	char path[PATH_MAX], *skewed;
+	int driver;
+
+	if (GRANULE_IS_PMD)
+		SKIP(return, "with 4 KiB pages, a granule has one entry");
+	snprintf(path, sizeof(path), "%s/contiguous_bit.ko", dirname(strdupa(ko)));
+	driver = open(path, O_RDONLY | O_CLOEXEC);
+	if (!*ko || driver < 0)
+		SKIP(return, "the test driver contiguous_bit.ko is not beside $TDMA_KO");
+	ASSERT_EQ(0, grant_at(&self->c, 0, 2 * GRANULE));
+	ASSERT_EQ(0, syscall(SYS_finit_module, driver, "", 0));
+
+	EXPECT_EQ(0, peek(self->c.window + 3 * PAGE));
+	EXPECT_TRUE(has_contiguous_entry(self->c.window));
+	self->c.window[2 * GRANULE - 1] = 1;
+	EXPECT_TRUE(has_contiguous_entry(self->c.window + GRANULE));
+	skewed = map_skewed(&self->c, 0, PAGE);
+	EXPECT_TRUE(all_bytes(skewed, GRANULE, 0));
+	EXPECT_FALSE(has_contiguous_entry(skewed));
+	EXPECT_EQ(0, syscall(SYS_delete_module, "contiguous_bit", 0));
 }
 
 int main(int argc, char **argv)

@@ -9,9 +9,10 @@ static void *map_private(int fd, size_t length)
 
 static bool is_huge_when_touched(const char *at, size_t length)
 {
-	uint64_t before = huge_faults();
-
-	return is_contiguous(at, length) && huge_faults() - before == length / GRANULE;
+	for (size_t done = 0; done < length; done += GRANULE)
+		if (!one_fault_maps_granule(at + done, false))
+			return false;
+	return is_contiguous(at, length);
 }
 
 TEST_F(fs, shared_mappings_are_huge_and_the_same_in_every_process)
@@ -60,6 +61,23 @@ TEST_F(fs, a_mapping_ends_with_the_file_and_follows_its_growth)
 	EXPECT_EQ(-1, peek(at + 2 * GRANULE));
 }
 
+TEST_F(fs, a_write_fault_sets_the_time_of_the_file)
+{
+	const struct timespec long_ago[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
+	int fd = create_file("a", 2 * GRANULE);
+	char *at = map_shared(fd, 2 * GRANULE, 0);
+	struct stat status;
+
+	ASSERT_EQ(0, futimens(fd, long_ago));
+	EXPECT_EQ(0, peek(at));
+	*(volatile char *)map_private(fd, GRANULE) = 1;
+	ASSERT_EQ(0, fstat(fd, &status));
+	EXPECT_EQ(1, status.st_mtime);
+	at[GRANULE] = 1;
+	ASSERT_EQ(0, fstat(fd, &status));
+	EXPECT_LT(1, status.st_mtime);
+}
+
 TEST_F(fs, a_private_mapping_keeps_its_own_pages)
 {
 	int fd = create_file_at(&self->c, "a", 0, 2 * GRANULE);
@@ -81,7 +99,7 @@ TEST_F(fs, a_private_mapping_keeps_its_own_pages)
 TEST_F(fs, splits_merges_moves_and_forks_are_all_counted)
 {
 	int fd = create_file("a", 2 * GRANULE), flags = MAP_SHARED | MAP_FIXED;
-	char *at = map_shared(fd, 2 * GRANULE, 0), *here = at + 32 * PAGE, *there = at + 64 * PAGE;
+	char *at = map_shared(fd, 2 * GRANULE, 0), *here = at + 20 * PAGE, *there = at + 24 * PAGE;
 	pid_t child;
 
 	for (size_t page = 0; page < 8; page++)

@@ -64,6 +64,16 @@ TEST_F(pool, a_short_struct_or_an_unknown_tail_is_refused)
 	EXPECT_EQ(SMALL_POOL - GRANULE, sysfs_counter("free_bytes"));
 }
 
+TEST_F(pool, a_struct_has_at_most_4096_bytes_with_any_page_size)
+{
+	struct tdma_ioc_info *info = shared_memory(8 * KIB);
+
+	info->size = 4097;
+	EXPECT_EQ(-E2BIG, pool_ioctl(self->c.fd, TDMA_IOC_INFO, info));
+	info->size = 4096;
+	EXPECT_EQ(0, pool_ioctl(self->c.fd, TDMA_IOC_INFO, info));
+}
+
 TEST_F(pool, a_longer_struct_with_a_zero_tail_is_served)
 {
 	ASSERT_EQ(0, grant_at(&self->c, 0, GRANULE));

@@ -113,6 +113,52 @@ TEST_F_TIMEOUT(pool, no_split_mapping_escapes_a_free, 600)
 	run_race(_metadata, &race, keep_splitting);
 }
 
+struct late_free {
+	struct client *client;
+	long delay_us;
+	atomic_bool done;
+};
+
+static void *free_late(void *argument)
+{
+	struct late_free *late = argument;
+
+	usleep(late->delay_us);
+	if (give_back(late->client, 0, GRANULE))
+		abort();
+	late->done = true;
+	return NULL;
+}
+
+/* The free is timed to fall before, in and after a fork, which may copy the granule's entries. */
+TEST_F_TIMEOUT(pool, no_fork_copies_an_entry_past_a_free, 600)
+{
+	struct late_free *late = shared_memory(sizeof(*late));
+	int64_t deadline = race_deadline();
+	uint64_t seed = 1;
+
+	for (long round = 0; now_ms() < deadline || round < 20; round++) {
+		pthread_t thread;
+		pid_t child;
+
+		late->client = &self->c;
+		late->delay_us = next_random(&seed) % (100 << round % 8);
+		late->done = false;
+		ASSERT_EQ(0, GRANT(&self->c, .flags = TDMA_IOC_ALLOC_AT, .length = GRANULE,
+				   .timeout_ms = PATIENCE_MS));
+		ASSERT_EQ(0, peek(self->c.window));
+		ASSERT_EQ(0, pthread_create(&thread, NULL, free_late, late));
+		IN_CHILD(child) {
+			while (!late->done)
+				sched_yield();
+			EXPECT_FALSE(is_mapped(self->c.window) ||
+				     is_mapped(self->c.window + GRANULE - 1));
+		}
+		ASSERT_EQ(0, wait_for(child));
+		pthread_join(thread, NULL);
+	}
+}
+
 TEST_F(pool, of_two_racing_frees_one_wins)
 {
 	atomic_int *wins = shared_memory(sizeof(*wins));

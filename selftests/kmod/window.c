@@ -50,12 +50,25 @@ TEST_F(pool, a_free_unmaps_every_mapping_at_once)
 
 TEST_F(pool, each_granule_is_one_huge_page)
 {
-	uint64_t before = huge_faults();
-
 	ASSERT_EQ(0, grant(&self->c, SMALL_POOL));
-	for (size_t at = 0; at < SMALL_POOL; at += GRANULE)
-		self->c.window[at + at / GRANULE * PAGE] = 1;
-	EXPECT_LE(before + SMALL_GRANULES, huge_faults());
+	for (size_t i = 0; i < SMALL_GRANULES; i++)
+		EXPECT_TRUE(one_fault_maps_granule(self->c.window + i * (GRANULE + PAGE), i % 2));
+}
+
+TEST_F(pool, a_mapping_is_placed_so_that_its_granules_are_aligned)
+{
+	char *hint = self->c.window + GRANULE + PAGE;
+
+	if (sizeof(long) < 8)
+		SKIP(return, "the kernel does not align the mappings of 32-bit programs");
+	/* Each starts a page further in, and moves the next by an odd length. */
+	for (size_t offset = 0; offset < 4 * PAGE; offset += PAGE) {
+		char *at = map_shared(self->c.fd, 2 * GRANULE + PAGE, offset);
+
+		EXPECT_EQ(offset, (uintptr_t)at % GRANULE);
+	}
+	ASSERT_EQ(0, munmap(self->c.window, SMALL_POOL));
+	EXPECT_EQ(hint, mmap(hint, GRANULE, PROT_READ, MAP_SHARED, self->c.fd, 0));
 }
 
 TEST_F(pool, the_window_has_no_flag_that_forbids_pinning)

@@ -7,7 +7,7 @@
 #include "pages.h"
 
 #define COUNT		400
-#define SIZE		(40 * KIB)
+#define SIZE		(10 * PAGE)
 #define READ_WRITE	(PROT_READ | PROT_WRITE)
 
 /* How many mappings are of a pool, the idle bitmaps included. */
@@ -48,14 +48,13 @@ static bool alloc_split(struct tdma_allocator *a, void **buffers)
 static uint64_t huge_granules(struct tdma_allocator *a, size_t size)
 {
 	char *buffer = tdma_alloc(a, size, GRANULE);
-	uint64_t before;
+	uint64_t count = 0;
 
 	madvise(buffer, size, MADV_DONTNEED);
-	before = huge_faults();
 	for (size_t at = 0; at < size; at += GRANULE)
-		buffer[at] = 1;
+		count += one_fault_maps_granule(buffer + at, true);
 	tdma_free(buffer);
-	return huge_faults() - before;
+	return count;
 }
 
 TEST_F(lib, a_trim_brings_back_the_one_mapping_and_the_huge_pages)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The malloc family keeps its meaning under the preload library. */
 #include <dlfcn.h>
+#include <sys/param.h>
 
 #include "preload_test.h"
 
@@ -47,11 +48,11 @@ static void *by_memalign(size_t size)
 
 static const struct way {
 	void *(*allocate)(size_t size);
-	size_t align;
+	size_t align;	/* 0 for a page */
 } ways[] = {
 	{ malloc, 16 }, { by_calloc, 16 }, { by_realloc, 16 }, { by_reallocarray, 16 },
 	{ by_posix_memalign, 256 }, { by_aligned_alloc, 512 }, { by_memalign, 8 * KIB },
-	{ valloc, 4 * KIB }, { pvalloc, 4 * KIB },
+	{ valloc, 0 }, { pvalloc, 0 },
 };
 
 TEST(each_call_puts_only_large_buffers_in_the_pool)
@@ -61,12 +62,14 @@ TEST(each_call_puts_only_large_buffers_in_the_pool)
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
 		for (size_t j = 0; j < ARRAY_SIZE(sizes); j++) {
 			char *odd = malloc(LARGE + 64), *ptr = ways[i].allocate(sizes[j]);
+			size_t align = ways[i].align ?: (size_t)getpagesize();
+			size_t size = ways[i].allocate == pvalloc ? roundup(sizes[j], align) : sizes[j];
 
 			ASSERT_NE(NULL, ptr);
-			EXPECT_EQ(sizes[j] >= LARGE, in_pool(ptr))
+			EXPECT_EQ(size >= LARGE, in_pool(ptr))
 				TH_LOG("way %zu, %zu bytes", i, sizes[j]);
-			EXPECT_EQ(0, (uintptr_t)ptr % ways[i].align);
-			EXPECT_GE(malloc_usable_size(ptr), sizes[j]);
+			EXPECT_EQ(0, (uintptr_t)ptr % align);
+			EXPECT_GE(malloc_usable_size(ptr), size);
 			memset(ptr, 1, malloc_usable_size(ptr));
 			free(ptr);
 			free(odd);

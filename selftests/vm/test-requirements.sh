@@ -22,8 +22,6 @@ refused() {
 tap_test "32 bits" refused 'needs a 64-bit kernel' '#undef CONFIG_64BIT'
 tap_test "big-endian" refused 'needs a little-endian' '#define CONFIG_CPU_BIG_ENDIAN 1'
 tap_test "another architecture" refused 'x86-64 and arm64 only' '#undef CONFIG_X86_64'
-tap_test "larger pages" refused '4 KiB pages' '#undef CONFIG_X86_64' '#define CONFIG_ARM64 1' \
-	'#define CONFIG_ARM64_64K_PAGES 1'
 for option in TRANSPARENT_HUGEPAGE DMA_SHARED_BUFFER NET; do
 	tap_test "no $option" refused "needs a kernel with CONFIG_$option" "#undef CONFIG_$option"
 done

@@ -14,10 +14,16 @@
 
 #define THP_SYSFS	"/sys/kernel/mm/transparent_hugepage"
 
-/* The THP mode in sysfs is irrelevant: it controls what the kernel allocates, not what it maps. */
+/*
+ * The THP mode in sysfs is irrelevant: it controls what the kernel allocates, not what it maps.
+ * With pages above 4 KiB the module maps a granule itself, so no setting matters.
+ */
 void check_huge_mappings(void)
 {
-	if (access(THP_SYSFS, F_OK))
+	if (getpagesize() > 4096)
+		report_check(VERDICT_OK, "hugepages", NULL,
+			     "one fault maps 2 MiB, in pages of %d KiB", getpagesize() / 1024);
+	else if (access(THP_SYSFS, F_OK))
 		report_check(VERDICT_WARNING, "hugepages",
 			     "grep TRANSPARENT_HUGEPAGE= /boot/config-*  # and boot a kernel that has it",
 			     "this kernel has no huge mappings, so buffers are mapped 4 KiB at a time");

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 MIB = 1 << 20
+PAGE = os.sysconf("SC_PAGE_SIZE")
 TOP = Path(__file__).resolve().parents[3]
 ON_DEVICE = os.environ.get("TDMA_BACKEND") != "host"
 
@@ -74,8 +75,8 @@ def open_descriptors():
 def physical_address(address):
     """What the kernel says, without tdma's help. The page must have been touched."""
     with open("/proc/self/pagemap", "rb", buffering=0) as pagemap:
-        entry = int.from_bytes(os.pread(pagemap.fileno(), 8, address // 4096 * 8), "little")
-    return entry % (1 << 55) * 4096 + address % 4096
+        entry = int.from_bytes(os.pread(pagemap.fileno(), 8, address // PAGE * 8), "little")
+    return entry % (1 << 55) * PAGE + address % PAGE
 
 
 def snippets(heading):

@@ -9,7 +9,7 @@
 #include "worker.h"
 
 /* Where a granule is stamped: both ends, and pages between. */
-static const size_t spots[] = { 0, 97 * PAGE + 8, 256 * PAGE, 443 * PAGE + 2048, GRANULE - 8 };
+static const size_t spots[] = { 0, 388 * KIB + 8, MIB, 1774 * KIB, GRANULE - 8 };
 
 /* Reserved address space, with two places for each client's window, which moves between them. */
 static char *window_space;
