@@ -48,6 +48,10 @@ static void poison_page(int64_t phys)
 	int err = write_file("/sys/devices/system/memory/hard_offline_page", "%#llx",
 			     (long long)phys);
 
+	/* That file comes with memory hotplug, which the kernel with 64 KiB pages lacks. */
+	if (err == -ENOENT && !system("modprobe hwpoison-inject"))
+		err = write_file("/sys/kernel/debug/hwpoison/corrupt-pfn", "%#llx",
+				 (long long)(phys / PAGE));
 	if (err == -ENOENT)
 		ksft_exit_fail_msg("this kernel cannot inject a memory failure\n");
 }
