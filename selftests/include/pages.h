@@ -98,7 +98,9 @@ static inline const char *smaps_field(const void *start, const char *field)
 
 static inline size_t huge_mapped_bytes(const void *start)
 {
-	return strtoul(smaps_field(start, GRANULE_IS_PMD ? "FilePmdMapped:" : "Rss:"), NULL, 10) * KIB;
+	const char *field = GRANULE_IS_PMD ? "FilePmdMapped:" : "Rss:";
+
+	return strtoul(smaps_field(start, field), NULL, 10) * KIB;
 }
 
 /* How many faults on this machine have mapped a huge page. smaps omits those of a base= pool. */

@@ -256,7 +256,8 @@ TEST_F(pool, huge_mappings_do_not_depend_on_the_thp_setting)
 	choices = text_at(THP_ENABLED);
 	ASSERT_EQ(1, sscanf(strchrnul(choices, '['), "[%15[a-z]", setting));
 	ASSERT_EQ(0, write_file(THP_ENABLED, "never"));
-	EXPECT_TRUE(!grant_at(&self->c, 0, GRANULE) && one_fault_maps_granule(self->c.window, true));
+	EXPECT_TRUE(!grant_at(&self->c, 0, GRANULE) &&
+		    one_fault_maps_granule(self->c.window, true));
 	EXPECT_EQ(0, write_file(THP_ENABLED, "%s", setting));
 }
 

@@ -63,7 +63,7 @@ TEST(each_call_puts_only_large_buffers_in_the_pool)
 		for (size_t j = 0; j < ARRAY_SIZE(sizes); j++) {
 			char *odd = malloc(LARGE + 64), *ptr = ways[i].allocate(sizes[j]);
 			size_t align = ways[i].align ?: (size_t)getpagesize();
-			size_t size = ways[i].allocate == pvalloc ? roundup(sizes[j], align) : sizes[j];
+			size_t size = roundup(sizes[j], ways[i].allocate == pvalloc ? align : 1);
 
 			ASSERT_NE(NULL, ptr);
 			EXPECT_EQ(size >= LARGE, in_pool(ptr))
