@@ -147,6 +147,17 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 #define TDMA_PMD_NEEDS_HEAD false
 #endif
 
+/*
+ * Whether a fault has to map a granule's other pages itself. Newer kernels map the whole folio,
+ * and 7.3 refuses MADV_DOFORK after the VM_MIXEDMAP that this takes. No probe can see either, so
+ * this goes by a call that is newer than the first change.
+ */
+#ifdef TDMA_HAVE_ALLOC_CONTIG_FROZEN
+#define TDMA_FAULT_INSERTS_PAGES false
+#else
+#define TDMA_FAULT_INSERTS_PAGES (!TDMA_GRANULE_IS_PMD)
+#endif
+
 /* tdma_shrinker_add() registers a shrinker like @model, and returns it or NULL. */
 #ifdef TDMA_HAVE_SHRINKER_ALLOC
 static inline struct shrinker *tdma_shrinker_add(struct shrinker *model)

@@ -4,7 +4,7 @@
  * PMD if it can. The VMA must have neither VM_PFNMAP nor VM_IO, which forbid pinning, nor
  * VM_MIXEDMAP, with which unmapping a PMD leaks the folio's reference.
  *
- * With larger pages, no granule is a PMD, and before 6.18 the kernel maps only the page that it is
+ * With larger pages, no granule is a PMD, and older kernels map only the page that they are
  * given. So there the fault inserts all of the granule's pages itself. That needs VM_MIXEDMAP,
  * with which a fork copies the entries. A free still finds them: it unmaps the parent first.
  */
@@ -89,7 +89,7 @@ vm_fault_t tdma_fault_in_slot(struct vm_fault *vmf, const struct tdma_holder *ho
 		/* Otherwise the kernel would try to evict the folio from a page cache. */
 		ret = VM_FAULT_HWPOISON;
 	} else {
-		if (!TDMA_GRANULE_IS_PMD)
+		if (TDMA_FAULT_INSERTS_PAGES)
 			tdma_insert_pages(vmf, folio);
 		/* The kernel drops this page if it finds an entry there already. */
 		vmf->page = page;
@@ -103,7 +103,7 @@ vm_fault_t tdma_fault_in_slot(struct vm_fault *vmf, const struct tdma_holder *ho
 /* Call from ->mmap() for a VMA whose faults come here. */
 void tdma_prepare_vma(struct vm_area_struct *vma)
 {
-	if (!TDMA_GRANULE_IS_PMD)
+	if (TDMA_FAULT_INSERTS_PAGES)
 		vm_flags_set(vma, VM_MIXEDMAP);
 }
 

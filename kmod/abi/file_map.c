@@ -21,7 +21,8 @@ static vm_fault_t tdma_file_fault(struct vm_fault *vmf)
 	if (vmf->pgoff >= DIV_ROUND_UP(i_size_read(file->inode), PAGE_SIZE))
 		return VM_FAULT_SIGBUS;
 	/* The kernel does this only for a fault whose entry it sets itself. */
-	if (!TDMA_GRANULE_IS_PMD && vmf->flags & FAULT_FLAG_WRITE && vmf->vma->vm_flags & VM_SHARED)
+	if (TDMA_FAULT_INSERTS_PAGES && vmf->flags & FAULT_FLAG_WRITE &&
+	    vmf->vma->vm_flags & VM_SHARED)
 		file_update_time(vmf->vma->vm_file);
 	/* The file may have been empty when it was mapped. Pairs with tdma_file_set_size(). */
 	smp_rmb();

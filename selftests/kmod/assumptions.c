@@ -167,10 +167,11 @@ TEST_F(pool, a_split_unmaps_only_the_granule_that_it_cuts)
 TEST_F(pool, a_fork_leaves_the_parents_entries_and_copies_no_huge_one)
 {
 	char *granule = grant_filled(&self->c, 0, 4);
+	bool mixed = strstr(smaps_field(granule, "VmFlags:"), " mm");
 	pid_t child;
 
 	IN_CHILD(child)
-		EXPECT_EQ(!GRANULE_IS_PMD, is_mapped(granule));
+		EXPECT_EQ(!GRANULE_IS_PMD && mixed, is_mapped(granule));
 	EXPECT_EQ(0, wait_for(child));
 	EXPECT_TRUE(is_mapped(granule));
 }
