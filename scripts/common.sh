@@ -92,13 +92,13 @@ debian_mirror() {
 		sed -n 1p | grep . || die "none of this machine's apt sources is a mirror of Debian"
 }
 
-# apt_use_debian_13 [ARCHITECTURE]: from here on, apt sees Debian 13 and its backports.
+# apt_use_debian_13 ARCHITECTURE: from here on, apt sees Debian 13 and its backports.
 apt_use_debian_13() {
 	local mirror key=$DEBIAN_KEY
 	apt_update
 	mirror=$(debian_mirror)
-	apt_use_architecture "${1:-amd64}"
-	APT_STATE=$CACHE/apt-trixie${1:+-$1}
+	apt_use_architecture "$1"
+	APT_STATE=$CACHE/apt-trixie-$1
 	APT_OPTIONS+=(-o Dir::Etc::SourceList="$APT_STATE/sources.list" -o Dir::Etc::SourceParts=-)
 	mkdir -p "$APT_STATE"
 	printf '%s\n' "deb $key $mirror trixie main" {deb,deb-src}" $key $mirror trixie-backports main" \

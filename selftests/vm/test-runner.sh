@@ -137,7 +137,7 @@ for kernel in 6.1 6.12; do
 	tap_test "$kernel: a leaked large kvmalloc fails" catches large 'leaked buffers'
 	tap_test "$kernel: a leaked vmalloc fails" catches vmap 'leaked objects.*vmalloc'
 done
-for kernel in 6.18 7.x 6.1-arm64 6.12-arm64-16k 6.12-arm64-64k 6.12-i386; do
+for kernel in 6.18 7.x 6.1-arm64 6.12-arm64-16k 7.x-arm64-16k 6.12-arm64-64k 6.12-i386; do
 	use_kernel "$kernel"
 	tap_test "$kernel: a warning and every kind of leak are reported" catches_all
 done
