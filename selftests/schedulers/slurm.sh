@@ -10,7 +10,7 @@ cd "$(dirname "$0")/../.." || exit
 release=${1-12}
 
 fetch_headers() {
-	[[ $release == 12 ]] || apt_use_debian_13
+	[[ $release == 12 ]] || apt_use_debian_13 amd64
 	apt_refresh "the headers of Debian $release's Slurm"
 	unpack_packages libslurm-dev
 }
