@@ -129,12 +129,12 @@ def claims_and_requests_add_up_and_only_containers_that_ask_get_any():
     pod.does("test -s /run/tdma/shared; allocate 2", index=1)
     pod.cannot("allocate 4", OVER_QUOTA, index=1)
     pod.does('test ! -e /run/tdma; test -z "$TDMA_DEVICE"', index=2)
-    pod.cannot("allocate 2", "No such", index=2)
+    pod.cannot("allocate 2", "no such pool", index=2)
 
 
 def a_job_that_asks_for_none_gets_none():
     pod = Pod.create("none", [], [container("main", [], command=["allocate", "2"])]).reaches("Failed")
-    assert "No such" in pod.log(), pod.log()
+    assert "no such pool" in pod.log(), pod.log()
 
 
 def a_request_that_is_too_large_is_not_scheduled():
