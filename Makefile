@@ -2,7 +2,7 @@
 # This file has the shared settings. The rules are in mk/:
 #
 #   build.mk     lib, examples, tools, cuda, tensorflow, slurm, man, kmod
-#   install.mk   install, uninstall, deb
+#   install.mk   install, uninstall, deb, rpm
 #   test.mk      test, test-all, test-host, demo, kselftest-install, fuzz, coverage, test programs
 #   runtimes.mk  test-gpu, and the test programs that need an ML runtime or CUDA
 #   bench.mk     bench, bench-page
@@ -15,6 +15,10 @@
 .SUFFIXES:
 MAKEFLAGS += --no-print-directory
 
+# Another system's compiler may have warnings that Debian 12's lacks.
+ifeq ($(shell grep -sx VERSION_CODENAME=bookworm /etc/os-release),)
+export WERROR ?= 0
+endif
 ifneq ($(filter true,$(CI))$(filter lint% test%,$(MAKECMDGOALS)),)
 export WERROR ?= 1
 endif

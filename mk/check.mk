@@ -25,6 +25,7 @@ LINT_MODULES = $(if $(filter kmod/% uapi/%,$(LINT_C)),.) \
 LINT_USER = $(filter-out kmod/% $(TEST_MODULES:=/%),$(filter %.c %.cpp,$(FILES)))
 
 LAYERED_TREES := kmod userlib/src userlib/tools
+LINT_KERNELS = $(if $(filter host,$(shell scripts/default-kernel)),host,6.1 6.12)
 
 .PHONY: lint lint-run lint-layers lint-checkpatch lint-sparse lint-tidy lint-shell lint-python
 lint: ## Run the layer check, checkpatch, sparse, clang-tidy, shellcheck, flake8 and mypy (FILES=... for some files)
@@ -52,12 +53,12 @@ layers/userlib/tools: tools
 	@scripts/check-layers userlib/tools build/obj/tools
 
 layers/kmod:
-	+@for name in 6.1 6.12; do $(MAKE) kmod KERNEL=$$name && scripts/check-layers kmod \
+	+@for name in $(LINT_KERNELS); do $(MAKE) kmod KERNEL=$$name && scripts/check-layers kmod \
 		"build/kmod/$$(cat "$$(scripts/fetch-kernel $$name)/release")/obj/_/kmod" || exit; done
 
 # Both kernels, so that both branches of compat.h are checked.
 lint-sparse:
-	+@for name in 6.1 6.12; do for folder in $(LINT_MODULES); do \
+	+@for name in $(LINT_KERNELS); do for folder in $(LINT_MODULES); do \
 		kernel=$$(scripts/fetch-kernel $$name) && \
 		scripts/build-module "$$kernel/build" $$folder C=2 CF=-Wsparse-error || exit; \
 	done; done

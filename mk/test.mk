@@ -4,10 +4,11 @@
 # --- Running ---
 
 TEST_PACKAGES := build test abi devices install-test tools tools-test
-RUN_TESTS = set -f; selftests/run-tests -j$(JOBS)
+OWN_KERNEL := $(filter host,$(KERNEL))$(findstring /,$(KERNEL))
+RUN_TESTS = set -f; $(if $(OWN_KERNEL),TDMA_KERNEL='$(KERNEL)') selftests/run-tests -j$(JOBS)
 
 .PHONY: test test-all test-host demo
-test: ## Run the native tests and the guests' (ONLY='6.1 kmod/*' for some)
+test: ## Run the native tests and the guests' (ONLY='6.1 kmod/*' for some; KERNEL=host for this machine's kernel)
 	@scripts/install-packages $(TEST_PACKAGES) vm
 	@$(RUN_TESTS) $(ONLY)
 
@@ -19,14 +20,16 @@ test-host: ## Run the selftests on this machine's loaded module, as root
 	@scripts/install-packages build test devices tools
 	@$(RUN_TESTS) --host $(ONLY)
 
-demo: ## Boot a guest and have real devices use tdma's buffers (KERNEL=6.1 for the older kernel)
-	@selftests/vm/run $(if $(KERNEL),--kernel $(KERNEL)) -- build/examples/demo
+demo: ## Boot a guest and have real devices use tdma's buffers (KERNEL=6.1, host or an image's path)
+	@selftests/vm/run $(if $(KERNEL),--kernel '$(KERNEL)') -- build/examples/demo
 
 # --- What selftests/run-tests and selftests/vm/run build first ---
 
 .PHONY: test-deps cross-deps guest-modules
-# Before any test runs.
-test-deps: lib examples $(CXX_EXAMPLES) tools cuda man build/promtool build/testrun/reap
+HARNESS := build/kernel-tools/kselftest_harness.h
+
+# Before any test runs. The harness comes first, so that its absence shows at once.
+test-deps: $(HARNESS) lib examples $(CXX_EXAMPLES) tools cuda man build/testrun/reap
 
 # The same for the arm64 and i386 guests: the part that a cross compiler can build.
 cross-deps: lib examples $(CXX_EXAMPLES) tools build/testrun/reap
@@ -41,10 +44,10 @@ guest-modules: kmod
 build/testrun/reap build/vm/count-pages: build/%: selftests/%.c
 	$(call step,CC) $(COMPILE_C) $(LDFLAGS) $< -o $@
 
+needs/tools/formats: build/promtool
 build/promtool:
 	@mkdir -p build; folder=$$(scripts/fetch-tool promtool) && ln -sf "$$folder/promtool" $@
 
-HARNESS := build/kernel-tools/kselftest_harness.h
 $(HARNESS):
 	@mkdir -p build; tools=$$(scripts/fetch-tool kernel-tools) && ln -sfn "$$tools" $(@D)
 
@@ -98,6 +101,9 @@ WRAP_MALLOC := -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc
 build/selftests/preload/%: private EXTRA_FLAGS += -fno-builtin -Wno-alloc-size-larger-than
 needs/preload/run: build/selftests/preload/fork
 needs/preload/programs: packages-preload-test $(addprefix build/selftests/preload/,calls fork)
+
+needs/distros/head-page: $(addprefix build/selftests/kmod/,window assumptions lifetime idle races \
+			 file_map file_races scattered)
 
 needs/files/fio needs/files/numpy needs/files/stress-ng: packages-files-test
 

@@ -58,8 +58,7 @@ apt_private() {
 }
 
 # Debian's point releases vanish from the archive, so lists older than an hour are not trusted.
-apt_update() (
-	is_debian_12 || die "fetching needs Debian 12's packages; copy $CACHE from such a machine"
+apt_update_any() (
 	mkdir -p "$APT_STATE/lists/partial"
 	exec 8>"$APT_STATE/lock"
 	flock 8
@@ -69,6 +68,12 @@ apt_update() (
 		touch "$APT_STATE/fresh"
 	fi
 )
+
+apt_update() {
+	is_debian_12 || die "only Debian 12 can fetch this; copy $CACHE from such a machine, or for" \
+		"a kernel, use 'host'"
+	apt_update_any
+}
 
 # apt_refresh WHAT
 apt_refresh() {

@@ -121,7 +121,7 @@ def describe_tool(tdmactl: str) -> Facts:
 
 def describe(module: str | None, tdmactl: str) -> Facts:
     """Without a module's file, the tree's is built."""
-    facts = output(str(SCRIPTS.parent / "selftests/vm/run"), "--kernel", "6.12", "--fast",
+    facts = output(str(SCRIPTS.parent / "selftests/vm/run"), "--fast",
                    "--module", f"size={POOL_BYTES}", *(["--ko", module] if module else []), "--",
                    "env", f"PYTHONPATH={SCRIPTS}", sys.executable, "-BS", "-m", __name__, tdmactl)
     yield from json.loads(facts).items()

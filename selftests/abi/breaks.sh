@@ -5,7 +5,10 @@
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 
+need_guest
 [[ $(uname -m) == x86_64 ]] || tap_skip_all "the baseline is that of x86"
 top=$PWD
 work=$(mktemp -d) || exit
@@ -66,7 +69,7 @@ ioctl=uapi/tdma/ioctl.h netlink=uapi/tdma/netlink.h api=userlib/include/tdma/tdm
 cxx=userlib/include/tdma/tdma.hpp adapters=userlib/adapters/include/tdma
 package=userlib/adapters/python/tdma
 objpool=$(grep -rl --include='*.c' '\*tdma_objpool_open(' userlib/src)
-module=build/kmod/$(cat "$(scripts/fetch-kernel 6.12)/release")/tdma.ko
+module=build/kmod/$(cat "$(scripts/fetch-kernel "$(scripts/default-kernel)")/release")/tdma.ko
 
 grow() {
 	edit "$ioctl" 's/\(TDMA_NR_EXPORT,\n[^}]*\)/\1TDMA_NR_NEW,/' &&

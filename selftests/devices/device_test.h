@@ -6,6 +6,7 @@
 #define SELFTESTS_DEVICE_TEST_H
 
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "edu.h"
 #include "lib_test.h"
@@ -64,12 +65,22 @@ static inline bool limit_locked_memory(void)
 	return !setrlimit(RLIMIT_MEMLOCK, &limit) && !setuid(ALICE);
 }
 
-static inline bool run_steps(const char *steps)
+#define NO_DRIVER "the kernel lacks rdma_rxe, dummy or VFIO"
+
+/* Returns KSFT_SKIP if the kernel lacks a driver. */
+static inline int steps_status(const char *steps)
 {
 	char command[128];
+	int status;
 
 	snprintf(command, sizeof(command), "exec selftests/devices/prepare %s >/dev/null", steps);
-	return !system(command);
+	status = system(command);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : KSFT_FAIL;
+}
+
+static inline bool run_steps(const char *steps)
+{
+	return !steps_status(steps);
 }
 
 /* A first argument of "set-aside" or "scattered" makes a program test such a pool. */
@@ -77,10 +88,16 @@ static inline void prepare_or_exit(const char *steps, int *argc, char ***argv)
 {
 	const char *pool = *argc > 1 ? (*argv)[1] : "";
 	bool other = !strcmp(pool, "set-aside") || !strcmp(pool, "scattered");
+	int status;
 
 	if (access("/run/vm", F_OK))
 		ksft_exit_skip("these tests need the devices of selftests/vm/run's guest\n");
-	if ((other && !run_steps(pool)) || (steps && !run_steps(steps)))
+	status = other ? steps_status(pool) : 0;
+	if (!status && steps)
+		status = steps_status(steps);
+	if (status == KSFT_SKIP)
+		ksft_exit_skip(NO_DRIVER "\n");
+	if (status)
 		ksft_exit_fail_msg("cannot prepare the guest\n");
 	*argc -= other;
 	*argv += other;

@@ -29,7 +29,10 @@ names_missing_pool() {
 }
 
 [ -d /run/vm ] || tap_skip_all "these tests need the devices of selftests/vm/run's guest"
-edu=$(selftests/devices/prepare rdma vfio) || exit
+edu=$(selftests/devices/prepare rdma vfio) || case $? in
+4) tap_skip_all "the kernel lacks rdma_rxe, dummy or VFIO" ;;
+*) exit 1 ;;
+esac
 
 tap_test "vfio runs" prints 'at device address 0x4[0-9a-f]\{7\}: carried by DMA' vfio "$edu"
 tap_test "rdma runs" prints 'in a region of 8388608 bytes: carried by RDMA' rdma

@@ -60,9 +60,12 @@ static void expect_copies(struct __test_metadata *_metadata, const char *buffer)
 TEST_F(growing, vfio_maps_it_as_one_range)
 {
 	char folder[EDU_PATH_MAX], *buffer = alloc_interleaved();
+	int status = steps_status("vfio");
 	struct edu edu;
 
-	ASSERT_TRUE(run_steps("vfio") && !edu_find(folder));
+	if (status == KSFT_SKIP)
+		SKIP(return, NO_DRIVER);
+	ASSERT_TRUE(!status && !edu_find(folder));
 	ASSERT_EQ(0, vfio_open(&self->vfio, basename(folder)));
 	ASSERT_EQ(0, vfio_open_edu(&self->vfio, &edu));
 	ASSERT_EQ(0, vfio_map(&self->vfio, LENGTH, buffer, LENGTH));
@@ -75,11 +78,14 @@ TEST_F(growing, rdma_registers_it_and_hooks_follow_its_growth)
 {
 	char *source = alloc_interleaved(), *target;
 	struct tdma_hooks hooks = { .grant = rdma_register, .release = rdma_deregister };
+	int status = steps_status("rdma");
 	struct tdma_grant grant;
 	struct ibv_mr *mr;
 	struct rdma rdma;
 
-	ASSERT_TRUE(run_steps("rdma") && !rdma_open(&rdma));
+	if (status == KSFT_SKIP)
+		SKIP(return, NO_DRIVER);
+	ASSERT_TRUE(!status && !rdma_open(&rdma));
 	hooks.context = rdma.pd;
 	mr = ibv_reg_mr(rdma.pd, source, LENGTH, RDMA_ACCESS);
 	target = tdma_alloc(OPEN_WITH(.hooks = &hooks), LENGTH, 0);

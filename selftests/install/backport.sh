@@ -6,6 +6,8 @@
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 
 work=$(mktemp -d /tmp/tdma-backport.XXXXXX) || exit
 trap 'rm -rf "$work"' EXIT
@@ -50,6 +52,10 @@ asks_no_version() {
 }
 
 tap_test "the module never asks for the kernel's version" asks_no_version
+if ! has_debian_kernels; then
+	tap_skip "kernels with backports" "$NO_DEBIAN_KERNELS"
+	tap_done
+fi
 tap_test "6.1 with vm_flags_set() backported" old_kernel_with_a_new_call
 [[ ${1-} != long ]] || tap_test "6.12 that calls itself 5.14" new_kernel_with_an_old_number
 tap_done

@@ -5,7 +5,10 @@
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 
+need_guest
 top=$PWD
 work=$(mktemp -d) || exit
 trap 'rm -rf "$work"' EXIT
@@ -120,7 +123,7 @@ change_header() {
 }
 
 tap_test "the tree's calls and includes go only down" make -s lint-layers
-test_tree kmod "build/kmod/$(cat "$(scripts/fetch-kernel 6.12)/release")/obj/_/kmod"
+test_tree kmod "build/kmod/$(cat "$(scripts/fetch-kernel "$(scripts/default-kernel)")/release")/obj/_/kmod"
 test_tree userlib/tools build/obj/tools
 test_tree userlib/src build/obj/lib
 

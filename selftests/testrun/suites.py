@@ -10,6 +10,7 @@ from pathlib import Path
 
 SANITIZED = ("asan", "tsan")
 NATIVE = ("native", *SANITIZED)
+USUAL_KERNEL = "6.12"
 COMPILED = (".c", ".cpp")
 SUFFIXES = (*COMPILED, ".sh", ".py")
 
@@ -36,10 +37,7 @@ class Job:
     options: list[str]
     variables: dict[str, str]
     programs: list[Program]
-
-    @property
-    def in_guest(self) -> bool:
-        return self.place not in (*NATIVE, "host")
+    in_guest: bool  # the place "host" can be either the machine's module or its kernel in a guest
 
     @property
     def foreign(self) -> str:
@@ -106,7 +104,8 @@ def read_rows(table: Path) -> list[list[list[str]]]:
     return rows
 
 
-def read(table: Path) -> list[Job]:
+def read(table: Path, kernel: str) -> list[Job]:
+    """The guests that the table gives the usual kernel get this one."""
     jobs = []
     for (suite,), (tier,), places, words, patterns in read_rows(table):
         options = [word for word in words if not re.match(r"TDMA_\w+=", word)]
@@ -115,7 +114,9 @@ def read(table: Path) -> list[Job]:
             debug = place == "debug"
             programs = [program for pattern in patterns + ["stress/checkers"] * debug
                         for program in find_programs(table.parent, pattern, place)]
-            jobs.append(Job(suite, "all" if debug else tier, place, options, variables, programs))
+            jobs.append(Job(suite, "all" if debug else tier,
+                            kernel if place == USUAL_KERNEL else place, options, variables,
+                            programs, place not in (*NATIVE, "host")))
     return jobs
 
 
@@ -129,7 +130,8 @@ def select(jobs: list[Job], long: bool, host: bool, patterns: list[str]) -> list
     chosen = []
     for job in jobs:
         programs = [program for program in job.programs if matches(job, program, patterns)]
-        if programs and (job.place == "host") == host and (long or job.tier == "quick"):
+        on_host = job.place == "host" and not job.in_guest
+        if programs and on_host == host and (long or job.tier == "quick"):
             groups = [programs] if job.in_guest else [[program] for program in programs]
             chosen += [replace(job, programs=group) for group in groups]
     return sorted(chosen, key=lambda job: not job.in_guest)

@@ -10,8 +10,10 @@ real=$PWD
 # A tree of its own, with the real driver.
 tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
-mkdir -p "$tree"/selftests/{t,vm} "$tree/build"
+mkdir -p "$tree"/selftests/{t,vm} "$tree"/{build,scripts}
 cp -r ../build/testrun "$tree/build"
+cp ../scripts/{common.sh,default-kernel} "$tree/scripts"
+export TDMA_KERNEL=6.12
 cp -r run-tests run-programs testrun "$tree/selftests"
 printf 'test-deps guest-modules:\nneeds/%%: ;\n' >"$tree/Makefile"
 cd "$tree/selftests" || exit
@@ -62,6 +64,18 @@ in_guest() {
 	ends_with "$1" "$2" 0
 }
 
+# on_host_kernel CHECK_STATUS: 6.12's guest boots the host's kernel instead, and 6.1's is skipped.
+on_host_kernel() {
+	echo 'guest | quick | 6.1 6.12 | | t/one' >suites
+	script t/one.sh 'printf "1..1\nok 1\n"'
+	script vm/run "[ \$1 != --check ] || exit $1; [ \$2 = host ] && shift 5 && \"\$@\""
+	TDMA_KERNEL=host ends_with 1 0 1
+}
+
+stops_without_guest() {
+	on_host_kernel 125 2>&1 | grep 'no guest can boot'
+}
+
 # leaves_nothing SECONDS LAST_COMMAND STATUS: a program starts a daemon, which has a child of its
 # own. The next program must find both gone.
 leaves_nothing() {
@@ -107,6 +121,8 @@ tap_test "rows, tiers and patterns select programs" selects
 tap_test "a guest runs many programs" in_guest 2 0 '"$@"'
 tap_test "the runner's verdict counts" in_guest 2 1 '"$@"; exit 125'
 tap_test "a guest that dies fails what was left" in_guest 0 2 '"$@" | head -n 2'
+tap_test "the host's kernel stands in for 6.12" on_host_kernel 0
+tap_test "a run stops at once if that cannot boot" stops_without_guest
 tap_test "a missing program is an error" refuses_table 'a | quick | native | | t/no' 'no test'
 tap_test "a bad row is an error" refuses_table 'a | slow | native | | t/one' 'suites:1'
 tap_test "an undefined list is an error" refuses_table 'a | quick | native | | @no' '@no is not'

@@ -11,7 +11,12 @@ uses_real_series() {
 	done
 }
 
-tap_test "promtool accepts the rules" build/promtool check rules packaging/alerts.yml
-tap_test "each fires when it should, and only then" build/promtool test rules selftests/tools/alerts.yml
+if folder=$(scripts/fetch-tool promtool); then
+	tap_test "promtool accepts the rules" "$folder/promtool" check rules packaging/alerts.yml
+	tap_test "each fires when it should, and only then" \
+		"$folder/promtool" test rules selftests/tools/alerts.yml
+else
+	tap_skip "promtool accepts and evaluates the rules" "promtool is not installed"
+fi
 tap_test "they use series that tdmactl prints" uses_real_series
 tap_done

@@ -29,7 +29,8 @@ kvm_works() {
 start_with_pc() {
 	qemu=("${PC[@]}")
 	if kvm_works; then
-		qemu+=(-accel kvm -cpu host)
+		# QEMU cannot remap interrupts while all of the interrupt controller is KVM's.
+		qemu+=(-accel "kvm${iommu:+,kernel-irqchip=split}" -cpu host)
 	else
 		qemu+=(-accel 'tcg,thread=multi'
 			-cpu "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand$extensions")

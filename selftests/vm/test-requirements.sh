@@ -5,7 +5,10 @@
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 
+has_debian_kernels || tap_skip_all "$NO_DEBIAN_KERNELS"
 work=$(mktemp -d /tmp/tdma-requirements.XXXXXX) || exit
 trap 'rm -rf "$work"' EXIT
 kernel=$(scripts/fetch-kernel 6.1) && cp -r Kbuild kmod uapi "$work/" || exit

@@ -7,6 +7,10 @@
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
+
+need_guest
 
 run=$PWD/selftests/vm/run
 scratch=$(mktemp -d '/tmp/tdma runner.XXXXXX')
@@ -105,14 +109,18 @@ has_shape() {
 
 catches_all() {
 	catches warn,granule,small,kvalloc,large,vmap 'kernel complained' \
-		'leaked pages: 1 ' 'leaked objects.*vmalloc' 'leaked objects.*kmalloc-128' \
-		'leaked objects.*kmalloc-1k' 'leaked buffers: 65536 '
+		'leaked pages: 1 ' 'leaked objects.*vmalloc' 'leaked objects.*kmalloc-(rnd-..-)?128' \
+		'leaked objects.*kmalloc-(rnd-..-)?1k' 'leaked buffers: 65536 '
 }
 
-use_kernel 6.12
+use_kernel "$(scripts/default-kernel)"
 if [[ ${1-} != long ]]; then
 	tap_test "arguments, output and status pass through" passes_through
-	tap_test "a warning and every kind of leak are reported" catches_all
+	if untracked=$("$run" --check 2>&1 | grep 'not looking for leaks'); then
+		tap_skip "a warning and every kind of leak are reported" "$untracked"
+	else
+		tap_test "a warning and every kind of leak are reported" catches_all
+	fi
 	tap_test "an unknown kernel is refused" refuses 'not a known kernel' --kernel 2.4 -- true
 	tap_test "an unknown option is refused" refuses 'not an option' true
 	tap_test "a bad size is refused" refuses 'not a size' --memory lots -- true
@@ -127,6 +135,10 @@ tap_test "no command gives a shell" gives_shell
 tap_test "two nodes and a translating IOMMU" has_shape on DMA
 tap_test "two nodes and an IOMMU in passthrough" has_shape pt identity
 tap_test "a failed load is reported" refuses 'did not load' --module size=1T -- true
+if ! has_debian_kernels; then
+	tap_skip "each of Debian's kernels" "$NO_DEBIAN_KERNELS"
+	tap_done
+fi
 for kernel in 6.1 6.12; do
 	use_kernel "$kernel"
 	tap_test "$kernel: a warning fails" notices_warning

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=dash disable=SC2154 # job_* come from the host
 # Process 1 of the guest: load the module, run the command, check, and report to the host.
-# This is busybox's shell, which prefers its own applets to anything on the path.
 
 # shellcheck source=/dev/null
 . /run/vm/job
@@ -10,6 +9,10 @@
 # shellcheck source=selftests/vm/guest/ports.sh
 . /run/vm/ports.sh
 
+# Only the command gets the host's programs, which differ: its poweroff may need systemd.
+/run/vm/busybox mkdir /run/vm/applets
+/run/vm/busybox --install -s /run/vm/applets
+PATH=/run/vm/applets
 export TDMA_DISK=/dev/nvme0n1
 
 # The host's /lib/modules is not this kernel's.

@@ -2,6 +2,8 @@
 # shellcheck shell=dash
 # The serial ports over which the guest reports to the host.
 
+command_path=$PATH
+
 # eventually TENTHS COMMAND...: retry COMMAND for so many tenths of a second.
 eventually() {
 	local left="$1"
@@ -36,12 +38,12 @@ run_command() {
 	mkfifo -m 666 /run/vm/out /run/vm/err
 	cat /run/vm/out >/run/vm/stdout &
 	cat /run/vm/err >/run/vm/stderr &
-	/usr/bin/env -- "$@" </dev/null >/run/vm/out 2>/run/vm/err 3>&-
+	PATH=$command_path /usr/bin/env -- "$@" </dev/null >/run/vm/out 2>/run/vm/err 3>&-
 }
 
 run_shell() {
 	eventually 50 test -e /dev/hvc0
-	setsid -c /bin/bash -i <>/dev/hvc0 >&0 2>&0 3>&-
+	setsid -c /usr/bin/env PATH="$command_path" /bin/bash -i <>/dev/hvc0 >&0 2>&0 3>&-
 }
 
 # finish STATUS
