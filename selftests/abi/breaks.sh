@@ -8,11 +8,15 @@ cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/guest.sh
 . selftests/include/guest.sh
 
+grep -qsx VERSION_CODENAME=bookworm /etc/os-release ||
+	tap_skip_all "the baseline is spelled as Debian 12's clang and libabigail spell it"
 need_guest
 [[ $(uname -m) == x86_64 ]] || tap_skip_all "the baseline is that of x86"
 top=$PWD
 work=$(mktemp -d) || exit
 trap 'rm -rf "$work"' EXIT
+# Where a copy of tdmactl looks for the preload library.
+ln -s "$top/build/lib" "$work/lib"
 
 # edit FILE SED_SCRIPT, which must change it.
 edit() {

@@ -26,7 +26,7 @@ FIXTURE(calls) {
 	atomic_bool fence_done;
 
 	struct __test_metadata *metadata;
-	pthread_t caller;
+	pthread_mutex_t caller_lives;	/* robust, since newer ASans cannot join a main thread */
 	const char *text;
 	enum outcome outcome;
 	bool cancelled, returned;
@@ -150,7 +150,7 @@ static void *carry_on(void *context)
 	STATE *self = context;
 	struct __test_metadata *_metadata = self->metadata;
 
-	pthread_join(self->caller, NULL);
+	pthread_mutex_lock(&self->caller_lives);
 	EXPECT_TRUE(self->returned || self->outcome == WAITS)
 		TH_LOG("%s is a cancellation point", self->text);
 	forks();
@@ -182,11 +182,16 @@ static bool begin(STATE *self, enum outcome outcome, const char *text)
 	alarm(PATIENCE_MS / 1000);
 	self->outcome = outcome;
 	self->text = text;
-	self->caller = pthread_self();
 	set_scene(_metadata, self);
 	if (self->cancelled) {
+		pthread_mutexattr_t robust;
+
+		pthread_mutexattr_init(&robust);
+		pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+		pthread_mutex_init(&self->caller_lives, &robust);
+		pthread_mutex_lock(&self->caller_lives);
 		ASSERT_EQ(0, pthread_create(&survivor, NULL, carry_on, self));
-		pthread_cancel(self->caller);
+		pthread_cancel(pthread_self());
 	}
 	return true;
 }

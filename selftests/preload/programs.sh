@@ -28,7 +28,8 @@ in_front_of() {
 }
 
 tap_test "sort, with threads" same_in_pool sort --parallel=2 -S 32M
-tap_test "a pipeline of xz" same_in_pool sh -c 'xz -1 -T2 | xz -d'
+# Not xz, whose newer releases forbid themselves to open files.
+tap_test "a pipeline of zstd" same_in_pool sh -c 'zstd -1 -T2 | zstd -d'
 tap_test "bash, with subshells" same_in_pool bash -c 'all=$(cat); (all=; echo); echo "$all" | cksum'
 tap_test "Python, with forked workers" same_in_pool /usr/bin/python3 -c '
 import multiprocessing, sys, zlib
@@ -39,6 +40,10 @@ def spoil(n):
 with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
     print(pool.map(spoil, range(4), 1), zlib.crc32(data))'
 for library in libjemalloc.so.2 libtcmalloc_minimal.so.4 libmimalloc.so.2; do
-	tap_test "in front of $library" in_front_of $library
+	if [[ $(/sbin/ldconfig -p) == *"$library "* ]]; then
+		tap_test "in front of $library" in_front_of $library
+	else
+		tap_skip "in front of $library" "it is not installed"
+	fi
 done
 tap_done

@@ -12,8 +12,7 @@
 # Only the command gets the host's programs, which differ: its poweroff may need systemd.
 /run/vm/busybox mkdir /run/vm/applets
 /run/vm/busybox --install -s /run/vm/applets
-PATH=/run/vm/applets
-export TDMA_DISK=/dev/nvme0n1
+export PATH=/run/vm/applets TDMA_DISK=/dev/nvme0n1
 
 # The host's /lib/modules is not this kernel's.
 set_up_modprobe() {
