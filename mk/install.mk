@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# Installing, directly and as Debian packages. Each of PARTS is one package.
+# Installing, directly and as Debian or RPM packages. Each of PARTS is one package.
 
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
@@ -11,7 +11,7 @@ NEEDED_BY_dev := lib man
 NEEDED_BY_tools := tools
 NEEDED_BY_slurm := slurm
 
-.PHONY: install uninstall deb
+.PHONY: install uninstall deb rpm
 install uninstall: export DESTDIR := $(DESTDIR)
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export LIBDIR := $(LIBDIR)
@@ -25,12 +25,16 @@ install: $(foreach part,$(INSTALL_PARTS),$(NEEDED_BY_$(part))) ## Install under 
 uninstall: $(if $(filter dev,$(INSTALL_PARTS)),man) ## Remove what make install put there
 	@$(INSTALL_FILES) uninstall $(INSTALL_PARTS)
 
-# debhelper writes into the tree that it builds, so it gets a copy.
-DEB_SOURCES := Documentation Kbuild LICENSES Makefile debian kmod mk packaging scripts uapi userlib
+PACKAGE_SOURCES := Documentation Kbuild LICENSES Makefile debian kmod mk packaging scripts uapi \
+		   userlib
 
+# debhelper writes into the tree that it builds, so it gets a copy.
 deb: packages-build packages-tools packages-slurm packages-deb ## Build the Debian packages in build/deb
 	rm -rf build/deb
 	mkdir -p build/deb/tdma
-	cp -a $(DEB_SOURCES) build/deb/tdma/
+	cp -a $(PACKAGE_SOURCES) build/deb/tdma/
 	cd build/deb/tdma && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage -b --no-sign -J$(JOBS)
 	rm -rf build/deb/tdma
+
+rpm: packages-build packages-tools packages-slurm packages-rpm ## Build the RPM packages in build/rpm
+	JOBS=$(JOBS) scripts/make-rpm $(VERSION) $(PACKAGE_SOURCES)
