@@ -31,7 +31,8 @@ stand_in() {
 
 # build_in MODULE...
 build_in() {
-	printf 'kernel/%s.ko\n' "$@" >"$modules/modules.builtin" && depmod -b "$root" "$release" 2>/dev/null
+	printf 'kernel/%s.ko\n' "$@" >"$modules/modules.builtin" &&
+		depmod -b "$root" "$release" 2>/dev/null
 }
 
 # An unpacked package of a kernel that has its drivers built in.
@@ -66,7 +67,8 @@ by_path() {
 }
 
 by_variable() {
-	start_afresh && export TDMA_KERNEL=$image && is_found "$(scripts/fetch-kernel "$(scripts/default-kernel)")"
+	start_afresh && export TDMA_KERNEL=$image &&
+		is_found "$(scripts/fetch-kernel "$(scripts/default-kernel)")"
 }
 
 beside_its_modules() {
@@ -79,7 +81,8 @@ only_for_root() {
 	local as_user=()
 	((EUID != 0)) || as_user=(setpriv --bounding-set '-dac_override,-dac_read_search' --)
 	start_afresh && install -m 0 "$image" "$TDMA_CACHE/vmlinuz-$(uname -r)" || return
-	{ "${as_user[@]}" scripts/fetch-kernel host 2>&1 || :; } | grep 'only root can read.*sudo install -m 644'
+	{ "${as_user[@]}" scripts/fetch-kernel host 2>&1 || :; } |
+		grep 'only root can read.*sudo install -m 644'
 }
 
 unpacks_modules() {
@@ -106,7 +109,8 @@ tap_test "another release's headers" after 125 'has no headers' \
 	sed -i s/31/32/ "$headers/include/generated/utsrelease.h"
 tap_test "no 9p, as on RHEL" after 125 'lacks: 9pnet_virtio 9p\. .*test-host' \
 	build_in virtio_pci virtio_console overlay nvme
-tap_test "a missing option" after 125 'lacks: CONFIG_DEBUG_FS\.' sed -i /DEBUG_FS/d "$headers/.config"
+tap_test "a missing option" after 125 'lacks: CONFIG_DEBUG_FS\.' \
+	sed -i /DEBUG_FS/d "$headers/.config"
 tap_test "signed modules only" after 125 'only signed modules' \
 	sed -i '1i CONFIG_MODULE_SIG_FORCE=y' "$headers/.config"
 tap_test "a QEMU with few devices, as RHEL's" after 125 'lacks: edu nvme virtio-9p-pci\.' \

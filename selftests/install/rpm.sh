@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The RPM packages: what rpmlint says of them, that they hold what Debian's do, and their scriptlets.
-# Those run in a clean Debian root that has rpm, first outside a guest and then booted.
+# The RPM packages: what rpmlint says of them, that they hold what Debian's do, and their
+# scriptlets. Those run in a clean Debian root that has rpm, first outside a guest and then booted.
 # shellcheck disable=SC2317 # tap_test calls the functions
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=scripts/common.sh
@@ -49,9 +49,7 @@ same_files() {
 
 # Debian's rpm knows nothing of the root's packages, and does not put libraries where it looks.
 make_root() {
-	local base
-	base=$(cached debian-root fetch_root) && mkdir -p "$root"/opt/{old,new} &&
-		tar -xf "$base/root.tar" -C "$root" &&
+	mkdir -p "$root"/{etc/rpm,opt/{old,new}} && tar -xf "$base/root.tar" -C "$root" &&
 		in_root "$root" sh -ec 'apt-get -qq update; apt-get -qqy --no-install-recommends install rpm' &&
 		echo '%_dbpath /var/lib/rpm' >"$root/etc/rpm/macros" &&
 		echo /usr/lib64 >"$root/etc/ld.so.conf.d/lib64.conf" &&
@@ -71,7 +69,8 @@ install_packages() {
 # The emulator would compile for half an hour; see upgrade.sh.
 compile_ahead() {
 	# shellcheck disable=SC2016 # for the root's shell
-	mkdir "$root/opt/source" && rpm2cpio "$root"/opt/new/tdma-dkms-*.rpm | cpio -idD "$root/opt/source" &&
+	mkdir "$root/opt/source" &&
+		rpm2cpio "$root"/opt/new/tdma-dkms-*.rpm | cpio -idD "$root/opt/source" &&
 		in_root "$root" env -C /opt sh -ec '
 			make -C /lib/modules/6*/build M="$(echo /opt/source/usr/src/tdma-*)" modules
 			cp source/usr/src/tdma-*/tdma.ko .
@@ -96,6 +95,7 @@ if ! unshare --mount --pid --fork true 2>/dev/null; then
 	tap_skip "the scriptlets" "making a Debian root needs root"
 	tap_done
 fi
+base=$(cached debian-root fetch_root)
 tap_step "a later version builds" make_in new '1s/)/.1)/' rpm
 tap_step "a clean root" make_root
 tap_step "the packages install, and DKMS builds for the supported kernel" install_packages

@@ -123,7 +123,8 @@ change_header() {
 }
 
 tap_test "the tree's calls and includes go only down" make -s lint-layers
-test_tree kmod "build/kmod/$(cat "$(scripts/fetch-kernel "$(scripts/default-kernel)")/release")/obj/_/kmod"
+kernel=$(scripts/fetch-kernel "$(scripts/default-kernel)")
+test_tree kmod "build/kmod/$(<"$kernel/release")/obj/_/kmod"
 test_tree userlib/tools build/obj/tools
 test_tree userlib/src build/obj/lib
 
