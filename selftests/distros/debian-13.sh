@@ -29,4 +29,7 @@ tap_test "the runner catches its planted bugs" \
 tap_test "what needs Debian 12 is skipped" \
 	prints 'skipped: .*only Debian 12' make test ONLY=backport
 tap_test "other distributions' ways of packing do" prints . selftests/distros/repacked make demo
+tap_test "a kernel without RDMA and VFIO skips their tests" \
+	prints '^skip +machine +host +devices/rdma' \
+	selftests/distros/repacked make test ONLY='machine devices/[rve]*'
 tap_done

@@ -94,6 +94,18 @@ unpacks_modules() {
 	done
 }
 
+harness_from_tarball() {
+	local top=$work/linux-6.12.5 tools
+	start_afresh && mkdir -p "$top"/{scripts,tools/testing/selftests/kselftest} &&
+		touch "$top"/scripts/{checkpatch.pl,const_structs.checkpatch,spelling.txt} \
+			"$top"/tools/testing/selftests/{kselftest{,_harness}.h,lib.mk,run_kselftest.sh} \
+			"$top"/tools/testing/selftests/kselftest/{prefix.pl,runner.sh} &&
+		tar -C "$work" -cJf "$work/linux.tar.xz" "${top##*/}" &&
+		tools=$(TDMA_LINUX_SOURCE=$work/linux.tar.xz scripts/fetch-tool kernel-tools) &&
+		ls "$tools"/{kselftest_harness.h,kselftest/runner.sh}
+}
+
+tap_test "kselftest's harness can come from a tarball" harness_from_tarball
 tap_test "an unpacked kernel is found by its path" by_path
 tap_test "TDMA_KERNEL makes it the default" by_variable
 tap_test "the image may lie beside its modules" beside_its_modules
