@@ -91,7 +91,7 @@ int tdma_pools_create(void)
 {
 	int pools, id, err;
 
-	/* That kernel needs its little memory, and an error would fail its boot's module loading. */
+	/* That kernel needs its little memory, and an error would fail its module loading. */
 	if (is_kdump_kernel()) {
 		pr_info("this is a kdump kernel, so no pool is made\n");
 		return 0;

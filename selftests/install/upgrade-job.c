@@ -19,7 +19,8 @@ int main(void)
 
 	for (int count = 0; count < MOST_BUFFERS; count++) {
 		for (int i = 0; i < count; i++)
-			if (buffers[i][0] != i + 1 || memcmp(buffers[i], buffers[i] + 1, SIZE - 1) != 0)
+			if (buffers[i][0] != i + 1 ||
+			    memcmp(buffers[i], buffers[i] + 1, SIZE - 1) != 0)
 				errx(1, "buffer %d has changed", i);
 		buffers[count] = a ? tdma_alloc(a, SIZE, 0) : NULL;
 		if (!buffers[count])

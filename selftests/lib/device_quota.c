@@ -51,7 +51,8 @@ TEST_F(job, each_call_over_the_quota_is_recorded_once)
 
 	EXPECT_FAILS(tdma_alloc_wait(self->a, 18 * MIB, 0, 0, -1), EDQUOT, "quota");
 	EXPECT_EQ(before + 1, pool_counter("failures"));
-	EXPECT_FAILS(tdma_alloc_wait(self->a, 18 * MIB, 0, TDMA_ALLOC_EXCLUSIVE, 0), EDQUOT, "quota");
+	EXPECT_FAILS(tdma_alloc_wait(self->a, 18 * MIB, 0, TDMA_ALLOC_EXCLUSIVE, 0), EDQUOT,
+		     "quota");
 	EXPECT_FAILS(tdma_alloc(self->a, 18 * MIB, 0), EDQUOT, "quota");
 	EXPECT_FAILS(tdma_alloc_shared(self->a, 18 * MIB, &fd), EDQUOT, "quota");
 	ASSERT_NE(NULL, tdma_alloc(self->a, 16 * MIB, 0));

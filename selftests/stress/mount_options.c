@@ -32,7 +32,7 @@ static struct option random_option(void)
 
 	for (int left = 1 + next_random(&state) % 5 / 2; left; left--)
 		end = stpcpy(end, pieces[next_random(&state) % ARRAY_SIZE(pieces)]);
-	if (next_random(&state) % 8 == 0)
+	if (end > option.value && next_random(&state) % 8 == 0)
 		option.value[next_random(&state) % (end - option.value)] = next_random(&state);
 	return option;
 }
@@ -41,7 +41,7 @@ static struct option random_option(void)
 static bool read_size(const char *text, uint64_t *bytes)
 {
 	static regex_t grammar;
-	unsigned __int128 value;
+	__uint128_t value;
 	regmatch_t parts[3];
 
 	if (!grammar.re_nsub)

@@ -12,8 +12,8 @@ mkdir $work
 # soon FILTER: the watched file gets to satisfy jq's FILTER.
 soon() {
 	local end=$((SECONDS + 30))
-	until jq -e "$1" $spec >/dev/null 2>&1; do
-		((SECONDS < end)) || { cat $spec && return 1; }
+	until jq -e "$1" "$spec" >/dev/null 2>&1; do
+		((SECONDS < end)) || { cat "$spec" && return 1; }
 		sleep 0.2
 	done
 }
@@ -52,17 +52,17 @@ names_differ() {
 	local at=fs.run.cdi-test
 	mount_on a/b a.b a-b a_2eb c- a/b &&
 		names_are "all tdma0 $at.a.b $at.a_2eb $at.a-b $at.a_5f2eb $at.c_2d" &&
-		umount $work/{a/b,a/b,a.b,a-b,a_2eb,c-} && names_are "all tdma0"
+		umount "$work"/{a/b,a/b,a.b,a-b,a_2eb,c-} && names_are "all tdma0"
 }
 
 paths_stay_text() {
 	local awkward=$'"\n\e[1m \\ é 🚀'
-	mount_on "$awkward" $'\xff' covered && mount -t tmpfs none $work/covered &&
+	mount_on "$awkward" $'\xff' covered && mount -t tmpfs none "$work"/covered &&
 		mount -o remount,ro "$work/$awkward" &&
 		soon '.devices | length == 3 and .[2].containerEdits.mounts[0].options[1] == "ro"' &&
-		[[ $(jq -r '.devices[2].containerEdits.mounts[0].hostPath' $spec) == "$work/$awkward" ]] &&
+		[[ $(jq -r '.devices[2].containerEdits.mounts[0].hostPath' "$spec") == "$work/$awkward" ]] &&
 		$tdmactl cdi - 2>&1 >/dev/null | grep -F '\xff, whose path is not UTF-8' &&
-		umount "$work/$awkward" $work/{$'\xff',covered,covered}
+		umount "$work/$awkward" "$work/"$'\xff' "$work"/{covered,covered}
 }
 
 # refuses PATTERN ARG...

@@ -30,14 +30,19 @@ struct nodes {
 	struct stat of[MAX_POOLS];
 };
 
-#define for_each_pool(id, set) \
-	for (unsigned int (id) = 0; (id) < MAX_POOLS; (id)++) \
-		if ((set) >> (id) & 1)
+/* Remove the lowest pool from a set that is not empty, and return it. */
+static unsigned int take_pool(uint64_t *pools)
+{
+	unsigned int id = __builtin_ctzll(*pools);
+
+	*pools &= *pools - 1;
+	return id;
+}
 
 static void find_nodes(struct nodes *nodes)
 {
 	nodes->present = 0;
-	for_each_pool(id, UINT64_MAX) {
+	for (unsigned int id = 0; id < MAX_POOLS; id++) {
 		struct stat *node = &nodes->of[id];
 
 		if (pool_exists(id) && !stat(device_path(id).text, node) && S_ISCHR(node->st_mode))
@@ -69,9 +74,11 @@ static void write_groups(FILE *out, const struct nodes *nodes, uint64_t pools, g
 	const char *separator = "";
 
 	fputs(",\n      \"additionalGids\": [", out);
-	for_each_pool(id, pools) {
-		if (nodes->of[id].st_gid && nodes->of[id].st_gid != of_mount) {
-			fprintf(out, "%s%u", separator, nodes->of[id].st_gid);
+	while (pools) {
+		gid_t gid = nodes->of[take_pool(&pools)].st_gid;
+
+		if (gid && gid != of_mount) {
+			fprintf(out, "%s%u", separator, gid);
 			separator = ", ";
 		}
 	}
@@ -86,7 +93,9 @@ static void write_edits(FILE *out, const struct nodes *nodes, uint64_t pools, gi
 	const char *separator = "";
 
 	fputs("\", \"containerEdits\": {\n      \"deviceNodes\": [", out);
-	for_each_pool(id, pools) {
+	for (uint64_t left = pools; left;) {
+		unsigned int id = take_pool(&left);
+
 		fputs(separator, out);
 		write_node(out, id, &nodes->of[id]);
 		separator = ",";
@@ -123,7 +132,8 @@ static bool is_on_top(const struct mntent *mount, struct stat *root)
 	const char *why;
 
 	return inspect_site(mount->mnt_dir, &found, &why) == SITE_TDMAFS &&
-	       (int64_t)setting(&found, POOL) == pool_of_mount(mount) && !stat(mount->mnt_dir, root);
+	       (int64_t)setting(&found, POOL) == pool_of_mount(mount) &&
+	       !stat(mount->mnt_dir, root);
 }
 
 /* An engine refuses the whole spec if a name stands twice. */
@@ -179,7 +189,8 @@ static void write_mounts(FILE *out, const struct nodes *nodes)
 /* The loader looks in the first folder in Debian's images, and in the second in Red Hat's. */
 static void write_libraries(FILE *out)
 {
-	static const char * const names[] = { "libtdma.so.0", "libtdma-cuda.so.0", PRELOAD_LIBRARY };
+	static const char * const names[] = { "libtdma.so.0", "libtdma-cuda.so.0",
+					      PRELOAD_LIBRARY };
 	static const char * const folders[] = { "/usr/lib", "/usr/lib64" };
 	char preload[PATH_MAX], path[PATH_MAX + NAME_MAX];
 	const char *folder, *separator = "";
@@ -206,7 +217,9 @@ static void write_spec(FILE *out, const struct nodes *nodes)
 	fputs("]},\n  \"devices\": [\n    {\"name\": \"all", out);
 	write_edits(out, nodes, nodes->present, 0);
 	fputs("}}", out);
-	for_each_pool(id, nodes->present) {
+	for (uint64_t left = nodes->present; left;) {
+		unsigned int id = take_pool(&left);
+
 		fprintf(out, ",\n    {\"name\": \"tdma%u", id);
 		write_edits(out, nodes, 1ULL << id, 0);
 		write_environment(out, id);

@@ -94,7 +94,7 @@ void find_own_service(char directory[2 * PATH_MAX])
 	if (helper)
 		*helper = 0;
 	if (!find_suffix(path, ".service"))
-		fail("the cgroup %s is not a service's; put this command in a unit's ExecStartPre=+",
+		fail("the cgroup %s is not a service's; put this in a unit's ExecStartPre=+",
 		     printable(path).text);
 	snprintf(directory, 2 * PATH_MAX, "%s%s", mounts[hybrid], path);
 }

@@ -133,7 +133,7 @@ static bool has_own_dev(void)
 	return own;
 }
 
-/* A container may have the pool under another one's name, as with --device /dev/tdma1:/dev/tdma0. */
+/* A container may have the pool under another name, as with --device /dev/tdma1:/dev/tdma0. */
 static struct strbuf find_node(uint64_t pool)
 {
 	struct strbuf number = read_text(number_file(pool).text);

@@ -8,7 +8,7 @@
 
 void check_device(uint64_t pool);
 
-/* Whether this is a container, or anything else with a /dev of its own, that has the pool's node. */
+/* Whether this is a container, or anything with a /dev of its own, that has the pool's node. */
 bool is_passed_in(uint64_t pool);
 
 #endif /* TDMACTL_CHECK_DEVICE_H */

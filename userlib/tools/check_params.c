@@ -43,7 +43,8 @@ static void read_options(char *words, struct strbuf *values)
 /* modprobe knows which of its files count, and adds the kernel's command line last. */
 static bool read_configured(struct strbuf *values)
 {
-	FILE *modprobe = popen("PATH=/usr/sbin:/sbin:$PATH modprobe --showconfig 2>/dev/null", "re");
+	FILE *modprobe = popen("PATH=/usr/sbin:/sbin:$PATH modprobe --showconfig 2>/dev/null",
+			       "re");
 	bool found = false;
 	char *line = NULL;
 	size_t room = 0;

@@ -35,7 +35,8 @@ static int dispatch(char **args, int count)
 	/* Ignoring it would do for real what the user only wanted to see. */
 	if (options.dry_run && command->run != run_apply && command->run != run_help)
 		usage_error("%s has no dry run; only apply has", command->name);
-	if ((options.watch || options.groups) && command->run != run_cdi && command->run != run_help)
+	if ((options.watch || options.groups) && command->run != run_cdi &&
+	    command->run != run_help)
 		usage_error("--%s is only for cdi", options.watch ? "watch" : "groups");
 	prepare_output_format();
 	return command->run(args + next);

@@ -133,8 +133,8 @@ def claims_and_requests_add_up_and_only_containers_that_ask_get_any():
 
 
 def a_job_that_asks_for_none_gets_none():
-    pod = Pod.create("none", [], [container("main", [], command=["allocate", "2"])]).reaches("Failed")
-    assert "no such pool" in pod.log(), pod.log()
+    pod = Pod.create("none", [], [container("main", [], command=["allocate", "2"])])
+    assert "no such pool" in pod.reaches("Failed").log(), pod.log()
 
 
 def a_request_that_is_too_large_is_not_scheduled():

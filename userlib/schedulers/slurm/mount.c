@@ -51,7 +51,9 @@ int mount_job_files(const struct job *job, uint64_t bytes)
  */
 static void delete_files(const struct job *job)
 {
-	const char *find[] = { "find", job->mount, "-xdev", "-mindepth", "1", "-delete", NULL };
+	const char * const find[] = {
+		"find", job->mount, "-xdev", "-mindepth", "1", "-delete", NULL
+	};
 
 	if (run_program(find))
 		slurm_error("tdma: %s", last_failure());
