@@ -105,6 +105,22 @@ TEST_F(fs, size_limits_the_granules_of_all_files)
 	EXPECT_EQ(0, resize(a, 3 * GRANULE));
 }
 
+TEST_F(fs, growth_that_a_quota_refuses_takes_nothing_from_size)
+{
+	int fd;
+
+	ASSERT_EQ(0, remount_tdmafs("size=8M"));
+	ASSERT_TRUE(set_pool_file("quota_bytes", "2M"));
+	become_user(ALICE);
+	fd = create_file("a", 0);
+	/* An empty file and one that has granules grow by different paths. */
+	for (int granules = 0; granules < 2; granules++) {
+		ASSERT_EQ(0, resize(fd, granules * GRANULE));
+		EXPECT_EQ(-EDQUOT, resize(fd, 3 * GRANULE));
+		EXPECT_EQ(4 - granules, statfs_of(".").f_bavail);
+	}
+}
+
 TEST_F(fs, a_remount_changes_the_limits_or_nothing)
 {
 	int fd = create_file("a", 2 * GRANULE);
