@@ -108,10 +108,10 @@ int tdma_collect_run(const struct tdma_spec *spec, int node, unsigned long end, 
 
 static bool tdma_looks_free(int node, unsigned long granule)
 {
-	struct page *first = pfn_to_online_page(tdma_pfn(granule));
+	struct page *first = tdma_usable_granule(node, granule);
 	unsigned int i;
 
-	if (!first || page_to_nid(first) != node || page_zonenum(first) > ZONE_NORMAL)
+	if (!first)
 		return false;
 	for (i = 0; i < TDMA_GRANULE_PAGES; i++)
 		if (!is_free_buddy_page(first + i))

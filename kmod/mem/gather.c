@@ -11,7 +11,6 @@
  * Both avoid ZONE_MOVABLE and CMA, from which a long-term pin would try to migrate
  * a granule.
  */
-#include <linux/memory_hotplug.h>
 #include <linux/mm.h>
 #include <linux/sizes.h>
 
@@ -51,10 +50,10 @@ static bool tdma_looks_unmovable(struct page *page)
 /* Only a hint. It avoids migrating pages out of a range whose claim would fail later. */
 static bool tdma_looks_claimable(int node, unsigned long granule)
 {
-	struct page *first = pfn_to_online_page(tdma_pfn(granule));
+	struct page *first = tdma_usable_granule(node, granule);
 	unsigned int i;
 
-	if (!first || page_to_nid(first) != node || page_zonenum(first) > ZONE_NORMAL)
+	if (!first)
 		return false;
 	for (i = 0; i < TDMA_GRANULE_PAGES; i++)
 		if (page_zone(first + i) != page_zone(first) || tdma_looks_unmovable(first + i))

@@ -7,6 +7,7 @@
 #ifndef TDMA_REGION_H
 #define TDMA_REGION_H
 
+#include <linux/memory_hotplug.h>
 #include <linux/mm.h>
 #include <linux/spinlock.h>
 #include <tdma/ioctl.h>
@@ -45,6 +46,16 @@ static inline u64 tdma_bytes(u64 granules)
 static inline unsigned long tdma_pfn(unsigned long granule)
 {
 	return granule << TDMA_GRANULE_ORDER;
+}
+
+/* The first page of @granule, if that is online on @node in a zone that pools may use, or NULL. */
+static inline struct page *tdma_usable_granule(int node, unsigned long granule)
+{
+	struct page *first = pfn_to_online_page(tdma_pfn(granule));
+
+	if (!first || page_to_nid(first) != node || page_zonenum(first) > ZONE_NORMAL)
+		return NULL;
+	return first;
 }
 
 /* For messages. */

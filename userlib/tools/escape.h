@@ -32,7 +32,7 @@ void print_json_string(const char *text);
 /* The same for a reader that takes JSON as YAML, which has no surrogate pairs. This uses UTF-8. */
 void write_json_and_yaml_string(FILE *out, const char *text);
 
-/* Whether those two keep every byte of @text. Call use_utf8_locale() first. */
+/* Whether the two JSON writers keep every byte of @text. Call use_utf8_locale() first. */
 bool is_utf8(const char *text);
 
 #endif /* TDMACTL_ESCAPE_H */
