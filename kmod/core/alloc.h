@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Allocating and freeing runs for a holder. Each call but the last takes pool->lock itself. */
+/* Allocating and freeing runs for a holder. Only the last call needs pool->lock. */
 #ifndef TDMA_ALLOC_H
 #define TDMA_ALLOC_H
 

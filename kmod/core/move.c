@@ -235,9 +235,11 @@ static void tdma_commit_place(struct tdma_file *file, struct tdma_run place)
 static int tdma_take_place(struct tdma_file *file, u32 count, bool reclaim, struct tdma_run *place)
 {
 	struct tdma_pool *pool = file->holder.pool;
-	int attempt, err = 0;
+	int attempt;
 
 	for (attempt = 0; attempt < TDMA_MOVE_ATTEMPTS; attempt++) {
+		int err = 0;
+
 		mutex_lock(&pool->lock);
 		if (reclaim) {
 			tdma_quarantine_free_unpinned(pool);
@@ -254,7 +256,6 @@ static int tdma_take_place(struct tdma_file *file, u32 count, bool reclaim, stru
 		err = tdma_prepare_place(file, *place, reclaim);
 		if (err != -EBUSY)
 			return err;
-		err = 0;
 	}
 	return -ENOSPC;
 }

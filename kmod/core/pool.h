@@ -30,7 +30,7 @@
  *   user     while it has an account or its own quota
  *
  * Lock order
- *   a file's i_rwsem
+ *   tdma_admin_lock, or a file's i_rwsem
  *     mmap_lock
  *       file->map_lock
  *         pool->lock

@@ -247,7 +247,8 @@ int tdma_supply_grow(struct tdma_pool *pool, const struct tdma_spec *spec)
 	tdma_collection_init(&collection, spec, node);
 	while (more && tdma_below_size(pool) && !tdma_spec_interrupted(spec)) {
 		if (tdma_pool_scattered(pool))
-			more = tdma_add_scattered(pool, tdma_scatter_insist(spec, node, &scanned),
+			more = tdma_add_scattered(pool,
+						  tdma_scatter_alloc_or_claim(spec, node, &scanned),
 						  true, tdma_below_size);
 		else
 			more = tdma_add_contiguous(pool, &slot, &collection);

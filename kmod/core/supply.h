@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Adding granules to a pool. The calls take pool->lock themselves, but for the last. */
+/* Adding granules to a pool. The first call and the last need pool->lock. */
 #ifndef TDMA_SUPPLY_H
 #define TDMA_SUPPLY_H
 

@@ -192,7 +192,7 @@ int tdma_gather(struct tdma_region *region, const struct tdma_spec *spec)
 	return tdma_refuse_gather(spec, tdma_bytes(most_room));
 }
 
-/* Get the granule that belongs in an absent slot. Returns NULL if it is not to be had. */
+/* Get the granule that belongs in an absent slot. Returns NULL if that is in use. */
 struct folio *tdma_gather_slot(const struct tdma_region *region, u32 slot,
 			       struct tdma_collection *collection)
 {
@@ -208,7 +208,7 @@ struct folio *tdma_gather_slot(const struct tdma_region *region, u32 slot,
 	return pfn_folio(tdma_pfn(granule));
 }
 
-/* Claim a node's highest granule that can be had, below the *@scanned that were tried before. */
+/* Claim a node's highest movable granule, below the *@scanned that were tried before. */
 struct folio *tdma_gather_any(const struct tdma_spec *spec, int node, unsigned long *scanned)
 {
 	struct tdma_search search = tdma_plan_search(spec, node);

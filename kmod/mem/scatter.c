@@ -9,7 +9,7 @@
 #include "mem/scatter.h"
 #include "mem/spare.h"
 
-/* Compaction can fail once for reasons that pass, such as a locked page. */
+/* Compaction can fail for a transient reason, such as a locked page. */
 #define TDMA_SCATTER_ATTEMPTS	3
 
 /* Returns NULL if the node cannot spare one. */
@@ -43,19 +43,20 @@ struct folio *tdma_scatter_alloc_zeroed(int node, bool try_hard)
  * For the operator. Compaction gives up long before all is tried, so go on by address. That
  * reads each of the node's pages once in a call, which starts with *@scanned at 0.
  */
-struct folio *tdma_scatter_insist(const struct tdma_spec *spec, int node, unsigned long *scanned)
+struct folio *tdma_scatter_alloc_or_claim(const struct tdma_spec *spec, int node,
+					  unsigned long *scanned)
 {
 	return tdma_scatter_alloc(node, !*scanned, 0) ?: tdma_gather_any(spec, node, scanned);
 }
 
-/* Fill the first @wanted slots, or none. Returns how many there were to be had. */
+/* Fill the first @wanted slots, or none. Returns how many granules were available. */
 static u32 tdma_scatter_on(struct tdma_region *region, const struct tdma_spec *spec, u32 wanted)
 {
 	unsigned long scanned = 0;
 	u32 got, slot;
 
 	for (got = 0; got < wanted && !tdma_spec_interrupted(spec); got++) {
-		region->folios[got] = tdma_scatter_insist(spec, region->node, &scanned);
+		region->folios[got] = tdma_scatter_alloc_or_claim(spec, region->node, &scanned);
 		if (!region->folios[got])
 			break;
 		tdma_spec_progress(spec, got + 1);

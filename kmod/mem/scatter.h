@@ -7,7 +7,8 @@
 #include "mem/spec.h"
 
 struct folio *tdma_scatter_alloc_zeroed(int node, bool try_hard);
-struct folio *tdma_scatter_insist(const struct tdma_spec *spec, int node, unsigned long *scanned);
+struct folio *tdma_scatter_alloc_or_claim(const struct tdma_spec *spec, int node,
+					  unsigned long *scanned);
 int tdma_scatter(struct tdma_region *region, const struct tdma_spec *spec);
 
 #endif /* TDMA_SCATTER_H */
