@@ -4,8 +4,8 @@
  * tdma_file. Reading, writing and splicing copy under the inode's lock, which keeps the
  * file in place, and so take no reference to a granule.
  */
-#include <linux/falloc.h>
 #include <linux/fs.h>
+#include <linux/falloc.h>
 #include <linux/highmem.h>
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>

@@ -4,21 +4,45 @@
  * others. They are not asked for as movable, so they come from neither ZONE_MOVABLE nor CMA.
  * Addresses here are physical, and in granules.
  */
+#include <linux/delay.h>
+#include <linux/oom.h>
 #include <linux/sizes.h>
 
 #include "mem/collect.h"
 #include "mem/region.h"
 #include "mem/spare.h"
 
-/* For granules that are not worth emptying the page cache. */
-#define TDMA_FREE_ONLY_GFP	(GFP_NOWAIT | __GFP_NOWARN)
+/* For granules that are not worth emptying the page cache. GFP_NOWAIT would wake kswapd. */
+#define TDMA_FREE_ONLY_GFP	__GFP_NOWARN
+
+/*
+ * Nobody is killed for memory that is only being collected. The collector's own allocations never
+ * come here, so it does get to release it, while this task tries again.
+ */
+static int tdma_abandon_before_oom(struct notifier_block *block, unsigned long unused, void *data)
+{
+	struct tdma_collection *collection = container_of(block, struct tdma_collection, oom);
+	unsigned long *freed = data;
+
+	if (xa_empty(&collection->held))
+		return NOTIFY_DONE;
+	WRITE_ONCE(collection->abandoned, true);
+	++*freed;
+	msleep(20);
+	return NOTIFY_OK;
+}
 
 void tdma_collection_init(struct tdma_collection *collection, const struct tdma_spec *spec,
 			  int node)
 {
-	collection->spec = spec;
-	collection->node = node;
+	*collection = (struct tdma_collection){
+		.spec = spec,
+		.node = node,
+		.oom.notifier_call = tdma_abandon_before_oom,
+	};
 	xa_init(&collection->held);
+	/* This fails only for a block that is registered already. */
+	register_oom_notifier(&collection->oom);
 }
 
 void tdma_collection_release(struct tdma_collection *collection)
@@ -31,6 +55,7 @@ void tdma_collection_release(struct tdma_collection *collection)
 		cond_resched();
 	}
 	xa_destroy(&collection->held);
+	unregister_oom_notifier(&collection->oom);
 }
 
 /* Hold one more *@granule, from a zone that has memory below @end. False if there is none. */
@@ -39,7 +64,8 @@ static bool tdma_collect_one(struct tdma_collection *collection, gfp_t gfp, unsi
 {
 	struct page *page;
 
-	if (tdma_spec_interrupted(collection->spec) || !tdma_spare_granules(collection->node))
+	if (tdma_spec_interrupted(collection->spec) || READ_ONCE(collection->abandoned) ||
+	    !tdma_spare_granules(collection->node))
 		return false;
 	if (tdma_bytes(end) <= SZ_4G)
 		gfp |= __GFP_DMA32;
@@ -120,9 +146,9 @@ static bool tdma_looks_free(int node, unsigned long granule)
 }
 
 /*
- * Get @granule if it is free, or was collected for an earlier one, or else return NULL. One that
- * a pool gave back lies among unmovable pages, and so comes before most of the free memory. One in
- * CMA looks free too, but never comes.
+ * Get @granule if it is free, or was collected while looking for an earlier one; otherwise NULL.
+ * The page allocator soon hands out a granule that a pool gave back. It never hands out one in CMA,
+ * which looks free too, so that search ends only when all free memory has been collected.
  */
 struct folio *tdma_collect_at(struct tdma_collection *collection, unsigned long granule)
 {

@@ -3,6 +3,7 @@
 #ifndef TDMA_COLLECT_H
 #define TDMA_COLLECT_H
 
+#include <linux/notifier.h>
 #include <linux/xarray.h>
 
 #include "mem/spec.h"
@@ -12,11 +13,15 @@
  * @spec: the call that they are for, which may be interrupted
  * @node: their NUMA node
  * @held: has an entry for each, at its physical address in granules
+ * @oom: is called before the OOM killer runs
+ * @abandoned: that has happened, so nothing more is collected
  */
 struct tdma_collection {
 	const struct tdma_spec *spec;
 	int node;
 	struct xarray held;
+	struct notifier_block oom;
+	bool abandoned;
 };
 
 void tdma_collection_init(struct tdma_collection *collection, const struct tdma_spec *spec,
