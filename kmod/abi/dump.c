@@ -233,27 +233,31 @@ static void tdma_put_file_stats(struct tdma_writer *out, const struct tdma_file 
 	tdma_put_flag(out, TDMA_A_DELETED, !stats.links && !file->anonymous);
 }
 
+static bool tdma_write_holder(struct tdma_writer *out, struct tdma_holder *holder)
+{
+	tdma_begin_message(out, holder->pool->id);
+	tdma_put_payer(out, holder->account);
+	tdma_put_holder(out, holder);
+	if (holder->kind == TDMA_HOLDER_FILE)
+		tdma_put_file_stats(out, tdma_file_of(holder));
+	else
+		tdma_put_client_stats(out, tdma_client_of(holder));
+	tdma_put_flag(out, TDMA_A_OPENER_GONE, tdma_holder_creator_gone(holder));
+	return tdma_end_message(out);
+}
+
+/* This breathes, since the holders that are skipped never fill the buffer. */
 static void tdma_write_holders(struct tdma_writer *out, struct tdma_pool *pool,
 			       enum tdma_holder_kind kind)
 {
 	struct tdma_holder *holder;
-
-	lockdep_assert_held(&pool->lock);
+	u32 seen = 0;
 
 	xa_for_each_start(&pool->holders, out->dump->cursor, holder, out->dump->cursor) {
-		cond_resched();
-		if (holder->kind != kind || !tdma_may_see(out->dump, holder->account->uid))
-			continue;
-		tdma_begin_message(out, pool->id);
-		tdma_put_payer(out, holder->account);
-		tdma_put_holder(out, holder);
-		if (kind == TDMA_HOLDER_FILE)
-			tdma_put_file_stats(out, tdma_file_of(holder));
-		else
-			tdma_put_client_stats(out, tdma_client_of(holder));
-		tdma_put_flag(out, TDMA_A_OPENER_GONE, tdma_holder_creator_gone(holder));
-		if (!tdma_end_message(out))
+		if (holder->kind == kind && tdma_may_see(out->dump, holder->account->uid) &&
+		    !tdma_write_holder(out, holder))
 			return;
+		tdma_pool_breathe(pool, ++seen, TDMA_READ_BATCH);
 	}
 }
 
@@ -277,23 +281,27 @@ int tdma_dump_files(struct sk_buff *skb, struct netlink_callback *cb)
 	return tdma_dump_each_pool(skb, cb, tdma_write_files);
 }
 
+static bool tdma_write_user(struct tdma_writer *out, const struct tdma_user *user)
+{
+	tdma_begin_message(out, user->pool->id);
+	tdma_put_uid(out, user->uid);
+	tdma_put_u32(out, TDMA_A_CLIENTS, user->nr_clients);
+	tdma_put_u64(out, TDMA_A_CHARGED_BYTES, tdma_bytes(user->charged));
+	tdma_put_u64(out, TDMA_A_QUOTA_BYTES, tdma_user_quota(user));
+	tdma_put_flag(out, TDMA_A_OWN_QUOTA, user->has_own_quota);
+	return tdma_end_message(out);
+}
+
+/* This breathes. */
 static void tdma_write_users(struct tdma_writer *out, struct tdma_pool *pool)
 {
 	struct tdma_user *user;
-
-	lockdep_assert_held(&pool->lock);
+	u32 seen = 0;
 
 	xa_for_each_start(&pool->users, out->dump->cursor, user, out->dump->cursor) {
-		if (!tdma_may_see(out->dump, user->uid))
-			continue;
-		tdma_begin_message(out, pool->id);
-		tdma_put_uid(out, user->uid);
-		tdma_put_u32(out, TDMA_A_CLIENTS, user->nr_clients);
-		tdma_put_u64(out, TDMA_A_CHARGED_BYTES, tdma_bytes(user->charged));
-		tdma_put_u64(out, TDMA_A_QUOTA_BYTES, tdma_user_quota(user));
-		tdma_put_flag(out, TDMA_A_OWN_QUOTA, user->has_own_quota);
-		if (!tdma_end_message(out))
+		if (tdma_may_see(out->dump, user->uid) && !tdma_write_user(out, user))
 			return;
+		tdma_pool_breathe(pool, ++seen, TDMA_READ_BATCH);
 	}
 }
 
