@@ -29,6 +29,8 @@ static int tdma_anon_fill_super(struct super_block *sb, struct fs_context *conte
 
 	sb->s_op = &tdma_anon_super_ops;
 	sb->s_maxbytes = MAX_LFS_FILESIZE;
+	/* No mount option covers these files, so they would be a way round noexec. */
+	sb->s_iflags |= SB_I_NOEXEC;
 	return err;
 }
 

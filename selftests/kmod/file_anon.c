@@ -57,6 +57,16 @@ TEST_F(pool, it_outlives_its_client_and_is_shared_and_exported)
 	EXPECT_EQ(SMALL_POOL, sysfs_counter("free_bytes"));
 }
 
+TEST_F(pool, it_cannot_be_executed)
+{
+	int fd = create_anonymous(&self->c, SIZE);
+
+	ASSERT_EQ(0, fchmod(fd, 0700));
+	EXPECT_EQ(MAP_FAILED, mmap(NULL, SIZE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0));
+	EXPECT_EQ(EPERM, errno);
+	EXPECT_EQ(-EACCES, or_errno(access(path_of_fd(fd), X_OK)));
+}
+
 TEST_F(pool, it_is_charged_as_its_client_is)
 {
 	struct client alice = client_open_as(ALICE);

@@ -116,6 +116,18 @@ TEST_F(fs, symbolic_links_and_fifos_take_no_granule)
 	EXPECT_EQ(0, unlink("link"));
 }
 
+TEST_F(fs, a_name_and_a_link_s_target_are_limited)
+{
+	static char text[PATH_MAX + 1];
+
+	memset(text, 'x', PATH_MAX);
+	EXPECT_EQ(-ENAMETOOLONG, or_errno(symlink(text, "link")));
+	EXPECT_EQ(0, symlink(text + 1, "link"));
+	EXPECT_EQ(PATH_MAX - 1, readlink("link", text, PATH_MAX));
+	EXPECT_EQ(-ENAMETOOLONG, or_errno(mkdir(text + PATH_MAX - NAME_MAX - 1, 0700)));
+	EXPECT_EQ(0, mkdir(text + PATH_MAX - NAME_MAX, 0700));
+}
+
 TEST_F(fs, owners_and_modes_are_kept_and_enforced)
 {
 	int fd;
