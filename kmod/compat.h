@@ -148,9 +148,9 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 #endif
 
 /*
- * Whether a fault has to map a granule's other pages itself. Newer kernels map the whole folio,
- * and 7.3 refuses MADV_DOFORK after the VM_MIXEDMAP that this takes. No probe can see either, so
- * this goes by a call that is newer than the first change.
+ * Whether a fault has to map a granule's other pages itself. Newer kernels map the whole folio.
+ * There the VM_MIXEDMAP that inserting takes would also make 7.3 refuse MADV_DOFORK on a file. No
+ * probe can see either, so this goes by a call that is newer than the first change.
  */
 #ifdef TDMA_HAVE_ALLOC_CONTIG_FROZEN
 #define TDMA_FAULT_INSERTS_PAGES false

@@ -29,8 +29,9 @@ static bool split_and_undo(char *buffer, size_t way)
 	if (way % 2)
 		return !mprotect(buffer + PAGE, PAGE, PROT_NONE) &&
 		       !mprotect(buffer + PAGE, PAGE, READ_WRITE);
+	/* 7.3 refuses to undo this in a window, so that only a trim does. */
 	return !madvise(buffer + PAGE, PAGE, MADV_DONTFORK) &&
-	       !madvise(buffer + PAGE, PAGE, MADV_DOFORK);
+	       (!madvise(buffer + PAGE, PAGE, MADV_DOFORK) || errno == EINVAL);
 }
 
 static bool alloc_split(struct tdma_allocator *a, void **buffers)
