@@ -26,12 +26,12 @@ bool tdma_available_or_reclaimable(const struct tdma_pool *pool, u32 slot)
 	return tdma_slot_is_available(pool, slot) || tdma_reclaimable(pool, slot);
 }
 
-static bool tdma_win(struct tdma_granule *granule)
+static bool tdma_clear_idle_bit(struct tdma_granule *granule)
 {
 	return test_and_clear_bit(granule->index, granule->idle_bitmap);
 }
 
-static void tdma_revoke_won(struct tdma_pool *pool, u32 slot)
+static void tdma_revoke_idle(struct tdma_pool *pool, u32 slot)
 {
 	struct tdma_holder *holder = pool->granules[slot].holder;
 	struct tdma_run one = { slot, 1 };
@@ -43,9 +43,9 @@ static void tdma_revoke_won(struct tdma_pool *pool, u32 slot)
 /* Revoke the granule if it is idle, and return whether it was. It may go to quarantine. */
 bool tdma_reclaim_slot(struct tdma_pool *pool, u32 slot)
 {
-	if (!tdma_reclaimable(pool, slot) || !tdma_win(&pool->granules[slot]))
+	if (!tdma_reclaimable(pool, slot) || !tdma_clear_idle_bit(&pool->granules[slot]))
 		return false;
-	tdma_revoke_won(pool, slot);
+	tdma_revoke_idle(pool, slot);
 	return true;
 }
 
@@ -60,12 +60,12 @@ bool tdma_reclaim_slot_nowait(struct tdma_pool *pool, u32 slot)
 
 	if (!tdma_reclaimable(pool, slot) || !folio_trylock(folio))
 		return false;
-	won = tdma_win(&pool->granules[slot]);
+	won = tdma_clear_idle_bit(&pool->granules[slot]);
 	if (won)
 		WRITE_ONCE(folio->mapping, NULL);
 	folio_unlock(folio);
 	if (won)
-		tdma_revoke_won(pool, slot);
+		tdma_revoke_idle(pool, slot);
 	return won;
 }
 
