@@ -94,6 +94,13 @@ unpacks_modules() {
 	done
 }
 
+lists_files_without_options() {
+	local kernel_dir=$root
+	start_afresh && stand_in modprobe "$(printf '%s\n' 'builtin virtio' 'insmod /a b/9p.ko ' \
+		'insmod /nvme-core.ko.zst io_timeout=30 ' 'insmod /a b/9p.ko ')" &&
+		diff <(module_files 9p nvme) <(printf '%s\n' '/a b/9p.ko' /nvme-core.ko.zst)
+}
+
 harness_from_tarball() {
 	local top=$work/linux-6.12.5 tools
 	start_afresh && mkdir -p "$top"/{scripts,tools/testing/selftests/kselftest} &&
@@ -110,6 +117,7 @@ tap_test "an unpacked kernel is found by its path" by_path
 tap_test "TDMA_KERNEL makes it the default" by_variable
 tap_test "the image may lie beside its modules" beside_its_modules
 tap_test "modules may be compressed in any way" unpacks_modules
+tap_test "the host's options for a module are no part of its path" lists_files_without_options
 tap_test "built-in drivers do, but leaks are then not tracked" after 0 'not looking for leaks' true
 tap_test "an image for root only" only_for_root
 tap_test "no image" after 125 'there is no kernel image' rm "$image"

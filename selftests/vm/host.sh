@@ -18,6 +18,12 @@ show_modules() {
 	modprobe -C /dev/null -d "$kernel_dir" -S "$release" --show-depends -a "$@"
 }
 
+# module_files MODULE...: the files to load, in order. modprobe follows each with any options that
+# the host's kernel command line has for it, as in nvme_core.io_timeout=30 on cloud machines.
+module_files() {
+	show_modules "$@" | sed -nE 's/^insmod (.*\.ko(\.[a-z]+)?)( .*)?$/\1/p' | awk '!seen[$0]++'
+}
+
 check_kernel() {
 	local name missing=()
 	for name in "${GUEST_OPTIONS[@]}"; do
