@@ -172,7 +172,7 @@ build/man/man3/libtdma.3: userlib/include/tdma/tdma.h scripts/make-man debian/ch
 # --- The module: for the running kernel, for KDIR=<headers>, or for a guest's KERNEL=<name> ---
 
 ifdef KERNEL
-KDIR = $$(scripts/fetch-kernel $(KERNEL))/build
+KDIR = $$(scripts/fetch-kernel '$(KERNEL)')/build
 kmod guest-modules: export WERROR ?= 1
 else
 KDIR ?= /lib/modules/$(shell uname -r)/build

@@ -5,7 +5,9 @@
 
 TEST_PACKAGES := build test abi devices install-test tools tools-test
 OWN_KERNEL := $(filter host,$(KERNEL))$(findstring /,$(KERNEL))
-RUN_TESTS = set -f; $(if $(OWN_KERNEL),TDMA_KERNEL='$(KERNEL)') selftests/run-tests -j$(JOBS)
+KERNEL_SETTING = $(if $(OWN_KERNEL),TDMA_KERNEL='$(KERNEL)',$(error KERNEL=$(KERNEL) is neither \
+		 host nor a path with a / in it; to choose among the tests' kernels, use ONLY=))
+RUN_TESTS = set -f; $(if $(KERNEL),$(KERNEL_SETTING)) selftests/run-tests -j$(JOBS)
 
 .PHONY: test test-all test-host demo
 test: ## Run the native tests and the guests' (ONLY='6.1 kmod/*' for some; KERNEL=host for this machine's kernel)

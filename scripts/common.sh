@@ -24,6 +24,18 @@ is_debian_12() {
 	grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release
 }
 
+# check_headers FOLDER: Kbuild's own errors would not say what to do about these.
+check_headers() {
+	local path included
+	path=$(realpath "$1")
+	[[ $path != *[[:space:]:]* ]] ||
+		die "Kbuild cannot use the headers in '$path'; move them to a path without spaces or colons"
+	included=$(sed -n 's,^include \(/[^$]*\)$,\1,p' "$path/Makefile" | head -n 1)
+	[[ -z $included || -f $included ]] ||
+		die "$path/Makefile includes $included, which is not there; install the headers'" \
+			"packages, or edit that path"
+}
+
 # cached NAME COMMAND...: print the cache's folder NAME. If there is none yet, run COMMAND in an
 # empty folder, which gets that name once it is complete.
 cached() {

@@ -14,10 +14,10 @@ cd "$(dirname "$0")/../.." || exit
 . selftests/vm/host.sh
 
 [[ $(uname -m) == x86_64 ]] || tap_skip_all "guests need an x86-64 host"
-work=$(mktemp -d '/tmp/tdma host-kernel.XXXXXX')
+work=$(mktemp -d /tmp/tdma-host-kernel.XXXXXX)
 trap 'rm -rf "$work"' EXIT
 release=6.8.0-31-stand-in
-root=$work/root
+root="$work/the root"
 image=$root/boot/vmlinuz
 modules=$root/lib/modules/$release
 headers=$root/usr/src/headers
@@ -35,10 +35,13 @@ build_in() {
 		depmod -b "$root" "$release" 2>/dev/null
 }
 
-# An unpacked package of a kernel that has its drivers built in.
+# An unpacked package of a kernel that has its drivers built in. The headers are a link out of it,
+# since their path alone may have no spaces.
 start_afresh() {
 	rm -rf "${work:?}"/*
-	mkdir -p "$root/boot" "$modules" "$headers/include/generated" "$work"/{bin,cache/busybox}
+	mkdir -p "$root"/{boot,usr/src} "$modules" "$work"/{bin,cache/busybox,headers/include/generated}
+	ln -s "$work/headers" "$headers"
+	echo "include $PWD/Makefile" >"$headers/Makefile"
 	{ head -c 514 /dev/zero && printf 'HdrS\0\0\0\0\0\0\0\0\20\0%s (a@b) #1\0' "$release"; } >"$image"
 	ln -s /usr/src/headers "$modules/build"
 	echo "#define UTS_RELEASE \"$release\"" >"$headers/include/generated/utsrelease.h"
@@ -85,6 +88,19 @@ only_for_root() {
 		grep 'only root can read.*sudo install -m 644'
 }
 
+move_headers_into_root() {
+	rm "$headers" && mv "$work/headers" "$headers"
+}
+
+make_takes_the_path() {
+	start_afresh && rm "$headers" &&
+		{ MAKEFLAGS='' make kmod KERNEL="$image" 2>&1 || :; } | grep "Linux $release has no headers"
+}
+
+make_test_refuses_a_name() {
+	{ MAKEFLAGS='' make -n test KERNEL=vmlinuz 2>&1 || :; } | grep "KERNEL=vmlinuz is neither"
+}
+
 unpacks_modules() {
 	local packer
 	start_afresh
@@ -115,6 +131,8 @@ harness_from_tarball() {
 tap_test "kselftest's harness can come from a tarball" harness_from_tarball
 tap_test "an unpacked kernel is found by its path" by_path
 tap_test "TDMA_KERNEL makes it the default" by_variable
+tap_test "make takes such a path, spaces and all" make_takes_the_path
+tap_test "make test refuses a KERNEL that it would ignore" make_test_refuses_a_name
 tap_test "the image may lie beside its modules" beside_its_modules
 tap_test "modules may be compressed in any way" unpacks_modules
 tap_test "the host's options for a module are no part of its path" lists_files_without_options
@@ -122,11 +140,15 @@ tap_test "built-in drivers do, but leaks are then not tracked" after 0 'not look
 tap_test "an image for root only" only_for_root
 tap_test "no image" after 125 'there is no kernel image' rm "$image"
 tap_test "a file that is no kernel" after 125 'not an x86 kernel image' cp README.md "$image"
+tap_test "an image that is cut short" after 125 'names no release' truncate -s 528 "$image"
 tap_test "no modules" after 125 "no /lib/modules/$release" rm -r "$modules"
 tap_test "no index of the modules" after 125 'run: depmod' rm "$modules/modules.dep.bin"
 tap_test "no headers" after 125 'has no headers.*kernel-devel' rm -r "$headers"
 tap_test "another release's headers" after 125 'has no headers' \
 	sed -i s/31/32/ "$headers/include/generated/utsrelease.h"
+tap_test "headers under a path with spaces" after 125 'without spaces' move_headers_into_root
+tap_test "Debian's headers, unpacked but not installed" after 125 'includes /absent/Makefile' \
+	sed -i 's, .*, /absent/Makefile,' "$headers/Makefile"
 tap_test "no 9p, as on RHEL" after 125 'lacks: 9pnet_virtio 9p\. .*test-host' \
 	build_in virtio_pci virtio_console overlay nvme
 tap_test "a missing option" after 125 'lacks: CONFIG_DEBUG_FS\.' \
