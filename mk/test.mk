@@ -206,10 +206,10 @@ build/kubernetes/agent.tar: $(MAKE_IMAGE) \
 build/kubernetes/job.tar: $(MAKE_IMAGE) $(JOB)
 	$(call step,IMAGE) $(MAKE_IMAGE) job $@ $(JOB)
 
-# The test skips without root or micromamba.
+# The test skips without Debian 12, root or micromamba.
 needs/schedulers/kubernetes:
-	+@! command -v micromamba >/dev/null || ! unshare --mount true 2>/dev/null || \
-		$(MAKE) -s build/kubernetes/agent.tar build/kubernetes/job.tar
+	+@. scripts/platform.sh; if is_debian_12 && can_enter_root && [ -n '$(MICROMAMBA)' ]; then \
+		$(MAKE) -s build/kubernetes/agent.tar build/kubernetes/job.tar; fi
 
 # --- Fuzzers ---
 

@@ -5,11 +5,12 @@
 set -euo pipefail
 shopt -s inherit_errexit
 
-# shellcheck disable=SC2034 # for the scripts that source this one
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 CACHE=$(realpath -m "${TDMA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tdma}")
 # Debian leaves depmod and modprobe off an ordinary user's path.
 PATH=$PATH:/usr/sbin:/sbin
+# shellcheck source=scripts/platform.sh
+. "$TOP/scripts/platform.sh"
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -20,8 +21,9 @@ die() {
 	exit "${DIE_STATUS:-1}"
 }
 
-is_debian_12() {
-	grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release
+# without_modules COMMAND...: no package's script may load or unload a module of the host's kernel.
+without_modules() {
+	setpriv --bounding-set -sys_module -- "$@"
 }
 
 # check_headers FOLDER: Kbuild's own errors would not say what to do about these.

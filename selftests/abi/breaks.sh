@@ -8,8 +8,7 @@ cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/guest.sh
 . selftests/include/guest.sh
 
-grep -qsx VERSION_CODENAME=bookworm /etc/os-release ||
-	tap_skip_all "the baseline is spelled as Debian 12's clang and libabigail spell it"
+is_debian_12 || tap_skip_all "the baseline is spelled as Debian 12's clang and libabigail spell it"
 need_guest
 [[ $(uname -m) == x86_64 ]] || tap_skip_all "the baseline is that of x86"
 top=$PWD

@@ -4,13 +4,12 @@
 # own kernel, compiler and QEMU. "selftests/distros/in-debian-13 make test" runs them all.
 # shellcheck disable=SC2317 # tap_test calls the functions
 cd "$(dirname "$0")/../.." || exit
-# shellcheck source=scripts/common.sh
-. scripts/common.sh
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 
-is_debian_12 || tap_skip_all "the root is made on Debian 12"
-unshare --mount --pid --fork true 2>/dev/null || tap_skip_all "making a Debian root needs root"
+need_debian_root
 
 # prints PATTERN COMMAND...: it succeeds there, with warnings as errors, and prints such a line.
 prints() {

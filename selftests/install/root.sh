@@ -24,11 +24,6 @@ fetch_root() {
 		bookworm root.tar sources.list
 }
 
-# No package's script may load or unload a module of the kernel that runs the test.
-without_modules() {
-	setpriv --bounding-set -sys_module -- "$@"
-}
-
 # in_root FOLDER COMMAND...: run it in new namespaces, so that its mounts and processes end with it.
 in_root() {
 	without_modules unshare --mount --pid --fork --root="$1" --mount-proc \

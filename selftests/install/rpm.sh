@@ -8,6 +8,8 @@ cd "$(dirname "$0")/../.." || exit
 . scripts/common.sh
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 # shellcheck source=selftests/install/root.sh
 . selftests/install/root.sh
 
@@ -91,8 +93,8 @@ done
 tap_test "rpmlint finds nothing" \
 	rpmlint --strict -c packaging/rpmlint.toml "$old"/rpm/{,source/}*.rpm
 
-if ! unshare --mount --pid --fork true 2>/dev/null; then
-	tap_skip "the scriptlets" "making a Debian root needs root"
+if ! can_enter_root; then
+	tap_skip "the scriptlets" "$NO_DEBIAN_ROOT"
 	tap_done
 fi
 base=$(cached debian-root fetch_root)

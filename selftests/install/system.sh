@@ -4,8 +4,10 @@
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 
-[ "$(id -u)" = 0 ] || tap_skip_all "making a Debian system needs root"
+need_debian_root
 image=$(scripts/fetch-system 12) || exit
 report=$(mktemp) || exit
 trap 'rm -f "$report"' EXIT

@@ -7,6 +7,8 @@ cd "$(dirname "$0")/../.." || exit
 . scripts/common.sh
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 # shellcheck source=selftests/include/manual.sh
 . selftests/include/manual.sh
 # shellcheck source=selftests/install/root.sh
@@ -14,8 +16,7 @@ cd "$(dirname "$0")/../.." || exit
 
 RELEASE=b68e51f
 
-is_debian_12 || tap_skip_all "the packages are tested on Debian 12"
-unshare --mount --pid --fork true 2>/dev/null || tap_skip_all "making a Debian root needs root"
+need_debian_root
 git cat-file -e "$RELEASE^{commit}" 2>/dev/null || tap_skip_all "git does not have the release"
 scripts/install-packages deb-test vm
 base=$(cached debian-root fetch_root)

@@ -13,7 +13,8 @@ trap 'rm -rf "$work"' EXIT
 # A tree that has the release test and today's library, and no history.
 enter_new_tree() {
 	cd "$(mktemp -d -p "$work")" && mkdir -p selftests scripts build/lib &&
-		cp -r "$top/selftests/release" selftests/ && cp "$top/scripts/common.sh" scripts/ &&
+		cp -r "$top/selftests/release" selftests/ &&
+		cp "$top"/scripts/{common,platform}.sh scripts/ &&
 		cp "$top/build/lib/libtdma.so.0" build/lib/
 }
 

@@ -5,11 +5,12 @@
 . scripts/common.sh
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 
 # The runner sets this for all that it starts here, but the guest must use its module.
 unset TDMA_BACKEND
-is_debian_12 || tap_skip_all "the guest's system is made on Debian 12"
-unshare --mount --pid --fork true 2>/dev/null || tap_skip_all "making a Debian system needs root"
+need_debian_root
 
 # boot 'RELEASE PACKAGE...' VM_ARG...: become a guest with that Debian system. Its command prints TAP.
 boot() {

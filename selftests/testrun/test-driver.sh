@@ -12,7 +12,7 @@ tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
 mkdir -p "$tree"/selftests/{t,vm} "$tree"/{build,scripts}
 cp -r ../build/testrun "$tree/build"
-cp ../scripts/{common.sh,default-kernel} "$tree/scripts"
+cp ../scripts/{common.sh,platform.sh,default-kernel} "$tree/scripts"
 export TDMA_KERNEL=6.12
 cp -r run-tests run-programs testrun "$tree/selftests"
 printf 'test-deps guest-modules:\nneeds/%%: ;\n' >"$tree/Makefile"
