@@ -26,6 +26,11 @@ without_modules() {
 	setpriv --bounding-set -sys_module -- "$@"
 }
 
+# plain_make ARG...: make for another tree, without the settings of the make that runs the tests.
+plain_make() {
+	env -u CI -u KERNEL -u WERROR MAKEFLAGS='' make "$@"
+}
+
 # check_headers FOLDER: Kbuild's own errors would not say what to do about these.
 check_headers() {
 	local path included

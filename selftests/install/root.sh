@@ -24,6 +24,12 @@ fetch_root() {
 		bookworm root.tar sources.list
 }
 
+# copy_sources FOLDER: for building packages beside other tests. tar would fail if one of those
+# added a __pycache__ meanwhile.
+copy_sources() {
+	rsync -a --exclude={/build,/.git,__pycache__} "$TOP/" "$1"
+}
+
 # in_root FOLDER COMMAND...: run it in new namespaces, so that its mounts and processes end with it.
 in_root() {
 	without_modules unshare --mount --pid --fork --root="$1" --mount-proc \

@@ -24,9 +24,8 @@ version=$(sed -n '1s/.*(\(.*\)).*/\1/p' debian/changelog)
 
 # make_in COPY SED_SCRIPT TARGET...: in a copy of the tree, whose changelog is edited.
 make_in() {
-	mkdir "$work/$1" && tar -c --exclude=./build --exclude=./.git . | tar -x -C "$work/$1" &&
-		sed -i "$2" "$work/$1/debian/changelog" &&
-		env -u CI -u KERNEL -u WERROR MAKEFLAGS='' make -C "$work/$1" "${@:3}"
+	copy_sources "$work/$1" && sed -i "$2" "$work/$1/debian/changelog" &&
+		plain_make -C "$work/$1" "${@:3}"
 }
 
 has_the_packages() {

@@ -13,11 +13,11 @@ cd "$(dirname "$0")/../.." || exit
 . selftests/include/manual.sh
 # shellcheck source=selftests/install/root.sh
 . selftests/install/root.sh
-
-RELEASE=b68e51f
+# shellcheck source=selftests/release/commit.sh
+. selftests/release/commit.sh
 
 need_debian_root
-git cat-file -e "$RELEASE^{commit}" 2>/dev/null || tap_skip_all "git does not have the release"
+has_release || tap_skip_all "git does not have the release"
 scripts/install-packages deb-test vm
 base=$(cached debian-root fetch_root)
 
@@ -25,18 +25,12 @@ work=$(mktemp -d)
 trap 'rm -rf --one-file-system "$work"' EXIT
 root=$work/root
 
-# make_packages FOLDER
-make_packages() {
-	env -u CI -u KERNEL -u WERROR MAKEFLAGS='' make -C "$1" deb
-}
-
 build_release() {
-	mkdir "$work/old" && git archive "$RELEASE" | tar -x -C "$work/old" && make_packages "$work/old"
+	unpack_release "$work/old" && plain_make -C "$work/old" deb
 }
 
 build_today() {
-	mkdir "$work/new" && tar -c --exclude=./build --exclude=./.git . | tar -x -C "$work/new" &&
-		make_packages "$work/new"
+	copy_sources "$work/new" && plain_make -C "$work/new" deb
 }
 
 make_root() {
