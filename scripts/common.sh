@@ -59,7 +59,7 @@ fill_cache() (
 	exec 9>"$entry.lock"
 	flock 9
 	[[ ! -d $entry ]] || exit 0
-	rm -rf "$entry.part"
+	rm -rf --one-file-system "$entry.part"
 	mkdir "$entry.part"
 	cd "$entry.part"
 	"$@"
