@@ -79,5 +79,6 @@ help: ## List the targets
 packages-%:
 	@scripts/install-packages $*
 
--include $(shell find build \( -path build/kmod -o -path build/cross \) -prune -o \
+# The folders left out hold other trees, whose makes may be writing their lists at this moment.
+-include $(shell find build \( -path build/kmod -o -path build/cross -o -path build/deb \) -prune -o \
 	-name '*.dep' -print 2>/dev/null)
