@@ -15,14 +15,15 @@ tap_test() {
 	else
 		printf '%s\n' "$tap_output" | sed 's/^/# /'
 		echo "not ok $tap_count $tap_name"
-		tap_failed=1
+		tap_failed=$((tap_failed + 1))
 	fi
 }
 
 # A test that the later ones depend on: stop if it fails.
 tap_step() {
+	tap_failed_before=$tap_failed
 	tap_test "$@"
-	[ "$tap_failed" = 0 ] || tap_done
+	[ "$tap_failed" = "$tap_failed_before" ] || tap_done
 }
 
 # pass_on_report FILE: report the results of a guest that was booted as this program's own.
@@ -52,5 +53,5 @@ tap_skip_all() {
 
 tap_done() {
 	echo "1..$tap_count"
-	exit "$tap_failed"
+	exit $((tap_failed > 0))
 }
