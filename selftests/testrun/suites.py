@@ -126,7 +126,11 @@ def matches(job: Job, program: Program, patterns: list[str]) -> bool:
 
 
 def select(jobs: list[Job], long: bool, host: bool, patterns: list[str]) -> list[Job]:
-    """Guests come first, because they take longest. Elsewhere, each program is one job."""
+    """Outside a guest, each program is one job.
+
+    Long jobs come first, so that short ones fill the processors at the end: guests, then scripts,
+    which may build or boot, and then compiled programs.
+    """
     chosen = []
     for job in jobs:
         programs = [program for program in job.programs if matches(job, program, patterns)]
@@ -134,4 +138,4 @@ def select(jobs: list[Job], long: bool, host: bool, patterns: list[str]) -> list
         if programs and on_host == host and (long or job.tier == "quick"):
             groups = [programs] if job.in_guest else [[program] for program in programs]
             chosen += [replace(job, programs=group) for group in groups]
-    return sorted(chosen, key=lambda job: not job.in_guest)
+    return sorted(chosen, key=lambda job: 0 if job.in_guest else 1 + job.programs[0].compiled)

@@ -55,6 +55,12 @@ selects() {
 		! ./run-tests misspelt
 }
 
+starts_long_jobs_first() {
+	printf '%s\n' 'a | quick | native | | t/built t/one' 'b | quick | 6.1 | | t/built' >suites
+	touch t/built.c t/one.sh
+	./run-tests --list | diff - <(printf '%s\n' 'b 6.1 t/built' 'a native t/'{one,built})
+}
+
 # in_guest PASSED FAILED RUNNER_SCRIPT
 in_guest() {
 	echo 'guest | quick | 6.1 | | t/one t/two' >suites
@@ -120,6 +126,7 @@ tap_test "bytes that are not text do no harm" counts 1 0 0 '1..1\n# \377\0\nok 1
 tap_test "only a step's own failure stops a script" counts 2 2 0 '' ". '$real/include/tap.sh'
 	tap_test a false; tap_step b true; tap_test c true; tap_step d false; tap_test e true; tap_done"
 tap_test "rows, tiers and patterns select programs" selects
+tap_test "guests start first, and compiled programs last" starts_long_jobs_first
 tap_test "a guest runs many programs" in_guest 2 0 '"$@"'
 tap_test "the runner's verdict counts" in_guest 2 1 '"$@"; exit 125'
 tap_test "a guest that dies fails what was left" in_guest 0 2 '"$@" | head -n 2'
