@@ -10,10 +10,10 @@ BENCH_COMMON := admin child crowd csv larson measure methods pinned player refer
 BENCH_FLAGS := -Iuserlib/src -Ikmod
 BENCH_SHIM_USERS := model_pool scaling_worker tightness
 
-.PHONY: bench bench-page bench-programs
+.PHONY: bench bench-page bench-programs bench-downloads
 bench: ## Run the benchmarks (PARTS='pairs ...' for some; TRACES=<folder> for your own traces)
 	@scripts/install-packages build bench $(if $(filter guest-%,$(or $(PARTS),guest-all)),vm)
-	+@$(MAKE) $(PARALLEL) bench-programs
+	+@$(MAKE) $(PARALLEL) bench-programs bench-downloads
 	@selftests/bench/run $(PARTS)
 
 bench-page: ## Copy the last results of make bench into Documentation/performance.md
@@ -24,7 +24,9 @@ ifneq ($(filter runtimes loader guest-weights,$(or $(PARTS),runtimes)),)
 bench-programs: $(call if_micromamba,$(RUNTIMES)/pytorch-site/compiled)
 endif
 ifneq ($(filter preload,$(or $(PARTS),preload)),)
-bench-programs: build/lib/libtdma-preload.so $(call if_micromamba,$(RUNTIMES)/unmodified)
+bench-programs: build/lib/libtdma-preload.so
+# Nothing is compiled against these, so a check of the build does without them.
+bench-downloads: $(call if_micromamba,$(RUNTIMES)/unmodified)
 endif
 
 $(BENCH_SHIM_USERS:%=build/obj/bench/%.o) $(BENCH_SHIM_USERS:%=tidy/selftests/bench/%.c): \
