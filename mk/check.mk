@@ -11,7 +11,7 @@ scripts_for = $(shell awk 'FNR == 1 && /^\x23!.*$(1)/ { print FILENAME } { nextf
 		$(FILES) </dev/null)
 
 LINT_C = $(filter %.c %.h,$(FILES))
-LINT_SHELL = $(sort $(filter %.sh,$(FILES)) $(call scripts_for,sh$$))
+LINT_SHELL = $(sort $(filter %.sh %.bash,$(FILES)) $(call scripts_for,sh$$))
 LINT_PYTHON = $(sort $(filter %.py %.pyi,$(FILES)) $(call scripts_for,python))
 # Tests need no annotations.
 LINT_TYPED = $(filter-out selftests/%.py,$(LINT_PYTHON)) \
