@@ -80,5 +80,5 @@ packages-%:
 	@scripts/install-packages $*
 
 # The folders left out hold other trees, whose makes may be writing their lists at this moment.
--include $(shell find build \( -path build/kmod -o -path build/cross -o -path build/deb \) -prune -o \
-	-name '*.dep' -print 2>/dev/null)
+-include $(shell find build \( -path build/kmod -o -path build/cross -o -path build/deb \) \
+	-prune -o -name '*.dep' -print 2>/dev/null)

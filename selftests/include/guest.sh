@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=sh
-# For tests that run on this machine but need a guest's kernel. Source tap.sh first.
+# For tests that run on the host, but need a guest's kernel or a Debian system. Source tap.sh first.
 # shellcheck source=scripts/platform.sh
 . scripts/platform.sh
 
