@@ -35,8 +35,8 @@ plain_make() {
 check_headers() {
 	local path included
 	path=$(realpath "$1")
-	[[ $path != *[[:space:]:]* ]] ||
-		die "Kbuild cannot use the headers in '$path'; move them to a path without spaces or colons"
+	[[ $path != *[[:space:]:]* ]] || die "Kbuild cannot use the headers in '$path'; move them" \
+		"to a path without spaces or colons"
 	included=$(sed -n 's,^include \(/[^$]*\)$,\1,p' "$path/Makefile" | head -n 1)
 	[[ -z $included || -f $included ]] ||
 		die "$path/Makefile includes $included, which is not there; install the headers'" \

@@ -39,7 +39,8 @@ build_in() {
 # since their path alone may have no spaces.
 start_afresh() {
 	rm -rf "${work:?}"/*
-	mkdir -p "$root"/{boot,usr/src} "$modules" "$work"/{bin,cache/busybox,headers/include/generated}
+	mkdir -p "$root"/{boot,usr/src} "$modules" \
+		"$work"/{bin,cache/busybox,headers/include/generated}
 	ln -s "$work/headers" "$headers"
 	echo "include $PWD/Makefile" >"$headers/Makefile"
 	{ head -c 514 /dev/zero && printf 'HdrS\0\0\0\0\0\0\0\0\20\0%s (a@b) #1\0' "$release"; } >"$image"
@@ -94,7 +95,8 @@ move_headers_into_root() {
 
 make_takes_the_path() {
 	start_afresh && rm "$headers" &&
-		{ MAKEFLAGS='' make kmod KERNEL="$image" 2>&1 || :; } | grep "Linux $release has no headers"
+		{ MAKEFLAGS='' make kmod KERNEL="$image" 2>&1 || :; } |
+		grep "Linux $release has no headers"
 }
 
 make_test_refuses_a_name() {

@@ -124,7 +124,8 @@ tap_test "a repeated test fails" counts 2 1 0 '1..2\nok 1 a\nok 1 a\n'
 tap_test "a crash at the end fails" counts 1 1 0 '1..1\nok 1 a\n' 'kill -9 $$'
 tap_test "bytes that are not text do no harm" counts 1 0 0 '1..1\n# \377\0\nok 1 a\n'
 tap_test "only a step's own failure stops a script" counts 2 2 0 '' ". '$real/include/tap.sh'
-	tap_test a false; tap_step b true; tap_test c true; tap_step d false; tap_test e true; tap_done"
+	tap_test a false; tap_step b true; tap_test c true
+	tap_step d false; tap_test e true; tap_done"
 tap_test "rows, tiers and patterns select programs" selects
 tap_test "guests start first, and compiled programs last" starts_long_jobs_first
 tap_test "a guest runs many programs" in_guest 2 0 '"$@"'
