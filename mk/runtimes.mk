@@ -15,8 +15,12 @@ PYTORCH_FLAGS := $(call pytorch_flags,pytorch)
 PYTHON_SOURCES := pyproject.toml setup.py build/lib/libtdma.so build/lib/libtdma-cuda.so \
 		  $(call find_files,$(addprefix userlib/adapters/,python pytorch include),*.*)
 
+# make goes by the age of the folder in the cache, which other clones share. So touch it only when
+# it replaces another version, or each new clone would have all the others compile again.
 $(RUNTIME_PREFIXES): scripts/fetch-runtime
-	@mkdir -p $(@D); prefix=$$(scripts/fetch-runtime $(@F)) && ln -sfn "$$prefix" $@ && touch $@
+	@mkdir -p $(@D); prefix=$$(scripts/fetch-runtime $(@F)) && \
+		if [ ! -L $@ ]; then ln -sfn "$$prefix" $@; \
+		elif [ "$$(readlink $@)" != "$$prefix" ]; then ln -sfn "$$prefix" $@ && touch $@; fi
 
 # The package, as pip installs it for Debian's Python and for PyTorch's. A lock keeps the two
 # apart, because pip builds in the tree.
