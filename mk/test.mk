@@ -5,7 +5,9 @@
 
 TEST_PACKAGES := build test abi devices install-test tools tools-test
 OWN_KERNEL := $(filter host,$(KERNEL))$(findstring /,$(KERNEL))
-RUN_TESTS = set -f; $(if $(OWN_KERNEL),TDMA_KERNEL='$(KERNEL)') selftests/run-tests -j$(JOBS)
+KERNEL_SETTING = $(if $(OWN_KERNEL),TDMA_KERNEL='$(KERNEL)',$(error KERNEL=$(KERNEL) is neither \
+		 host nor a path with a / in it; to choose among the tests' kernels, use ONLY=))
+RUN_TESTS = set -f; $(if $(KERNEL),$(KERNEL_SETTING)) selftests/run-tests -j$(JOBS)
 
 .PHONY: test test-all test-host demo
 test: ## Run the native tests and the guests' (ONLY='6.1 kmod/*' for some; KERNEL=host for this machine's kernel)
@@ -204,10 +206,10 @@ build/kubernetes/agent.tar: $(MAKE_IMAGE) \
 build/kubernetes/job.tar: $(MAKE_IMAGE) $(JOB)
 	$(call step,IMAGE) $(MAKE_IMAGE) job $@ $(JOB)
 
-# The test skips without root or micromamba.
+# The test skips without Debian 12, root or micromamba.
 needs/schedulers/kubernetes:
-	+@! command -v micromamba >/dev/null || ! unshare --mount true 2>/dev/null || \
-		$(MAKE) -s build/kubernetes/agent.tar build/kubernetes/job.tar
+	+@. scripts/platform.sh; if is_debian_12 && can_enter_root && [ -n '$(MICROMAMBA)' ]; then \
+		$(MAKE) -s build/kubernetes/agent.tar build/kubernetes/job.tar; fi
 
 # --- Fuzzers ---
 

@@ -5,11 +5,12 @@
 set -euo pipefail
 shopt -s inherit_errexit
 
-# shellcheck disable=SC2034 # for the scripts that source this one
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 CACHE=$(realpath -m "${TDMA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tdma}")
 # Debian leaves depmod and modprobe off an ordinary user's path.
 PATH=$PATH:/usr/sbin:/sbin
+# shellcheck source=scripts/platform.sh
+. "$TOP/scripts/platform.sh"
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -20,8 +21,26 @@ die() {
 	exit "${DIE_STATUS:-1}"
 }
 
-is_debian_12() {
-	grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release
+# without_modules COMMAND...: no package's script may load or unload a module of the host's kernel.
+without_modules() {
+	setpriv --bounding-set -sys_module -- "$@"
+}
+
+# plain_make ARG...: make for another tree, without the settings of the make that runs the tests.
+plain_make() {
+	env -u CI -u KERNEL -u WERROR MAKEFLAGS='' make "$@"
+}
+
+# check_headers FOLDER: Kbuild's own errors would not say what to do about these.
+check_headers() {
+	local path included
+	path=$(realpath "$1")
+	[[ $path != *[[:space:]:]* ]] || die "Kbuild cannot use the headers in '$path'; move them" \
+		"to a path without spaces or colons"
+	included=$(sed -n 's,^include \(/[^$]*\)$,\1,p' "$path/Makefile" | head -n 1)
+	[[ -z $included || -f $included ]] ||
+		die "$path/Makefile includes $included, which is not there; install the headers'" \
+			"packages, or edit that path"
 }
 
 # cached NAME COMMAND...: print the cache's folder NAME. If there is none yet, run COMMAND in an
@@ -40,7 +59,7 @@ fill_cache() (
 	exec 9>"$entry.lock"
 	flock 9
 	[[ ! -d $entry ]] || exit 0
-	rm -rf "$entry.part"
+	rm -rf --one-file-system "$entry.part"
 	mkdir "$entry.part"
 	cd "$entry.part"
 	"$@"

@@ -24,9 +24,10 @@ fetch_root() {
 		bookworm root.tar sources.list
 }
 
-# No package's script may load or unload a module of the kernel that runs the test.
-without_modules() {
-	setpriv --bounding-set -sys_module -- "$@"
+# copy_sources FOLDER: for building packages beside other tests. tar would fail if one of those
+# added a __pycache__ meanwhile.
+copy_sources() {
+	rsync -a --exclude={/build,/.git,__pycache__} "$TOP/" "$1"
 }
 
 # in_root FOLDER COMMAND...: run it in new namespaces, so that its mounts and processes end with it.

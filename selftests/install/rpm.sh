@@ -8,6 +8,8 @@ cd "$(dirname "$0")/../.." || exit
 . scripts/common.sh
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 # shellcheck source=selftests/install/root.sh
 . selftests/install/root.sh
 
@@ -22,9 +24,8 @@ version=$(sed -n '1s/.*(\(.*\)).*/\1/p' debian/changelog)
 
 # make_in COPY SED_SCRIPT TARGET...: in a copy of the tree, whose changelog is edited.
 make_in() {
-	mkdir "$work/$1" && tar -c --exclude=./build --exclude=./.git . | tar -x -C "$work/$1" &&
-		sed -i "$2" "$work/$1/debian/changelog" &&
-		env -u CI -u KERNEL -u WERROR MAKEFLAGS='' make -C "$work/$1" "${@:3}"
+	copy_sources "$work/$1" && sed -i "$2" "$work/$1/debian/changelog" &&
+		plain_make -C "$work/$1" "${@:3}"
 }
 
 has_the_packages() {
@@ -91,8 +92,8 @@ done
 tap_test "rpmlint finds nothing" \
 	rpmlint --strict -c packaging/rpmlint.toml "$old"/rpm/{,source/}*.rpm
 
-if ! unshare --mount --pid --fork true 2>/dev/null; then
-	tap_skip "the scriptlets" "making a Debian root needs root"
+if ! can_enter_root; then
+	tap_skip "the scriptlets" "$NO_DEBIAN_ROOT"
 	tap_done
 fi
 base=$(cached debian-root fetch_root)

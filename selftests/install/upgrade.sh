@@ -7,16 +7,17 @@ cd "$(dirname "$0")/../.." || exit
 . scripts/common.sh
 # shellcheck source=selftests/include/tap.sh
 . selftests/include/tap.sh
+# shellcheck source=selftests/include/guest.sh
+. selftests/include/guest.sh
 # shellcheck source=selftests/include/manual.sh
 . selftests/include/manual.sh
 # shellcheck source=selftests/install/root.sh
 . selftests/install/root.sh
+# shellcheck source=selftests/release/commit.sh
+. selftests/release/commit.sh
 
-RELEASE=b68e51f
-
-is_debian_12 || tap_skip_all "the packages are tested on Debian 12"
-unshare --mount --pid --fork true 2>/dev/null || tap_skip_all "making a Debian root needs root"
-git cat-file -e "$RELEASE^{commit}" 2>/dev/null || tap_skip_all "git does not have the release"
+need_debian_root
+has_release || tap_skip_all "git does not have the release"
 scripts/install-packages deb-test vm
 base=$(cached debian-root fetch_root)
 
@@ -24,18 +25,12 @@ work=$(mktemp -d)
 trap 'rm -rf --one-file-system "$work"' EXIT
 root=$work/root
 
-# make_packages FOLDER
-make_packages() {
-	env -u CI -u KERNEL -u WERROR MAKEFLAGS='' make -C "$1" deb
-}
-
 build_release() {
-	mkdir "$work/old" && git archive "$RELEASE" | tar -x -C "$work/old" && make_packages "$work/old"
+	unpack_release "$work/old" && plain_make -C "$work/old" deb
 }
 
 build_today() {
-	mkdir "$work/new" && tar -c --exclude=./build --exclude=./.git . | tar -x -C "$work/new" &&
-		make_packages "$work/new"
+	copy_sources "$work/new" && plain_make -C "$work/new" deb
 }
 
 make_root() {

@@ -12,7 +12,7 @@ tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
 mkdir -p "$tree"/selftests/{t,vm} "$tree"/{build,scripts}
 cp -r ../build/testrun "$tree/build"
-cp ../scripts/{common.sh,default-kernel} "$tree/scripts"
+cp ../scripts/{common.sh,platform.sh,default-kernel} "$tree/scripts"
 export TDMA_KERNEL=6.12
 cp -r run-tests run-programs testrun "$tree/selftests"
 printf 'test-deps guest-modules:\nneeds/%%: ;\n' >"$tree/Makefile"
@@ -53,6 +53,12 @@ selects() {
 	}
 	ends_with 1 0 0 && ends_with 3 0 0 --all && ends_with 2 0 0 --all native 't/tw*' &&
 		! ./run-tests misspelt
+}
+
+starts_long_jobs_first() {
+	printf '%s\n' 'a | quick | native | | t/built t/one' 'b | quick | 6.1 | | t/built' >suites
+	touch t/built.c t/one.sh
+	./run-tests --list | diff - <(printf '%s\n' 'b 6.1 t/built' 'a native t/'{one,built})
 }
 
 # in_guest PASSED FAILED RUNNER_SCRIPT
@@ -117,7 +123,11 @@ tap_test "a short run fails" counts 1 1 0 '1..2\nok 1 a\n'
 tap_test "a repeated test fails" counts 2 1 0 '1..2\nok 1 a\nok 1 a\n'
 tap_test "a crash at the end fails" counts 1 1 0 '1..1\nok 1 a\n' 'kill -9 $$'
 tap_test "bytes that are not text do no harm" counts 1 0 0 '1..1\n# \377\0\nok 1 a\n'
+tap_test "only a step's own failure stops a script" counts 2 2 0 '' ". '$real/include/tap.sh'
+	tap_test a false; tap_step b true; tap_test c true
+	tap_step d false; tap_test e true; tap_done"
 tap_test "rows, tiers and patterns select programs" selects
+tap_test "guests start first, and compiled programs last" starts_long_jobs_first
 tap_test "a guest runs many programs" in_guest 2 0 '"$@"'
 tap_test "the runner's verdict counts" in_guest 2 1 '"$@"; exit 125'
 tap_test "a guest that dies fails what was left" in_guest 0 2 '"$@" | head -n 2'
