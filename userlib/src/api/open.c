@@ -45,7 +45,6 @@ static int take_reserve(struct tdma_allocator *a, size_t size)
 		return tdma_explain_too_large(size, GRANULE, capacity);
 	}
 	err = tdma_arena_reserve(&store->arena, size);
-	a->state.slack = store->arena.slack;
 	return err > 0 ? tdma_explain(a, size, size, err) : err;
 }
 

@@ -62,7 +62,6 @@ static void set_store(struct tdma_allocator *a, struct tdma_store *store)
 {
 	tdma_assert_locked(a);
 	a->state.store = store;
-	a->state.slack = a->state.config.slack;
 	a->caches.slabs = store ? &store->slabs : NULL;
 }
 

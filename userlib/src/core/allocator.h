@@ -23,7 +23,6 @@ struct tdma_state {
 	bool instrumented;		/* debug mode, tracing or a sanitizer: no fast path */
 	bool closed;
 	bool has_reporter;
-	uint8_t slack;			/* what buffers have to take for config.slack */
 
 	struct tdma_config config;
 	struct tdma_store *inherited;	/* from the processes that forked this one */

@@ -44,6 +44,15 @@ static inline size_t tdma_round_for_align(size_t size, size_t align)
 	return align_up(size, min_size(align ?: 1, TDMA_MAP_PAGE));
 }
 
+/*
+ * What buffers have to take for TDMA_OPEN_SLACK; a reserve usually makes that nothing. It needs no
+ * lock, since an allocator with a reserve has had its store since the open.
+ */
+static inline size_t tdma_slack_of(const struct tdma_allocator *a)
+{
+	return a->state.config.reserve ? a->state.store->arena.slack : a->state.config.slack;
+}
+
 /* Checks the arguments and works out the sizes. Inline, as it comes before the thread cache. */
 static inline int tdma_request_init(struct tdma_request *request, const struct tdma_allocator *a,
 				    size_t size, size_t align, unsigned int flags)
@@ -69,8 +78,8 @@ static inline int tdma_request_init(struct tdma_request *request, const struct t
 	} else {
 		request->class = TDMA_LARGE;
 		needed = tdma_round_for_align(needed, request->align);
-		request->slack = exclusive ? 0 : a->state.slack;
-		request->span = exclusive ? tdma_large_span(needed + a->state.slack, true) :
+		request->slack = exclusive ? 0 : tdma_slack_of(a);
+		request->span = exclusive ? tdma_large_span(needed + tdma_slack_of(a), true) :
 					    tdma_large_span(needed, false) + request->slack;
 	}
 	request->charge = a->state.config.debug ? size : request->span - request->slack;
