@@ -157,10 +157,8 @@ void *tdma_realloc(struct tdma_allocator *a, void *ptr, size_t size, size_t alig
 	if (tdma_check_arguments(a, align, 0))
 		return NULL;
 	owner = tdma_buffer_lock(ptr, &buffer);
-	if (!owner) {
-		tdma_fail(EINVAL, "%p is not the start of a live buffer", ptr);
-		return NULL;
-	}
+	if (!owner)
+		return tdma_null_with_errno(tdma_fail_not_a_buffer(ptr));
 	if (try_resize(&buffer, size, align, owner == a)) {
 		set_size_and_unlock(owner, &buffer, ptr, size);
 		return (void *)buffer.start;

@@ -68,7 +68,7 @@ struct tdma_arena {
 	struct tdma_backend_handle *backend;
 	struct tdma_hooks hooks;
 	struct tdma_grant *reserve;	/* the only grant, if the arena is never to grow */
-	size_t touched_page_arrays;	/* granules that have ever had such an entry */
+	size_t touched_page_arrays;	/* its granules that have pages_touched in the map */
 };
 
 #define tdma_assert_arena_locked(arena) tdma_assert_held(&(arena)->ledger->lock)

@@ -44,7 +44,7 @@ struct tdma_granule {
 	 */
 	_Atomic uint64_t long_cell;
 	struct tdma_extent *_Atomic long_extent;
-	struct tdma_grant *grant;	/* if its arena keeps grants whole */
+	struct tdma_grant *grant;	/* in an import, or where grants stay whole */
 	void *data;			/* for the layer above */
 	_Atomic uint8_t borrower;	/* if not 0, a lock of the layer above guards it */
 	bool pages_touched;		/* its part of pages[] has been written, and costs memory */

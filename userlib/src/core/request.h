@@ -29,7 +29,7 @@ static inline int tdma_check_arguments(const struct tdma_allocator *a, size_t al
 				       unsigned int flags)
 {
 	if (!a)
-		return tdma_fail(EINVAL, "the allocator is NULL");
+		return tdma_fail_null("the allocator");
 	if (align & (align - 1))
 		return tdma_fail(EINVAL, "the alignment %zu is not a power of two", align);
 	if (flags & ~TDMA_ALLOC_FLAGS)
