@@ -36,6 +36,24 @@ TEST_F(lib, an_import_is_the_whole_file)
 	}
 }
 
+TEST_F(lib, an_import_has_its_allocators_slack)
+{
+	const size_t page = getpagesize();
+	const size_t sizes[] = { 1, page - 1, page, GRANULE - 63, GRANULE };
+	struct tdma_allocator *a = OPEN_WITH(.flags = TDMA_OPEN_SLACK);
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		char *buffer = import_new(a, sizes[i]), *end = buffer + sizes[i];
+
+		EXPECT_TRUE(can_read(end, 64))
+			TH_LOG("behind %zu bytes", sizes[i]);
+		EXPECT_FALSE(tdma_owns(NULL, end));
+		EXPECT_EQ(0, tdma_free(buffer));
+		EXPECT_FALSE(is_in_address_space(end + -sizes[i] % page));
+	}
+	close_empty(_metadata, a, 0);
+}
+
 TEST_F(lib, the_queries_find_an_import_and_nothing_behind_it)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(file_sizes); i++) {

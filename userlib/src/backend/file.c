@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
 #include "backend/file.h"
 #include "backend/window.h"
@@ -86,23 +87,38 @@ int tdma_file_describe(struct tdma_file *file, const struct tdma_backend_handle 
 	       (file->in_pool ? check_pool(fd, backend->pool) : 0) ?: read_size(fd, &file->size);
 }
 
+static size_t address_space(const struct tdma_file *file)
+{
+	return tdma_file_span(file) + (file->has_slack ? getpagesize() : 0);
+}
+
+/* Returns 0 or -errno. */
+static int map_into(void *room, const struct tdma_file *file, int fd)
+{
+	int protection = PROT_READ | (file->read_only ? 0 : PROT_WRITE);
+
+	if (mmap64(room, file->size, protection, MAP_SHARED | MAP_FIXED, fd, 0) != room)
+		return -errno;
+	/* A core dump leaves out all of a pool's buffers. */
+	madvise(room, file->size, MADV_DONTDUMP);
+	if (!file->has_slack)
+		return 0;
+	return tdma_window_map_zeroes((uintptr_t)room + align_up(file->size, getpagesize()));
+}
+
 static int map_at_size(struct tdma_file *file, int fd)
 {
-	void *room = tdma_window_reserve(tdma_file_span(file), GRANULE, 0);
-	int protection = PROT_READ | (file->read_only ? 0 : PROT_WRITE), err = ENOMEM;
+	void *room = tdma_window_reserve(address_space(file), GRANULE, 0);
+	int err = room ? map_into(room, file, fd) : -ENOMEM;
 
-	if (room) {
-		if (mmap64(room, file->size, protection, MAP_SHARED | MAP_FIXED, fd, 0) == room) {
-			/* A core dump leaves out all of a pool's buffers. */
-			madvise(room, file->size, MADV_DONTDUMP);
-			file->base = (uintptr_t)room;
-			return 0;
-		}
-		err = errno;
-		munmap(room, tdma_file_span(file));
+	if (!err) {
+		file->base = (uintptr_t)room;
+		return 0;
 	}
-	return tdma_fail(err, "cannot map the %s of descriptor %d: %s", TDMA_BYTES(file->size), fd,
-			 strerror(err));
+	if (room)
+		munmap(room, address_space(file));
+	return tdma_fail(-err, "cannot map the %s of descriptor %d: %s", TDMA_BYTES(file->size), fd,
+			 strerror(-err));
 }
 
 /* A pool's file can shrink only until it is mapped, so only then is its size certain. */
@@ -117,7 +133,7 @@ static int map_whole(struct tdma_file *file, int fd)
 		err = read_size(fd, &size);
 		if (!err && size >= file->size)
 			return 0;
-		munmap((void *)file->base, tdma_file_span(file));
+		munmap((void *)file->base, address_space(file));
 		if (err)
 			return err;
 		file->size = size;
@@ -141,6 +157,6 @@ int tdma_file_map(struct tdma_file *file, int fd)
 
 void tdma_file_unmap(struct tdma_file *file)
 {
-	munmap((void *)file->base, tdma_file_span(file));
+	munmap((void *)file->base, address_space(file));
 	tdma_holder_close(&file->holder);
 }

@@ -10,13 +10,14 @@ struct tdma_file {
 	size_t size;
 	bool read_only;
 	bool in_pool;			/* its allocator's backend is a pool */
+	bool has_slack;			/* a page of zeroes is mapped behind it */
 
 	/* While it is mapped. */
 	uintptr_t base;
 	struct tdma_holder holder;	/* a duplicate of its descriptor, if in_pool */
 };
 
-/* Its address space. The page map has one owner for each granule, so nothing may share the last. */
+/* Its whole granules. The page map has one owner for each, so nothing may share the last. */
 static inline size_t tdma_file_span(const struct tdma_file *file)
 {
 	return align_up(file->size, GRANULE);

@@ -14,7 +14,7 @@ void *tdma_window_reserve(size_t length, size_t align, size_t offset);
 int tdma_window_init(struct tdma_backend_handle *backend, size_t aligned_offset);
 /* Does nothing if the base is not set. */
 void tdma_window_destroy(const struct tdma_backend_handle *backend);
-/* Replaces a page of a window, or the one behind it, with read-only zeroes. Returns 0 or -errno. */
+/* Replaces a page of reserved address space with read-only zeroes. Returns 0 or -errno. */
 int tdma_window_map_zeroes(uintptr_t page);
 
 #endif /* TDMA_BACKEND_WINDOW_H */

@@ -80,6 +80,7 @@ int tdma_import_create(struct tdma_allocator *a, int fd, const struct tdma_file 
 	if (!import)
 		return tdma_fail_bookkeeping();
 	*import = (struct tdma_import){ .file = *file };
+	import->file.has_slack = a->state.config.slack;
 	err = tdma_file_map(&import->file, fd);
 	if (err)
 		goto free_import;
