@@ -346,6 +346,8 @@ TEST_F(cuda, bad_options_are_refused)
 	EXPECT_REFUSED(tdma_cuda_open(NULL, -1), ENODEV, "cannot find that GPU");
 	EXPECT_REFUSED(tdma_cuda_open(&(struct tdma_options){ 0 }, 0), EINVAL, "size");
 	EXPECT_REFUSED(tdma_cuda_open(&newer.known, 0), E2BIG, "unknown");
+	newer.known.size = 4097;
+	EXPECT_REFUSED(tdma_cuda_open(&newer.known, 0), EINVAL, "size");
 	EXPECT_REFUSED(CUDA_OPEN(.hooks = &hooks), EINVAL, "hooks");
 	EXPECT_REFUSED(CUDA_OPEN(.device = "/dev/tdma999"), ENOENT, "/dev/tdma999");
 }

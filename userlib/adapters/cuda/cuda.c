@@ -8,6 +8,9 @@
 
 #include "driver.h"
 
+/* As in libtdma: a larger size can only come from a struct that was not initialised. */
+#define LONGEST_OPTIONS 4096
+
 /* On success, @context is current and the driver may be called until leave_context(). */
 static int enter_context(void *context)
 {
@@ -111,7 +114,7 @@ static void unregister_grant(void *context, const struct tdma_grant *grant)
 /* The caller's struct may be shorter or longer than ours, if it was built for another version. */
 static int copy_options(struct tdma_options *to, const struct tdma_options *from)
 {
-	if (from->size < sizeof(from->size))
+	if (from->size < sizeof(from->size) || from->size > LONGEST_OPTIONS)
 		return tdma_cu_fail(EINVAL, "the options' size must be sizeof the struct");
 	for (size_t i = sizeof(*to); i < from->size; i++)
 		if (((const char *)from)[i])
