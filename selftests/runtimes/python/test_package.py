@@ -73,7 +73,7 @@ def test_phys_addr():
     with raises(ValueError, "not tdma's"):
         tdma.phys_addr(b"ordinary")
     if not ON_DEVICE:
-        with raises(OSError, rf"Errno {errno.EOPNOTSUPP}\].*host backend"):
+        with raises(OSError, rf"Errno {errno.EOPNOTSUPP}\] only a pool's.*host backend"):
             tdma.phys_addr(view)
         return
     for offset in (0, 4097, 5 * MIB - 1):

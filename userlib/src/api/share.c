@@ -19,7 +19,8 @@ static int find_phys(const struct tdma_buffer *buffer, uintptr_t address, uint64
 	int err;
 
 	if (!is_in_pool(buffer))
-		return tdma_fail(EOPNOTSUPP, "only a pool's buffers have physical addresses");
+		return tdma_fail(EOPNOTSUPP,
+				 "only a pool's buffers have physical addresses, not the host backend's or a provider's");
 	if (arena && arena->inherited)
 		return tdma_fail(EOPNOTSUPP, "a buffer from before a fork has no physical address");
 	if (arena)

@@ -114,12 +114,10 @@ static PyObject *phys_addr(PyObject *module, PyObject *number)
 	if (!to_address(number, &ptr))
 		return NULL;
 	err = -tdma_phys_addr(ptr, &phys, NULL);
-	if (err == EPERM)
-		return raise_error(err, "this pool shows physical addresses only to CAP_SYS_RAWIO");
-	if (err == EOPNOTSUPP)
-		return raise_error(err, "not in a pool: host backend memory, or a forked copy");
-	if (err)
+	if (err == EINVAL)
 		return raise_error(err, "this memory is not tdma's");
+	if (err)
+		return raise_error(err, tdma_last_error());
 	return PyLong_FromUnsignedLongLong(phys);
 }
 
