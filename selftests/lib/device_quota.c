@@ -44,6 +44,17 @@ TEST_F(job, the_message_names_the_quota)
 	EXPECT_FAILS(tdma_alloc(open_device(), 1, 0), EDQUOT, "/tdma-test/\\x1b[1m\\xff\\x9b");
 }
 
+TEST_F(job, a_long_path_is_cut_and_the_sizes_stay)
+{
+	char path[101] = "/";
+
+	memset(path + 1, 0xff, sizeof(path) - 2);
+	ASSERT_EQ(0, set_cgroup_quota(path, 0));
+	enter_cgroup(path);
+	EXPECT_FAILS(tdma_alloc(open_device(), 1, 0), EDQUOT, "over the quota of 0 bytes");
+	EXPECT_HAS(tdma_last_error(), "\\xff\\xff...");
+}
+
 TEST_F(job, each_call_over_the_quota_is_recorded_once)
 {
 	uint64_t before = pool_counter("failures");

@@ -58,6 +58,17 @@ TEST_F(lib, a_pool_imports_only_its_own_files)
 	close_empty(_metadata, host, 0);
 }
 
+TEST(a_file_larger_than_the_address_space_is_refused)
+{
+	struct tdma_allocator *host = OPEN_WITH(.backend = TDMA_BACKEND_HOST);
+	int fd = memfd_create("sparse", MFD_CLOEXEC);
+
+	ASSERT_EQ(0, ftruncate64(fd, 1LL << 60));
+	EXPECT_FAILS(tdma_import(host, fd, 0), ENOMEM, "1 EiB");
+	close(fd);
+	close_empty(_metadata, host, 0);
+}
+
 static void *provide_nothing(void *context, size_t length, size_t align)
 {
 	return NULL;
@@ -201,24 +212,37 @@ TEST_F(lib, a_full_pool_and_a_fragmented_one_say_so)
 	EXPECT_EQ(0, free_all(granules, ARRAY_SIZE(granules)));
 }
 
+/* Returns the old limit. */
+static struct rlimit64 lower_limit(int resource, rlim64_t soft)
+{
+	struct rlimit64 old;
+
+	if (getrlimit64(resource, &old) ||
+	    setrlimit64(resource, &(struct rlimit64){ soft, old.rlim_max }))
+		abort();
+	return old;
+}
+
 TEST_F(lib, resource_limits_give_an_errno)
 {
 	int fd = new_file(MIB), shared;
 	pid_t child;
 
 	IN_CHILD(child) {
-		struct rlimit64 limit = { 4096, 4096 };
+		struct rlimit64 sizes, files;
 
 		/* The first allocation opens the child's backend. */
 		tdma_free(tdma_alloc(self->a, 1, 0));
-		ASSERT_EQ(0, setrlimit64(RLIMIT_FSIZE, &limit));
+		sizes = lower_limit(RLIMIT_FSIZE, 4096);
 		if (!on_device())
 			EXPECT_FAILS(tdma_alloc_shared(self->a, MIB, &shared), EFBIG, "1 MiB");
-		limit.rlim_cur = lowest_free_fd();
-		ASSERT_EQ(0, setrlimit64(RLIMIT_NOFILE, &limit));
+		files = lower_limit(RLIMIT_NOFILE, lowest_free_fd());
 		EXPECT_FAILS(tdma_alloc_shared(self->a, 1, &shared), EMFILE, "cannot create");
 		if (on_device())
 			EXPECT_FAILS(tdma_import(self->a, fd, 0), EMFILE, "cannot import");
+		/* Or gcov could not write its counts at the exit. */
+		EXPECT_EQ(0, setrlimit64(RLIMIT_FSIZE, &sizes));
+		EXPECT_EQ(0, setrlimit64(RLIMIT_NOFILE, &files));
 	}
 	EXPECT_EQ(0, wait_for(child));
 	close(fd);

@@ -37,6 +37,8 @@ TEST_F(lib, options_may_be_older_or_newer_than_the_library)
 	EXPECT_FAILS(tdma_open(&options.known), E2BIG, "");
 	options.known.size = 0;
 	EXPECT_FAILS(tdma_open(&options.known), EINVAL, "size");
+	options.known.size = 4097;
+	EXPECT_FAILS(tdma_open(&options.known), EINVAL, "size is 4097");
 }
 
 TEST_F(lib, bad_options_are_refused)
@@ -45,6 +47,8 @@ TEST_F(lib, bad_options_are_refused)
 	EXPECT_FAILS(OPEN_WITH(.backend = 99), EINVAL, "99");
 	EXPECT_FAILS(OPEN_WITH(.backend = TDMA_BACKEND_PROVIDER), EINVAL, "provider");
 	EXPECT_FAILS(OPEN_WITH(.provider = &(struct tdma_provider){ 0 }), EINVAL, "provider");
+	EXPECT_FAILS(OPEN_WITH(.provider = &(struct tdma_provider){ 0 },
+			       .backend = TDMA_BACKEND_HOST), EINVAL, "another backend");
 	EXPECT_FAILS(OPEN_WITH(.device = "/dev/tdma0", .near = TDMA_NEAR_THREAD), EINVAL, "near");
 	EXPECT_FAILS(OPEN_WITH(.reserve = SIZE_MAX), ENOMEM, "too large");
 }
@@ -97,9 +101,30 @@ TEST(bad_environment_values_are_named)
 		EXPECT_HAS(tdma_last_error(), sizes[i]);
 	}
 
+	setenv("TDMA_HOST_SIZE", "1000000T", 1);
+	EXPECT_FAILS(tdma_open(NULL), ENOMEM, "PiB");
+	setenv("TDMA_HOST_SIZE", "16000000T", 1);
+	EXPECT_FAILS(tdma_open(NULL), ENOMEM, "too large for the address space");
+
 	unsetenv("TDMA_HOST_SIZE");
 	setenv("TDMA_DEBUG", "maybe", 1);
 	EXPECT_FAILS(tdma_open(NULL), EINVAL, "TDMA_DEBUG");
+	unsetenv("TDMA_DEBUG");
+	setenv("TDMA_HOST_SHARED", "10", 1);
+	EXPECT_FAILS(OPEN_WITH(.backend = TDMA_BACKEND_HOST), EINVAL, "TDMA_HOST_SHARED is '10'");
+}
+
+TEST_F(lib, a_long_name_is_kept_and_a_long_message_is_cut)
+{
+	static char text[100000];
+	struct tdma_allocator *a;
+
+	memset(text, 'x', sizeof(text) - 1);
+	a = OPEN_WITH(.name = text);
+	EXPECT_EQ(0, strcmp(text, tdma_name(a)));
+	tdma_close(a);
+	EXPECT_FAILS(OPEN_WITH(.device = text), ENAMETOOLONG, "cannot open xxx");
+	EXPECT_EQ(383, strlen(tdma_last_error()));
 }
 
 TEST(an_error_stays_one_line_of_text)

@@ -218,6 +218,31 @@ def test_a_bad_file_gets_the_packages_error_and_leaves_nothing():
         assert not os.listdir(folder) and open_descriptors() == descriptors
 
 
+def test_a_header_may_have_many_tensors_but_at_most_100_mb():
+    allocator = tdma.Allocator()
+    many = {f"{number:0200}": torch.tensor(number) for number in range(2000)}
+    with model() as (path, folder):
+        with path.open("wb") as file:
+            file.write(struct.pack("<Q", 100_000_001))
+            file.truncate(8 + 100_000_001)
+        with raises(safetensors.SafetensorError, "too large"):
+            load_safetensors(path, folder=folder, allocator=allocator)
+        assert not os.listdir(folder)
+        safetensors.torch.save_file(many, path)
+        assert load_safetensors(path, folder=folder, allocator=allocator) == many
+
+
+def test_long_names_that_start_alike_get_copies_of_their_own():
+    allocator = tdma.Allocator()
+    with model() as (path, folder):
+        for number in range(2):
+            source = path.with_name("m" * 254 + str(number))
+            safetensors.torch.save_file({"number": torch.tensor(number)}, path)
+            path.rename(source)
+            assert load_safetensors(source, folder=folder, allocator=allocator)["number"] == number
+        assert [name.split("-")[0] for name in os.listdir(folder)] == ["m" * 128] * 2
+
+
 def test_a_full_mount_is_named():
     if not ON_DEVICE:
         raise Skip("it needs the module")
