@@ -18,11 +18,22 @@
 #define COMPLAINT	"Invalid write of size 1"
 #endif
 
+/* The copy also reads the bytes around @buffer, which the program may not. */
+static bool survives_a_fork(const char *buffer, size_t size)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(!all_bytes(buffer, size, 0));
+	return !wait_for(child);
+}
+
 /* The buffer has live neighbours, so that only slack or a red zone can catch an overrun. */
 static int make_mistake(const char *mistake, size_t size)
 {
 	struct tdma_allocator *a = OPEN_WITH(.backend = TDMA_BACKEND_HOST, .host_size = SMALL_POOL,
-					     .flags = size % 64 ? 0 : TDMA_OPEN_DEBUG);
+					     .flags = TDMA_OPEN_FORK_COPY |
+						      (size % 64 ? 0 : TDMA_OPEN_DEBUG));
 	void *buffers[3];
 	char *buffer;
 
@@ -39,6 +50,8 @@ static int make_mistake(const char *mistake, size_t size)
 
 	buffer = tdma_realloc(a, tdma_calloc(a, 1, size), 2 * size, 0);
 	if (!buffer || !all_bytes(buffer, size, 0))
+		return 1;
+	if (!strcmp(mistake, "none") && size < MIB && !survives_a_fork(buffer, size))
 		return 1;
 	buffer[2 * size - 1] = 1;
 	tdma_free(buffer);
@@ -105,6 +118,7 @@ TEST_F(checker, catches_a_use_after_free)
 
 int main(int argc, char **argv)
 {
+	setenv("TDMA_HOST_SHARED", "1", 1);
 	if (argc == 4 && !strcmp(argv[1], "--mistake"))
 		return make_mistake(argv[2], strtoul(argv[3], NULL, 10));
 	return test_harness_run(argc, argv);

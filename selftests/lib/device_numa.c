@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "lib_test.h"
+#include "pool_admin.h"
 
 #define AHCI	"0000:00:1f.2"
 #define NODES	"/sys/devices/system/node"
@@ -119,6 +120,44 @@ TEST(distance_decides_for_a_node_without_a_pool)
 	EXPECT_EQ(1, node_then_close(OPEN_WITH(.near = AHCI)));
 	ASSERT_TRUE(run_on(1) && create_file(NODES "/node8/distance", "21 32 10\n"));
 	EXPECT_EQ(0, node_then_close(OPEN_WITH(.near = AHCI)));
+}
+
+/* A third pool, which the machine is too small to fill. */
+FIXTURE(scattered) {};
+
+FIXTURE_SETUP(scattered)
+{
+	ASSERT_EQ(2, create_pool(TDMA_LAYOUT_SCATTERED, 0, 1ULL << 40));
+}
+
+FIXTURE_TEARDOWN_PARENT(scattered)
+{
+	EXPECT_TRUE(EVENTUALLY(!destroy_pool(2)));
+}
+
+TEST_F(scattered, each_call_says_what_the_pool_lacks)
+{
+	struct tdma_allocator *a = OPEN_WITH(.device = "/dev/tdma2");
+	const size_t huge = (size_t)(1ULL << 39);
+	uint64_t phys;
+	int fd;
+
+	ASSERT_NE(NULL, a);
+	EXPECT_FAILS(tdma_alloc(a, huge, 0), ENOMEM, "the pool cannot grow");
+	EXPECT_FAILS(tdma_alloc_shared(a, huge, &fd), ENOMEM, "the pool cannot grow");
+	EXPECT_EQ(-EOPNOTSUPP, tdma_phys_addr(tdma_alloc_shared(a, 1, &fd), &phys, NULL));
+	EXPECT_HAS(tdma_last_error(), "a scattered pool has no physical addresses");
+}
+
+TEST(a_device_on_a_nodev_mount_is_told_from_a_denied_one)
+{
+	struct stat device;
+
+	ASSERT_EQ(0, stat("/dev/tdma0", &device));
+	ASSERT_TRUE(mount_tmpfs_over("/mnt"));
+	ASSERT_EQ(0, mount("none", "/mnt", "tmpfs", MS_REMOUNT | MS_NODEV, NULL));
+	ASSERT_EQ(0, mknod("/mnt/tdma0", S_IFCHR | 0600, device.st_rdev));
+	EXPECT_FAILS(OPEN_WITH(.device = "/mnt/tdma0"), EACCES, "nodev mount");
 }
 
 int main(int argc, char **argv)

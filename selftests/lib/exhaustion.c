@@ -120,6 +120,26 @@ TEST_F(lib, odd_sizes_share_granules)
 	EXPECT_EQ(0, free_all(buffers, 5));
 }
 
+TEST(a_heap_with_many_small_holes_grows_above_them)
+{
+	struct tdma_allocator *a = OPEN_WITH(.backend = TDMA_BACKEND_HOST, .host_size = 192 * MIB);
+	void *granules[80];
+	char *large;
+
+	for (size_t i = 0; i < ARRAY_SIZE(granules); i++)
+		granules[i] = tdma_alloc_flags(a, 1, 0, TDMA_ALLOC_EXCLUSIVE);
+	for (size_t i = 0; i < ARRAY_SIZE(granules); i += 2) {
+		EXPECT_EQ(0, tdma_free(granules[i]));
+		granules[i] = NULL;
+	}
+	large = tdma_alloc(a, 2 * GRANULE, 0);
+	EXPECT_GT((uintptr_t)large, (uintptr_t)granules[ARRAY_SIZE(granules) - 1]);
+	EXPECT_EQ(42 * GRANULE, stats_of(a).bytes_reserved);
+	EXPECT_EQ(0, tdma_free(large));
+	EXPECT_EQ(0, free_all(granules, ARRAY_SIZE(granules)));
+	close_empty(_metadata, a, 0);
+}
+
 int main(int argc, char **argv)
 {
 	return run_in_small_pool(argc, argv);

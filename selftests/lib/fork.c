@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Both fork policies. */
+#include <pthread.h>
 #include <spawn.h>
 
 #include "lib_hooks.h"
@@ -332,6 +333,42 @@ TEST(a_callback_may_spawn_a_program)
 	EXPECT_EQ(0, tdma_free(buffer));
 	close_empty(_metadata, a, 0);
 	EXPECT_TRUE(hooks == 2 && events == 2 && fences == 1);
+}
+
+static atomic_bool in_hook;
+
+/* The pause lets a fork take the lock of the @other allocator. */
+static int use_other_allocator(void *other, struct tdma_grant *grant)
+{
+	in_hook = true;
+	usleep(100000);
+	return tdma_trim(*(struct tdma_allocator **)other);
+}
+
+static void *allocate_one(void *a)
+{
+	return tdma_alloc(a, MIB, 0);
+}
+
+TEST(a_fork_gives_way_to_a_hook_that_needs_another_allocator)
+{
+	struct tdma_allocator *other, *a;
+	pthread_t thread;
+	void *buffer;
+	pid_t child;
+
+	/* A fork locks the newer one first. */
+	a = OPEN_WITH(.hooks = &(struct tdma_hooks){ use_other_allocator, NULL, &other });
+	other = tdma_open(NULL);
+	ASSERT_EQ(0, pthread_create(&thread, NULL, allocate_one, a));
+	ASSERT_TRUE(EVENTUALLY(in_hook));
+	IN_CHILD(child)
+		EXPECT_FALSE(tdma_check(a) || tdma_check(other));
+	EXPECT_EQ(0, wait_for(child));
+	ASSERT_EQ(0, pthread_join(thread, &buffer));
+	EXPECT_TRUE(buffer && !tdma_free(buffer));
+	close_empty(_metadata, a, 0);
+	close_empty(_metadata, other, 0);
 }
 
 TEST_HARNESS_MAIN

@@ -272,6 +272,68 @@ TEST_F(lib, without_hooks_or_a_reserve_there_are_no_grants_to_find)
 	EXPECT_EQ(0, tdma_free(buffer));
 }
 
+/* A buffer's first and last bytes have its slot's number. */
+static bool is_marked(char *const *buffers, size_t slot)
+{
+	const char *buffer = buffers[slot];
+
+	return buffer[0] == (char)slot && buffer[tdma_requested_size(buffer) - 1] == (char)slot;
+}
+
+/* Fills slots at random, and then empties all but the first @kept. Returns the faults seen. */
+static int churn(struct tdma_allocator *a, char **buffers, size_t slots, size_t kept,
+		 uint64_t *seed)
+{
+	int faults = 0;
+
+	for (size_t step = 0; step < 5 * slots - kept; step++) {
+		bool drains = step >= 4 * slots;
+		size_t slot = drains ? step - 4 * slots + kept : next_random(seed) % slots;
+		size_t size = slot < kept ? 40 * KIB : (next_random(seed) % 16 + 1) * 512 * KIB;
+		size_t align = next_random(seed) % 4 ? 0 : GRANULE << next_random(seed) % 3;
+		unsigned int flags = next_random(seed) % 8 ? 0 : TDMA_ALLOC_EXCLUSIVE;
+
+		faults += buffers[slot] && (!is_marked(buffers, slot) || tdma_free(buffers[slot]));
+		buffers[slot] = drains ? NULL : tdma_alloc_flags(a, size, align, flags);
+		if (!buffers[slot]) {
+			faults += !drains && errno != ENOMEM && errno != ENOSPC;
+			continue;
+		}
+		buffers[slot][0] = (char)slot;
+		buffers[slot][size - 1] = (char)slot;
+		faults += !is_registered(buffers[slot]) || (uintptr_t)buffers[slot] % (align ?: 64);
+		faults += tdma_has_slack(a) && !can_read(buffers[slot] + size, 64);
+	}
+	return faults;
+}
+
+/* On a pool, the other allocator takes granules that the first would grow into. */
+TEST_F(lib, merging_and_replacing_grants_harms_no_buffer)
+{
+	uint64_t seed = 1;
+
+	for (int slack = 0; slack < 2; slack++) {
+		struct registry registry = { 0 };
+		struct tdma_hooks hooks = { register_range, release_range, &registry };
+		struct tdma_allocator *a = OPEN_WITH(.hooks = &hooks,
+						     .flags = slack ? TDMA_OPEN_SLACK : 0);
+		char *buffers[12] = { 0 };
+
+		for (int round = 0; round < (on_device() ? 10 : 60); round++) {
+			void *other = tdma_alloc_flags(self->a, 1, GRANULE << round % 4,
+						       TDMA_ALLOC_EXCLUSIVE);
+
+			EXPECT_EQ(0, churn(a, buffers, ARRAY_SIZE(buffers), round % 4, &seed));
+			EXPECT_EQ(registry.bytes, stats_of(a).bytes_reserved);
+			EXPECT_EQ(0, tdma_check(a));
+			EXPECT_EQ(0, tdma_free(other));
+		}
+		EXPECT_EQ(0, free_all((void **)buffers, ARRAY_SIZE(buffers)));
+		close_empty(_metadata, a, 0);
+		expect_all_released(_metadata, &registry);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	return run_in_small_pool(argc, argv);

@@ -163,4 +163,34 @@ TEST_F(lib, the_default_is_opened_again_after_a_failure)
 	close_empty(_metadata, a, 0);
 }
 
+static void *supply_context(void *context, size_t length, size_t align)
+{
+	return context;
+}
+
+static void keep(void *context, void *base, size_t length)
+{
+}
+
+TEST(memory_that_another_allocator_has_is_refused)
+{
+	char *memory = aligned_alloc(GRANULE, 2 * GRANULE);
+	struct tdma_provider upper = { supply_context, keep, memory + GRANULE };
+	struct tdma_provider both = { supply_context, keep, memory };
+	struct tdma_allocator *first = OPEN_WITH(.provider = &upper);
+	struct tdma_allocator *second = OPEN_WITH(.provider = &both);
+	void *buffer = tdma_alloc(first, GRANULE, 0);
+
+	EXPECT_FAILS(tdma_alloc(second, 2 * GRANULE, 0), EINVAL, "belong to a tdma allocator");
+	EXPECT_TRUE(tdma_owns(first, buffer));
+	EXPECT_EQ(0, tdma_free(buffer));
+	close_empty(_metadata, first, 0);
+
+	/* The refusal has left nothing behind. */
+	buffer = tdma_alloc(second, 2 * GRANULE, 0);
+	EXPECT_TRUE(buffer == memory && !tdma_free(buffer));
+	close_empty(_metadata, second, 0);
+	free(memory);
+}
+
 TEST_HARNESS_MAIN

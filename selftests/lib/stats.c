@@ -151,6 +151,17 @@ TEST(a_null_allocator_is_refused)
 	EXPECT_EQ(-EINVAL, tdma_record(NULL, NULL));
 }
 
+TEST_F(lib, a_buffer_from_the_threads_cache_can_be_the_largest)
+{
+	void *buffer = tdma_alloc(self->a, 4096, 0);
+
+	EXPECT_EQ(0, tdma_clear_stats(self->a));
+	EXPECT_EQ(0, tdma_free(buffer));
+	EXPECT_EQ(0, stats_of(self->a).largest_allocation);
+	EXPECT_EQ(0, tdma_free(tdma_alloc(self->a, 4096, 0)));
+	EXPECT_EQ(4096, stats_of(self->a).largest_allocation);
+}
+
 int main(int argc, char **argv)
 {
 	return run_in_small_pool(argc, argv);
