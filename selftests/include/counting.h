@@ -29,15 +29,22 @@ static inline bool sanitized(void)
 #endif
 }
 
+/* Returns NULL if only valgrind is needed. */
+static inline const char *why_not_countable(void)
+{
+	if (sanitized())
+		return "callgrind cannot run a program that has a sanitizer";
+	if (getenv("TDMA_COVERAGE"))
+		return "gcov's counters would be counted too";
+	return on_device() ? "instructions are counted on the host backend only" : NULL;
+}
+
 /* Returns NULL if work is being counted. */
 static inline const char *why_not_counting(void)
 {
 	if (getenv(DUMPS_VARIABLE))
 		return NULL;
-	if (sanitized())
-		return "callgrind cannot run a program that has a sanitizer";
-	return on_device() ? "instructions are counted on the host backend only" :
-			     "valgrind is not installed";
+	return why_not_countable() ?: "valgrind is not installed";
 }
 
 static inline void start_counting(void)
@@ -121,7 +128,7 @@ static inline int run_counting(int argc, char **argv)
 	pid_t child;
 	int status;
 
-	if (getenv(DUMPS_VARIABLE) || sanitized() || on_device())
+	if (getenv(DUMPS_VARIABLE) || why_not_countable())
 		return test_harness_run(argc, argv);
 	if (!mkdtemp(folder))
 		ksft_exit_fail_msg("cannot make %s\n", folder);
