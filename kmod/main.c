@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * tdma: pools of contiguous, pinnable memory. This file only starts and stops
+ * tdma: pools of pinnable huge-page memory. This file only starts and stops
  * the parts. LAYERS lists them; to learn the code, begin with core/pool.h.
  *
  * Throughout the module, a function that can fail returns a negative errno, as
@@ -74,6 +74,6 @@ static void __exit tdma_exit(void)
 }
 module_exit(tdma_exit);
 
-MODULE_DESCRIPTION("Pools of contiguous, pinnable memory for accelerator hosts");
+MODULE_DESCRIPTION("Pools of pinnable huge-page memory for accelerator hosts");
 MODULE_LICENSE("GPL");
 MODULE_VERSION(TDMA_VERSION);

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Contiguous, pinnable memory from a tdma pool.
+"""Pinnable huge-page memory from a tdma pool.
 
 tdma.numpy and tdma.torch make those libraries allocate from it. Neither library is imported until
 its adapter is used.
