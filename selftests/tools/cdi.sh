@@ -72,10 +72,8 @@ refuses() {
 }
 
 bad_files() {
-	refuses 'watch is only for cdi' pools --watch || return
 	refuses 'cannot write /run/no/x.json: No such file' cdi /run/no/x.json &&
-		refuses '/dev/null is not a regular file' cdi /dev/null &&
-		refuses 'takes no pool' -p 0 cdi
+		refuses '/dev/null is not a regular file' cdi /dev/null
 }
 
 # shellcheck disable=SC2086 # a list of parameters

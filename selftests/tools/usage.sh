@@ -55,9 +55,19 @@ bad_changes() {
 		refuses "there can be no tdma32" -p 32 create size=1G &&
 		refuses "resize needs a pool and a size" resize 1G &&
 		refuses "not a multiple of 2M; try 2M" resize 31 1M &&
-		refuses "destroy needs a pool" destroy &&
-		refuses "destroy has no dry run" destroy --dry-run 31 &&
-		refuses "apply takes no pool" -p 0 apply
+		refuses "destroy needs a pool" destroy
+}
+
+flags_of_other_commands() {
+	refuses "destroy takes no --dry-run" destroy --dry-run 31 &&
+		refuses "cdi takes no --dry-run" cdi -n - &&
+		refuses "apply takes no --pool" -p 0 apply -n &&
+		refuses "cdi takes no --pool" -p 0 cdi - &&
+		refuses "pools takes no --watch" --watch &&
+		refuses "apply takes no --groups" apply -n --groups &&
+		$tdmactl help -n -p 0 --watch --groups || return
+	# The first release took these with any command.
+	refuses "is not a size" -p 0 -1 -i 2 -j -t --color never quota default x
 }
 
 full_disk() {
@@ -97,6 +107,7 @@ arguments_complete() {
 tap_test "a bad size is refused by name" bad_sizes
 tap_test "so is any other bad word" bad_words
 tap_test "and a bad request to change a pool" bad_changes
+tap_test "and a flag that the command does not take" flags_of_other_commands
 tap_test "output that cannot be written is an error" full_disk
 tap_test "each command and option is completed, and in the man page" all_documented
 tap_test "arguments are completed" arguments_complete

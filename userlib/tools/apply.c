@@ -185,8 +185,6 @@ int run_apply(char **args)
 	bool differs = false;
 	char *mistake;
 
-	if (options.pool != ALL_POOLS)
-		usage_error("apply takes no pool; it covers all that the file names");
 	if (!options.dry_run && module_is_loaded() && sees_every_user())
 		wait_for_other_runs();
 	mistake = make_plan(&plan, args[0] ?: DEFAULT_CONFIG);

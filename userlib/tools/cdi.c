@@ -100,8 +100,6 @@ int run_cdi(char **args)
 	bool has_pools;
 	char *text;
 
-	if (options.pool != ALL_POOLS)
-		usage_error("cdi takes no pool; it describes all of them");
 	/* Rootless engines read it too. If this fails, so does the write, with a message. */
 	umask(022);
 	if (!args[0])

@@ -12,6 +12,7 @@
 #include "output.h"
 #include "parse.h"
 #include "text.h"
+#include "util.h"
 
 #define MIN_INTERVAL	0.1
 #define MAX_INTERVAL	3600.0
@@ -132,6 +133,25 @@ enum action parse_options(int argc, char **argv, char **words, int *count)
 	while (optind < argc)
 		words[(*count)++] = argv[optind++];
 	return ACTION_COMMAND;
+}
+
+/* Ignoring --dry-run, for one, would do for real what the user only wanted to see. */
+void check_flags(const char *command, unsigned int allowed)
+{
+	const struct {
+		enum flag flag;
+		const char *name;
+		bool given;
+	} flags[] = {
+		{ FLAG_POOL, "pool", options.pool != ALL_POOLS },
+		{ FLAG_DRY_RUN, "dry-run", options.dry_run },
+		{ FLAG_WATCH, "watch", options.watch },
+		{ FLAG_GROUPS, "groups", options.groups },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		if (flags[i].given && !(allowed & flags[i].flag))
+			usage_error("%s takes no --%s; see 'tdmactl help'", command, flags[i].name);
 }
 
 void prepare_output_format(void)

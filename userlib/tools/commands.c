@@ -9,6 +9,7 @@
 #include "cdi.h"
 #include "check.h"
 #include "clients.h"
+#include "cmdline.h"
 #include "commands.h"
 #include "error.h"
 #include "escape.h"
@@ -24,30 +25,39 @@
 #include "why.h"
 
 static const struct command commands[] = {
-	{ "pools", run_pools, 0, "[POOL]", "a summary of each pool (the default)" },
-	{ "clients", run_clients, 0, "[POOL]", "each client and file, largest first" },
-	{ "map", run_map, 0, "[POOL]", "a picture of the clients, files and gaps" },
-	{ "top", run_top, 0, "[POOL]", "a live view of the pools, clients and files" },
-	{ "events", run_events, 0, "[POOL]", "recent events, then new ones as they come" },
-	{ "why", run_why, 1, "[PID|NAME]", "why an allocation failed, and what to do" },
-	{ "create", run_create, INT_MAX, "SETTING...",
+	{ "pools", run_pools, 0, FLAG_POOL, "[POOL]", "a summary of each pool (the default)" },
+	{ "clients", run_clients, 0, FLAG_POOL, "[POOL]", "each client and file, largest first" },
+	{ "map", run_map, 0, FLAG_POOL, "[POOL]", "a picture of the clients, files and gaps" },
+	{ "top", run_top, 0, FLAG_POOL, "[POOL]", "a live view of the pools, clients and files" },
+	{ "events", run_events, 0, FLAG_POOL, "[POOL]",
+	  "recent events, then new ones as they come" },
+	{ "why", run_why, 1, FLAG_POOL, "[PID|NAME]", "why an allocation failed, and what to do" },
+	{ "create", run_create, INT_MAX, FLAG_POOL, "SETTING...",
 	  "make a pool: size=1G [layout=] [max=] [node=] [below=]" },
-	{ "resize", run_resize, 2, "POOL SIZE", "grow or shrink a pool, up to its max" },
-	{ "destroy", run_destroy, 0, "POOL", "give an unused pool's memory back to the system" },
-	{ "apply", run_apply, 1, "[FILE]", "make the pools, mounts and quotas of /etc/tdma.conf" },
-	{ "quota", run_quota, 3, "", "each user's usage and quota" },
-	{ "quota", run_quota, 3, "set USER SIZE", "limit a user; SIZE is as in 512M, 2G or max" },
-	{ "quota", run_quota, 3, "clear USER", "put a user back on the default quota" },
-	{ "quota", run_quota, 3, "default SIZE", "limit each user who has no quota of their own" },
-	{ "quota", run_quota, 3, "cgroup", "each cgroup's usage and quota" },
-	{ "quota", run_quota, 3, "cgroup DIR SIZE", "limit a cgroup, over all pools together" },
-	{ "quota", run_quota, 3, "service SIZE", "limit the systemd service that runs this" },
-	{ "cdi", run_cdi, 1, "[FILE]", "describe the pools and mounts to container engines" },
-	{ "metrics", run_metrics, 0, "[POOL]", "metrics in Prometheus's text format" },
-	{ "check", run_check, 0, "[POOL]", "diagnose this machine's set-up, and print fixes" },
-	{ "run", run_program, INT_MAX, "COMMAND...",
+	{ "resize", run_resize, 2, FLAG_POOL, "POOL SIZE", "grow or shrink a pool, up to its max" },
+	{ "destroy", run_destroy, 0, FLAG_POOL, "POOL",
+	  "give an unused pool's memory back to the system" },
+	{ "apply", run_apply, 1, FLAG_DRY_RUN, "[FILE]",
+	  "make the pools, mounts and quotas of /etc/tdma.conf" },
+	{ "quota", run_quota, 3, FLAG_POOL, "", "each user's usage and quota" },
+	{ "quota", run_quota, 3, FLAG_POOL, "set USER SIZE",
+	  "limit a user; SIZE is as in 512M, 2G or max" },
+	{ "quota", run_quota, 3, FLAG_POOL, "clear USER", "put a user back on the default quota" },
+	{ "quota", run_quota, 3, FLAG_POOL, "default SIZE",
+	  "limit each user who has no quota of their own" },
+	{ "quota", run_quota, 3, FLAG_POOL, "cgroup", "each cgroup's usage and quota" },
+	{ "quota", run_quota, 3, FLAG_POOL, "cgroup DIR SIZE",
+	  "limit a cgroup, over all pools together" },
+	{ "quota", run_quota, 3, FLAG_POOL, "service SIZE",
+	  "limit the systemd service that runs this" },
+	{ "cdi", run_cdi, 1, FLAG_WATCH | FLAG_GROUPS, "[FILE]",
+	  "describe the pools and mounts to container engines" },
+	{ "metrics", run_metrics, 0, FLAG_POOL, "[POOL]", "metrics in Prometheus's text format" },
+	{ "check", run_check, 0, FLAG_POOL, "[POOL]",
+	  "diagnose this machine's set-up, and print fixes" },
+	{ "run", run_program, INT_MAX, FLAG_POOL, "COMMAND...",
 	  "run a program with its large allocations in a pool" },
-	{ "help", run_help, 1, "", "this text" },
+	{ "help", run_help, 1, ANY_FLAG, "", "this text" },
 };
 
 int run_help(char **args)

@@ -8,6 +8,7 @@ struct command {
 	/* @args are those after the name, and end in NULL. Returns the exit status. */
 	int (*run)(char **args);
 	int max_args;	/* if 0, the command takes an optional pool instead */
+	unsigned int flags;	/* those of enum flag that it takes */
 	const char *synopsis;
 	const char *summary;
 };

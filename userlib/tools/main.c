@@ -13,13 +13,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "apply.h"
-#include "cdi.h"
 #include "cmdline.h"
 #include "commands.h"
 #include "error.h"
 #include "escape.h"
-#include "options.h"
 #include "output.h"
 
 static int dispatch(char **args, int count)
@@ -32,12 +29,7 @@ static int dispatch(char **args, int count)
 	if (count - next > command->max_args)
 		usage_error("'%s' is one word too many for %s; see 'tdmactl help'",
 			    printable(args[next + command->max_args]).text, command->name);
-	/* Ignoring it would do for real what the user only wanted to see. */
-	if (options.dry_run && command->run != run_apply && command->run != run_help)
-		usage_error("%s has no dry run; only apply has", command->name);
-	if ((options.watch || options.groups) && command->run != run_cdi &&
-	    command->run != run_help)
-		usage_error("--%s is only for cdi", options.watch ? "watch" : "groups");
+	check_flags(command->name, command->flags);
 	prepare_output_format();
 	return command->run(args + next);
 }
