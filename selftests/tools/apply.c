@@ -146,6 +146,25 @@ TEST_F(fresh, runs_at_the_same_time_mount_once)
 	EXPECT_EQ(1, occurrences(text_at("/proc/self/mounts"), " tdmafs "));
 }
 
+/* The mount table has four bytes for each space. */
+TEST_F(fresh, a_mount_with_a_long_line_or_no_source_is_recognized)
+{
+	char path[1300], text[1400];
+
+	isolate();
+	snprintf(path, sizeof(path), MOUNT_POINT "/%240s/%240s/%240s/%240s/%240s", "a", "b", "c",
+		 "d", "e");
+	snprintf(text, sizeof(text), POOLS "mount '%s' pool=1 size=2M", path);
+	configure(text);
+	EXPECT_RUNS("apply");
+	EXPECT_HAS(tdmactl("apply"), "nothing to change");
+	EXPECT_HAS(tdmactl("destroy 1"), path);
+
+	ASSERT_EQ(0, mkdir(MOUNT_POINT "/bare", 0700));
+	ASSERT_EQ(0, mount("", MOUNT_POINT "/bare", "tdmafs", 0, "pool=1"));
+	EXPECT_HAS(tdmactl("apply"), "no line names " MOUNT_POINT "/bare,");
+}
+
 TEST_F(fresh, a_cgroups_quota_is_set_if_it_exists)
 {
 	uint64_t id;

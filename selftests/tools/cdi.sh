@@ -50,7 +50,7 @@ mount_on() {
 
 names_differ() {
 	local at=fs.run.cdi-test
-	mount_on a/b a.b a-b a_2eb c- a/b &&
+	mount_on a/b a/b a.b a-b a_2eb c- &&
 		names_are "all tdma0 $at.a.b $at.a_2eb $at.a-b $at.a_5f2eb $at.c_2d" &&
 		umount "$work"/{a/b,a/b,a.b,a-b,a_2eb,c-} && names_are "all tdma0"
 }
@@ -63,6 +63,13 @@ paths_stay_text() {
 		[[ $(jq -r '.devices[2].containerEdits.mounts[0].hostPath' "$spec") == "$work/$awkward" ]] &&
 		$tdmactl cdi - 2>&1 >/dev/null | grep -F '\xff, whose path is not UTF-8' &&
 		umount "$work/$awkward" "$work/"$'\xff' "$work"/{covered,covered}
+}
+
+the_top_mount_counts() {
+	mount_on twice && mount -t tdmafs -o ro other "$work"/twice || return
+	$tdmactl cdi - | jq -e '[.devices[2:][].containerEdits.mounts[0].options[1]] == ["ro"]'
+	local status=$?
+	umount "$work"/{twice,twice} && return $status
 }
 
 # refuses PATTERN ARG...
@@ -88,6 +95,7 @@ tap_test "the spec describes the pool and the library" describes_the_pool
 tap_test "it follows pools and their groups" follows_pools
 tap_test "it follows mounts, each under a name of its own" names_differ
 tap_test "paths stay text, and covered mounts are left out" paths_stay_text
+tap_test "of two mounts at one path, the upper is described" the_top_mount_counts
 tap_test "a bad file is named" bad_files
 tap_test "the spec goes and comes with the module" goes_with_the_module
 kill $!

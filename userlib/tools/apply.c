@@ -83,9 +83,11 @@ static const char *set_device_owner(uint64_t pool, const struct settings *want)
 /* Symbolic links can make two entries name one directory, so look again. */
 static const char *mount_if_free(const struct entry *entry)
 {
+	struct mount_table table = read_mount_table(OWN_MOUNTS);
 	const char *why;
-	enum site site = inspect_site(entry->path, &(struct settings){}, &why);
+	enum site site = inspect_site(&table, entry->path, &(struct settings){}, &why);
 
+	free_mount_table(&table);
 	if (site != SITE_FREE)
 		return site == SITE_TDMAFS ? "tdmafs is mounted there already" : why;
 	if (!pool_exists(setting(&entry->settings, POOL)))

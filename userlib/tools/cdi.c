@@ -14,6 +14,7 @@
 #include "cdi_spec.h"
 #include "error.h"
 #include "escape.h"
+#include "mount_table.h"
 #include "options.h"
 
 #define SPEC_FOLDER	"/var/run/cdi"
@@ -62,9 +63,9 @@ static void start_watching(struct pollfd watched[2])
 	if (watched[0].fd < 0 ||
 	    inotify_add_watch(watched[0].fd, "/dev", IN_CREATE | IN_DELETE | IN_ATTRIB) < 0)
 		fail("cannot watch /dev: %m");
-	watched[1] = (struct pollfd){ open("/proc/self/mounts", O_RDONLY), POLLPRI, 0 };
+	watched[1] = (struct pollfd){ open(OWN_MOUNTS, O_RDONLY), POLLPRI, 0 };
 	if (watched[1].fd < 0)
-		fail("cannot watch /proc/self/mounts: %m");
+		fail("cannot watch " OWN_MOUNTS ": %m");
 }
 
 static void wait_for_change(struct pollfd watched[2])

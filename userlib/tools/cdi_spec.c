@@ -3,7 +3,6 @@
  * A CDI device is a name, and the edits to a container that asks for it. Each pool is one, each
  * mount is one that also brings its pool, and "all" is every pool. All of them bring the libraries.
  */
-#include <argz.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
@@ -125,65 +124,45 @@ static void write_mount_name(FILE *out, const char *path)
 	}
 }
 
-/* Whether @mount is what its path leads to, and not one that another has covered. */
-static bool is_on_top(const struct mntent *mount, struct stat *root)
+/* Whether @mount is what its path leads to. An engine refuses a spec that has a name twice. */
+static bool is_on_top(const struct mount_table *table, const struct mount_entry *mount)
 {
-	struct settings found = {};
 	const char *why;
 
-	return inspect_site(mount->mnt_dir, &found, &why) == SITE_TDMAFS &&
-	       (int64_t)setting(&found, POOL) == pool_of_mount(mount) &&
-	       !stat(mount->mnt_dir, root);
+	return find_mount(table, mount->path) == mount &&
+	       inspect_site(table, mount->path, &(struct settings){}, &why) == SITE_TDMAFS;
 }
 
-/* An engine refuses the whole spec if a name stands twice. */
-static bool is_new(char **seen, size_t *length, const char *path)
-{
-	for (char *each = NULL; (each = argz_next(*seen, *length, each));)
-		if (!strcmp(each, path))
-			return false;
-	if (argz_add(seen, length, path))
-		fail("out of memory");
-	return true;
-}
-
-static void write_mount(FILE *out, const struct nodes *nodes, const struct mntent *mount, gid_t gid)
+static void write_mount(FILE *out, const struct nodes *nodes, const struct mount_entry *mount,
+			gid_t gid)
 {
 	/* JSON cannot hold other bytes. */
-	if (!is_utf8(mount->mnt_dir)) {
+	if (!is_utf8(mount->path)) {
 		fprintf(stderr, "tdmactl: leaving out the mount on %s, whose path is not UTF-8\n",
-			printable(mount->mnt_dir).text);
+			printable(mount->path).text);
 		return;
 	}
 	fputs(",\n    {\"name\": \"", out);
-	write_mount_name(out, mount->mnt_dir);
-	write_edits(out, nodes, 1ULL << pool_of_mount(mount), gid);
-	write_environment(out, pool_of_mount(mount));
+	write_mount_name(out, mount->path);
+	write_edits(out, nodes, 1ULL << mount->pool, gid);
+	write_environment(out, mount->pool);
 	fputs(",\n      \"mounts\": [", out);
-	write_bind(out, mount->mnt_dir, mount->mnt_dir, hasmntopt(mount, "ro") ? "ro" : "rw");
+	write_bind(out, mount->path, mount->path, mount->read_only ? "ro" : "rw");
 	fputs("]}}", out);
 }
 
 static void write_mounts(FILE *out, const struct nodes *nodes)
 {
-	FILE *table = setmntent("/proc/self/mounts", "re");
-	char line[8 * PATH_MAX], *seen = NULL;
-	struct mntent mount;
-	size_t length = 0;
+	struct mount_table table = read_mount_table(OWN_MOUNTS);
 	struct stat root;
 
-	if (!table)
-		fail("cannot read /proc/self/mounts: %m");
-	/* Not getmntent(), whose buffer inspect_site() would overwrite. */
-	while (getmntent_r(table, &mount, line, sizeof(line))) {
-		int64_t pool = pool_of_mount(&mount);
-
-		if (pool >= 0 && nodes->present >> pool & 1 && is_on_top(&mount, &root) &&
-		    is_new(&seen, &length, mount.mnt_dir))
-			write_mount(out, nodes, &mount, root.st_gid);
-	}
-	endmntent(table);
-	free(seen);
+	if (!table.count)
+		fail("cannot read " OWN_MOUNTS "; mount /proc");
+	for_each_mount(mount, &table)
+		if (mount->pool != NOT_TDMAFS && nodes->present >> mount->pool & 1 &&
+		    is_on_top(&table, mount) && !stat(mount->path, &root))
+			write_mount(out, nodes, mount, root.st_gid);
+	free_mount_table(&table);
 }
 
 /* The loader looks in the first folder in Debian's images, and in the second in Red Hat's. */

@@ -50,13 +50,14 @@ static bool has_any_passed_in(const struct records *pools)
 static bool check_pools(void)
 {
 	struct records pools = dump(TDMA_CMD_GET_POOLS);
-	bool contiguous = false, only_passed_in = has_any_passed_in(&pools);
+	bool contiguous = false, own_dev = has_own_dev();
+	bool only_passed_in = own_dev && has_any_passed_in(&pools);
 	uint64_t largest = 0;
 
 	for_each_record(pool, &pools) {
 		if (only_passed_in && !is_passed_in(get(pool, POOL)))
 			continue;
-		check_device(get(pool, POOL));
+		check_device(get(pool, POOL), own_dev);
 		check_pool(pool);
 		largest = MAX(largest, get(pool, MAX_BYTES));
 		contiguous |= get(pool, LAYOUT) == TDMA_LAYOUT_CONTIGUOUS;

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,6 +16,7 @@
 #include "escape.h"
 #include "file.h"
 #include "finding.h"
+#include "mount_table.h"
 #include "parse.h"
 #include "text.h"
 #include "user.h"
@@ -119,17 +119,13 @@ static bool is_node_of(const struct stat *node, uint64_t pool)
 }
 
 /* A host's /dev is the kernel's devtmpfs, which gets a node for every pool. */
-static bool has_own_dev(void)
+bool has_own_dev(void)
 {
-	FILE *table = setmntent("/proc/self/mounts", "re");
-	const struct mntent *mount;
-	bool own = true;
+	struct mount_table table = read_mount_table(OWN_MOUNTS);
+	const struct mount_entry *dev = find_mount(&table, "/dev");
+	bool own = !dev || strcmp(dev->type, "devtmpfs") != 0;
 
-	while (table && (mount = getmntent(table)))
-		if (!strcmp(mount->mnt_dir, "/dev"))
-			own = strcmp(mount->mnt_type, "devtmpfs") != 0;
-	if (table)
-		endmntent(table);
+	free_mount_table(&table);
 	return own;
 }
 
@@ -139,8 +135,6 @@ static struct strbuf find_node(uint64_t pool)
 	struct strbuf number = read_text(number_file(pool).text);
 	struct stat node;
 
-	if (!has_own_dev())
-		return device_path(pool);
 	for (uint64_t name = 0; name < MAX_POOLS; name++)
 		if (!stat(device_path(name).text, &node) && has_number(&node, number.text))
 			return device_path(name);
@@ -151,17 +145,17 @@ bool is_passed_in(uint64_t pool)
 {
 	struct stat node;
 
-	return has_own_dev() && !stat(find_node(pool).text, &node) && is_node_of(&node, pool);
+	return !stat(find_node(pool).text, &node) && is_node_of(&node, pool);
 }
 
-void check_device(uint64_t pool)
+void check_device(uint64_t pool, bool own_dev)
 {
-	struct strbuf path = find_node(pool);
+	struct strbuf path = own_dev ? find_node(pool) : device_path(pool);
 	struct strbuf fix = strfmt("sudo rm -f %s && sudo mknod -m 660 %s c $(tr : ' ' <%s)",
 				   path.text, path.text, number_file(pool).text);
 	struct stat node;
 
-	if (has_own_dev())
+	if (own_dev)
 		fix = strfmt("docker run --device %s ...", path.text);
 	if (stat(path.text, &node))
 		report_check(VERDICT_PROBLEM, "device", fix.text,

@@ -6,9 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-void check_device(uint64_t pool);
+/* Whether this is a container, or anything else with a /dev of its own. */
+bool has_own_dev(void);
 
-/* Whether this is a container, or anything with a /dev of its own, that has the pool's node. */
+/* Whether such a /dev has the pool's node, under any pool's name. */
 bool is_passed_in(uint64_t pool);
+
+void check_device(uint64_t pool, bool own_dev);
 
 #endif /* TDMACTL_CHECK_DEVICE_H */

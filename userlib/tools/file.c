@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Reading the short files of sysfs and /proc. */
+/* Reading the files of sysfs and /proc. */
 #include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "error.h"
 #include "file.h"
 #include "text.h"
 
@@ -19,4 +22,19 @@ struct strbuf read_text(const char *path)
 		result.text[length - 1] = 0;
 	close(fd);
 	return result;
+}
+
+char *read_whole(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char *text = NULL;
+	size_t room = 0;
+
+	if (!file || getdelim(&text, &room, 0, file) < 0 || ferror(file)) {
+		free(text);
+		text = alloc_or_fail(strdup(""));
+	}
+	if (file)
+		fclose(file);
+	return text;
 }

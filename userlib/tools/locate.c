@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
-#include <mntent.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -120,14 +119,14 @@ static void give_path(struct wanted *wanted, struct file_id id, const char *path
 }
 
 /* The root is always looked at, since it may be a deleted file that only this mount keeps. */
-static void search_mount(const struct mntent *mount, const char *prefix, void *context)
+static void search_mount(const struct mount_entry *mount, const char *prefix, void *context)
 {
 	struct wanted *wanted = context;
 	char root[PATH_MAX];
 	FTSENT *entry;
 	FTS *tree;
 
-	if (snprintf(root, sizeof(root), "%s%s", prefix, mount->mnt_dir) >= PATH_MAX)
+	if (snprintf(root, sizeof(root), "%s%s", prefix, mount->path) >= PATH_MAX)
 		return;
 	tree = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
 	if (!tree)
@@ -146,18 +145,15 @@ static void search_mount(const struct mntent *mount, const char *prefix, void *c
 	fts_close(tree);
 }
 
-/* @table lists mounts, whose paths work here with @prefix before them. */
-static void visit_table(const char *table, const char *prefix, mount_visitor *visit, void *context)
+/* The file @path lists mounts, whose paths work here with @prefix before them. */
+static void visit_table(const char *path, const char *prefix, mount_visitor *visit, void *context)
 {
-	FILE *mounts = setmntent(table, "re");
-	const struct mntent *mount;
+	struct mount_table table = read_mount_table(path);
 
-	if (!mounts)
-		return;
-	while ((mount = getmntent(mounts)))
-		if (!strcmp(mount->mnt_type, "tdmafs"))
+	for_each_mount(mount, &table)
+		if (mount->pool != NOT_TDMAFS)
 			visit(mount, prefix, context);
-	endmntent(mounts);
+	free_mount_table(&table);
 }
 
 /* Returns false after the last. */
@@ -206,7 +202,7 @@ static void visit_other_namespaces(mount_visitor *visit, void *context)
 
 void visit_mounts(mount_visitor *visit, void *context)
 {
-	visit_table("/proc/self/mounts", "", visit, context);
+	visit_table(OWN_MOUNTS, "", visit, context);
 	visit_other_namespaces(visit, context);
 }
 
@@ -220,7 +216,7 @@ void find_paths(struct records *records)
 	struct wanted wanted = list_wanted(records, may_be_mounted);
 
 	if (wanted.unnamed)
-		visit_table("/proc/self/mounts", "", search_mount, &wanted);
+		visit_table(OWN_MOUNTS, "", search_mount, &wanted);
 	if (wanted.unnamed)
 		visit_other_namespaces(search_mount, &wanted);
 	free(wanted.at);

@@ -3,12 +3,11 @@
 #ifndef TDMACTL_LOCATE_H
 #define TDMACTL_LOCATE_H
 
-#include <mntent.h>
-
+#include "mount_table.h"
 #include "record.h"
 
 /* Visit each mount of tdmafs, in every namespace. Its path works here with @prefix before it. */
-typedef void mount_visitor(const struct mntent *mount, const char *prefix, void *context);
+typedef void mount_visitor(const struct mount_entry *mount, const char *prefix, void *context);
 void visit_mounts(mount_visitor *visit, void *context);
 
 /* Set the path of each record that is about a file which the caller can reach through a mount. */

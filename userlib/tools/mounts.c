@@ -17,37 +17,16 @@
 #include "mounts.h"
 #include "text.h"
 
-static uint64_t option_value(const struct mntent *mount, const char *name)
+static bool read_options(const struct mount_table *table, const char *path, struct settings *found)
 {
-	const char *option = hasmntopt(mount, name);
+	char real[PATH_MAX];
+	const struct mount_entry *mount = realpath(path, real) ? find_mount(table, real) : NULL;
 
-	return option ? strtoull(option + strlen(name) + 1, NULL, 10) : 0;
-}
-
-int64_t pool_of_mount(const struct mntent *mount)
-{
-	return strcmp(mount->mnt_type, "tdmafs") ? -1 : (int64_t)option_value(mount, "pool");
-}
-
-/* Of several mounts at one path, the last is on top. */
-static bool read_options(const char *path, struct settings *found)
-{
-	FILE *table = setmntent("/proc/self/mounts", "re");
-	char *real = realpath(path, NULL);
-	const struct mntent *mount;
-	bool listed = false;
-
-	while (table && real && (mount = getmntent(table))) {
-		if (strcmp(mount->mnt_dir, real) != 0)
-			continue;
-		listed = true;
-		setting(found, POOL) = pool_of_mount(mount);
-		setting(found, SIZE) = option_value(mount, "size") << 10;
-	}
-	if (table)
-		endmntent(table);
-	free(real);
-	return listed;
+	if (!mount || mount->pool == NOT_TDMAFS)
+		return false;
+	setting(found, POOL) = mount->pool;
+	setting(found, SIZE) = mount->size;
+	return true;
 }
 
 /* One that the caller may not read counts as empty: that caller cannot mount either. */
@@ -65,7 +44,8 @@ static bool is_empty(const char *path)
 	return empty;
 }
 
-enum site inspect_site(const char *path, struct settings *found, const char **why)
+enum site inspect_site(const struct mount_table *table, const char *path, struct settings *found,
+		       const char **why)
 {
 	struct statfs filesystem;
 	struct statx info;
@@ -85,9 +65,9 @@ enum site inspect_site(const char *path, struct settings *found, const char **wh
 	*why = "another filesystem is mounted there";
 	if (filesystem.f_type != TDMAFS_MAGIC)
 		return SITE_TAKEN;
-	*why = "/proc/self/mounts does not list the tdmafs that is there";
+	*why = OWN_MOUNTS " does not list the tdmafs that is there";
 	setting(found, NR_INODES) = filesystem.f_files;
-	return read_options(path, found) ? SITE_TDMAFS : SITE_TAKEN;
+	return read_options(table, path, found) ? SITE_TDMAFS : SITE_TAKEN;
 }
 
 static struct strbuf options_for(const struct settings *settings)

@@ -3,8 +3,7 @@
 #ifndef TDMACTL_MOUNTS_H
 #define TDMACTL_MOUNTS_H
 
-#include <mntent.h>
-
+#include "mount_table.h"
 #include "settings.h"
 
 enum site {
@@ -14,10 +13,8 @@ enum site {
 };
 
 /* For SITE_TDMAFS, sets @found to its POOL, SIZE and NR_INODES. For SITE_TAKEN, sets @why. */
-enum site inspect_site(const char *path, struct settings *found, const char **why);
-
-/* The pool of a line of a mount table, or -1 if that is not tdmafs. */
-int64_t pool_of_mount(const struct mntent *mount);
+enum site inspect_site(const struct mount_table *table, const char *path, struct settings *found,
+		       const char **why);
 
 /* These return 0 or a negative errno. Mounting makes the directory, if there is none. */
 int mount_tdmafs(const char *path, const struct settings *settings);

@@ -9,7 +9,6 @@
 #include "escape.h"
 #include "file.h"
 #include "locate.h"
-#include "mounts.h"
 #include "netlink.h"
 #include "obstacles.h"
 #include "options.h"
@@ -17,12 +16,12 @@
 
 #define MAX_LINES	20
 
-static void show_mount(const struct mntent *mount, const char *prefix, void *unused)
+static void show_mount(const struct mount_entry *mount, const char *prefix, void *unused)
 {
-	if (pool_of_mount(mount) != options.pool)
+	if (mount->pool != options.pool)
 		return;
 	printf("It is mounted on %s", prefix);
-	print_escaped(mount->mnt_dir);
+	print_escaped(mount->path);
 	putchar('\n');
 }
 

@@ -27,12 +27,13 @@
 
 #define SYSFS_NODES	"/sys/devices/system/node"
 
-/* What the module had when the planning began. */
+/* What the machine had when the planning began. */
 struct planner {
 	struct plan *plan;
 	bool loaded;
 	bool sees_quotas;
 	struct records pools, users, cgroups;
+	struct mount_table mounts;
 };
 
 __attribute__((format(printf, 5, 6)))
@@ -194,14 +195,15 @@ static bool differs(const struct settings *now, const struct settings *want, enu
 	return (want->given & 1U << which) && now->value[which] != want->value[which];
 }
 
-static void plan_mount(struct plan *plan, const struct entry *entry)
+static void plan_mount(struct planner *planner, const struct entry *entry)
 {
 	const struct settings *want = &entry->settings;
 	struct strbuf path = printable(entry->path);
 	uint64_t id = setting(want, POOL);
+	struct plan *plan = planner->plan;
 	struct settings now = {};
 	const char *why;
-	enum site site = inspect_site(entry->path, &now, &why);
+	enum site site = inspect_site(&planner->mounts, entry->path, &now, &why);
 
 	if (site == SITE_FREE) {
 		add_step(plan, STEP_MOUNT, entry, id, "mount tdma%" PRIu64 " on %s", id, path.text);
@@ -294,9 +296,7 @@ static bool names_filesystem(const struct config *config, const char *path)
 
 static void list_extras(struct planner *planner)
 {
-	FILE *table = setmntent("/proc/self/mounts", "re");
 	struct plan *plan = planner->plan;
-	const struct mntent *mount;
 	struct step *step;
 
 	for_each_record(pool, &planner->pools) {
@@ -307,18 +307,16 @@ static void list_extras(struct planner *planner)
 					 "no line names tdma%" PRIu64 ", so it stays as it is", id),
 				"sudo tdmactl destroy %" PRIu64 "  # or add a line", id);
 	}
-	while (table && (mount = getmntent(table))) {
-		if (pool_of_mount(mount) < 0 || names_filesystem(&plan->config, mount->mnt_dir))
+	for_each_mount(mount, &planner->mounts) {
+		if (mount->pool == NOT_TDMAFS || names_filesystem(&plan->config, mount->path))
 			continue;
-		step = add_step(plan, STEP_EXTRA, NULL, pool_of_mount(mount),
+		step = add_step(plan, STEP_EXTRA, NULL, mount->pool,
 				"no line names %s, so it stays mounted",
-				printable(mount->mnt_dir).text);
+				printable(mount->path).text);
 		step->topic = "mount";
 		set_fix(step, "sudo umount %s  # which deletes its files; or add a line",
-			shell_word(mount->mnt_dir, "DIRECTORY"));
+			shell_word(mount->path, "DIRECTORY"));
 	}
-	if (table)
-		endmntent(table);
 }
 
 static bool is_other_than_cgroup(const char *path)
@@ -358,7 +356,7 @@ static void plan_entry(struct planner *planner, const struct entry *entry)
 	else if (entry->kind == ENTRY_POOL)
 		plan_creation(planner->plan, entry);
 	else if (entry->kind == ENTRY_MOUNT)
-		plan_mount(planner->plan, entry);
+		plan_mount(planner, entry);
 	else if (entry->kind == ENTRY_CGROUP_QUOTA)
 		plan_cgroup_quota(planner, entry);
 	else
@@ -381,6 +379,7 @@ static const char *compare(struct plan *plan)
 	struct planner planner = { .plan = plan, .loaded = module_is_loaded() };
 	const char *refused = NULL;
 
+	planner.mounts = read_mount_table(OWN_MOUNTS);
 	if (planner.loaded) {
 		planner.sees_quotas = sees_every_user();
 		planner.pools = dump_every_pool(TDMA_CMD_GET_POOLS);
@@ -398,6 +397,7 @@ static const char *compare(struct plan *plan)
 	list_extras(&planner);
 	if (plan->count)
 		qsort(plan->steps, plan->count, sizeof(*plan->steps), compare_steps);
+	free_mount_table(&planner.mounts);
 	free(planner.pools.at);
 	free(planner.users.at);
 	free(planner.cgroups.at);
