@@ -230,6 +230,8 @@ build/fuzz/trace: $(patsubst %,build/fuzz/obj/selftests/bench/%.o,csv trace)
 build/fuzz/text: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,escape text)
 build/fuzz/config: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,config error escape parse settings \
 		     text words)
+build/fuzz/system: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,error escape file modprobe \
+		     mount_table parse proc text)
 
 # The module's parameter parser gets empty files for the kernel headers that it includes.
 FUZZ_PARAMS := build/fuzz/obj/selftests/fuzz/params.o tidy/selftests/fuzz/params.c

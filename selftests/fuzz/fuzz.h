@@ -5,8 +5,10 @@
 
 #undef NDEBUG
 #include <assert.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,6 +40,20 @@ static inline char *next_string(struct input *input)
 	input->at += length;
 	input->left -= length;
 	next_byte(input);
+	return text;
+}
+
+/* The caller frees the result. */
+__attribute__((format(printf, 1, 2)))
+static inline char *format(const char *pattern, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, pattern);
+	if (vasprintf(&text, pattern, args) < 0)
+		abort();
+	va_end(args);
 	return text;
 }
 

@@ -99,10 +99,14 @@ parameters() {
 		says 0 'ok      module' && ! echo "$output" | grep 'not applied' &&
 		configure "$(printf 'options tdma size=16M \r')" "$(printf 'options tdma size=16M\r')" &&
 		says 0 'ok      module' && ! echo "$output" | grep 'not applied' &&
+		configure "options tdma \"size=$(printf %0300d 16)M\"" &&
+		says 0 'ok      module' && ! echo "$output" | grep 'not applied' &&
 		mount --bind /run/modprobe.d /etc/modprobe.d &&
 		configure "$(printf '\357\273\277options tdma size=1G')" &&
 		says 0 'warning config*modprobe ignores*xef*size=1G' &&
 		configure 'option tdma size=1G' && says 0 'warning config*modprobe ignores' &&
+		configure "# $(printf %0300d 0) size=1G" &&
+		says 0 'ok      module' && ! echo "$output" | grep 'modprobe ignores' &&
 		umount /etc/modprobe.d && rm /run/modprobe.d/tdma.conf
 }
 

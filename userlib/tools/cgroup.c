@@ -12,6 +12,8 @@
 #include "cgroup.h"
 #include "error.h"
 #include "escape.h"
+#include "file.h"
+#include "proc.h"
 #include "util.h"
 
 void show_cgroup(const char *path, uint64_t id)
@@ -60,43 +62,18 @@ void show_cgroup_remedy(const struct record *failure)
 	printf(" %" PRIu64 "M", mib);
 }
 
-/* Returns where @suffix starts, or NULL if @path does not end in it. */
-static char *find_suffix(char *path, const char *suffix)
-{
-	size_t length = strlen(path), wanted = strlen(suffix);
-
-	return length >= wanted && !strcmp(path + length - wanted, suffix) ?
-	       path + length - wanted : NULL;
-}
-
-static bool read_own_cgroup(char path[PATH_MAX])
-{
-	FILE *file = fopen("/proc/self/cgroup", "re");
-	char line[PATH_MAX];
-	bool found = false;
-
-	while (file && !found && fgets(line, sizeof(line), file))
-		found = sscanf(line, "0::%4095[^\n]", path) == 1;
-	if (file)
-		fclose(file);
-	return found;
-}
-
 void find_own_service(char directory[2 * PATH_MAX])
 {
 	bool hybrid = !access("/sys/fs/cgroup/unified/cgroup.procs", F_OK);
-	char path[PATH_MAX], *helper;
+	char *text = read_whole("/proc/self/cgroup"), *path = parse_unified_cgroup(text);
 
-	if (!read_own_cgroup(path))
+	if (!path)
 		fail("cannot find this process's cgroup v2 in /proc/self/cgroup");
-	/* systemd runs the helpers of a service with Delegate= there. */
-	helper = find_suffix(path, "/.control");
-	if (helper)
-		*helper = 0;
-	if (!find_suffix(path, ".service"))
+	if (!trim_to_service(path))
 		fail("the cgroup %s is not a service's; put this in a unit's ExecStartPre=+",
 		     printable(path).text);
 	snprintf(directory, 2 * PATH_MAX, "%s%s", mounts[hybrid], path);
+	free(text);
 }
 
 const char *cgroup_error(int err)

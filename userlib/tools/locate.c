@@ -21,6 +21,7 @@
 #include "error.h"
 #include "file.h"
 #include "locate.h"
+#include "proc.h"
 #include "record.h"
 #include "text.h"
 
@@ -283,19 +284,18 @@ static void search_mappings(const struct wanted *wanted, uint32_t pid)
 	if (!maps)
 		return;
 	while (getline(&line, &size, maps) > 0) {
-		unsigned long long start, end;
-		unsigned int major, minor;
+		struct mapping mapping;
+		struct strbuf link;
 		struct file_id id;
 
-		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
-		if (sscanf(line, "%llx-%llx %*s %*s %x:%x %" SCNu64, &start, &end, &major, &minor,
-			   &id.inode) != 5)
+		if (!parse_mapping(line, &mapping))
 			continue;
-		id.device = makedev(major, minor);
-		/* The name in this line is ambiguous, since its backslashes are not escaped. */
-		for (struct record **file = lower_bound(wanted, id); is_file(*file, id); file++)
-			add_process(*file, pid, strfmt("/proc/%" PRIu32 "/map_files/%llx-%llx", pid,
-						       start, end).text);
+		id = (struct file_id){ mapping.device, mapping.inode };
+		for (struct record **file = lower_bound(wanted, id); is_file(*file, id); file++) {
+			link = strfmt("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
+				      mapping.start, mapping.end);
+			add_process(*file, pid, link.text);
+		}
 	}
 	free(line);
 	fclose(maps);
