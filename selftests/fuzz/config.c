@@ -29,8 +29,9 @@ static void check_entry(const struct config *config, const struct entry *entry)
 	assert(!path || (*path == '/' && path[strlen(path) - 1] != '/' && !strstr(path, "//") &&
 			 !strstr(path, "/../") && !strpbrk(path, "\r\n")));
 	assert(setting(settings, MODE) <= 07777 && setting(settings, UID) < UINT32_MAX);
+	assert(setting(settings, POOL) < MAX_POOLS);
 	if (entry->kind == ENTRY_POOL)
-		assert(setting(settings, POOL) < MAX_POOLS && is_set(settings, SIZE) &&
+		assert(is_set(settings, SIZE) &&
 		       setting(settings, SIZE) <= (setting(settings, MAX) ?: MAX_POOL_BYTES));
 }
 

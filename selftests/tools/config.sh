@@ -81,6 +81,9 @@ bad_lines() {
 		pool|the pool's number is missing
 		pool size=1G|'size=1G' is not a pool
 		pool 32 size=1G|there can be no tdma32
+		mount /mnt/a pool=32|there can be no tdma32
+		quota default 1G pool=32|there can be no tdma32
+		mount /mnt/a pool=30 size=3T|a size of 3 TiB is too large
 		pool 1|size= is missing
 		pool 1 size=|size= has no value
 		pool 1 size=1 G|'G' is not NAME=VALUE

@@ -72,7 +72,7 @@ static const char *read_settings(struct reader *reader, unsigned int allowed, st
 	while (!refused && !at_end_of_line(reader))
 		refused = read_assignment(reader, &name, &value) ?:
 			  add_setting(&entry->settings, allowed, name.text, value.text);
-	return refused;
+	return refused ?: check_pool_number(&entry->settings);
 }
 
 static const char *read_pool(struct reader *reader, struct entry *entry)

@@ -65,16 +65,22 @@ const char *check_pool_size(const char *name, uint64_t bytes)
 	return NULL;
 }
 
+const char *check_pool_number(const struct settings *settings)
+{
+	if (setting(settings, POOL) < MAX_POOLS)
+		return NULL;
+	return refusal("there can be no tdma%" PRIu64 "; the last pool is tdma%d",
+		       setting(settings, POOL), MAX_POOLS - 1);
+}
+
 const char *check_pool_settings(const struct settings *settings)
 {
 	uint64_t size = setting(settings, SIZE), max = setting(settings, MAX);
-	const char *refused = check_pool_size("size", size) ?: check_pool_size("max", max);
+	const char *refused = check_pool_size("size", size) ?: check_pool_size("max", max) ?:
+			      check_pool_number(settings);
 
 	if (refused)
 		return refused;
-	if (setting(settings, POOL) >= MAX_POOLS)
-		return refusal("there can be no tdma%" PRIu64 "; the last pool is tdma%d",
-			       setting(settings, POOL), MAX_POOLS - 1);
 	if (!is_set(settings, SIZE))
 		return "size= is missing; say how much to reserve, as in size=1G";
 	if (is_set(settings, MAX) && max < size)

@@ -39,6 +39,7 @@ struct settings {
 const char *add_setting(struct settings *settings, unsigned int allowed, const char *name,
 			const char *value);
 const char *check_pool_size(const char *name, uint64_t bytes);
+const char *check_pool_number(const struct settings *settings);
 /* Whether a pool could have these settings, on a machine with enough memory. */
 const char *check_pool_settings(const struct settings *settings);
 
