@@ -44,6 +44,17 @@ TEST_F(fresh, what_is_not_there_is_named)
 	EXPECT_EQ(1, status);
 }
 
+TEST_F(fresh, why_does_not_advise_shrinking_a_pool_that_has_grown)
+{
+	struct client client = named_client("train", ALICE);
+
+	EXPECT_RUNS("resize 0 8M");
+	ASSERT_EQ(-ENOMEM, grant(&client, 16 * MIB));
+	EXPECT_HAS(tdmactl("why"), "sudo tdmactl resize 0 16M\n");
+	EXPECT_RUNS("resize 0 24M");
+	EXPECT_HAS(tdmactl("why"), "try again, since it has grown to 24 MiB\n");
+}
+
 TEST_F(fresh, quotas_take_sizes_as_sysfs_does)
 {
 	EXPECT_STREQ("", tdmactl("quota default 1GiB"));

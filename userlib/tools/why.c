@@ -83,6 +83,9 @@ static void show_enlarging(const struct record *pool, uint64_t bytes)
 	else if (get(pool, LAYOUT) == TDMA_LAYOUT_SCATTERED)
 		printf("free memory elsewhere on node %" PRIu64 ", so that the pool can grow",
 		       get(pool, NODE));
+	else if (bytes <= get(pool, TOTAL_BYTES))
+		printf("try again, since it has grown to %s",
+		       human_size(get(pool, TOTAL_BYTES)).text);
 	else
 		printf("sudo tdmactl resize %" PRIu64 " %" PRIu64 "M", get(pool, POOL),
 		       bytes / MIB);
