@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* tdmactl apply on a real module. config.sh has the file's syntax. */
+/* tdmactl apply and check on a real module. config.sh has the file's syntax. */
 #include <sys/statvfs.h>
 
 #include "cgroups.h"
@@ -179,6 +179,18 @@ TEST_F(fresh, a_cgroups_quota_is_set_if_it_exists)
 	EXPECT_EQ(4 * MIB, cgroup_usage(id).quota);
 	EXPECT_HAS(tdmactl("apply"), "nothing to change");
 	EXPECT_TRUE(remove_cgroup(""));
+}
+
+/* check.sh has the other findings, but runs only on x86. */
+TEST_F(fresh, check_says_how_a_granule_is_mapped)
+{
+	char wanted[80] = "ok      hugepages  huge mappings are on\n";
+
+	if (getpagesize() > 4096)
+		snprintf(wanted, sizeof(wanted),
+			 "ok      hugepages  one fault maps 2 MiB, in pages of %d KiB\n",
+			 getpagesize() / 1024);
+	EXPECT_HAS(tdmactl("check"), wanted);
 }
 
 int main(int argc, char **argv)
