@@ -232,6 +232,7 @@ build/fuzz/config: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,config error es
 		     text words)
 build/fuzz/system: $(patsubst %,build/fuzz/obj/userlib/tools/%.o,error escape file modprobe \
 		     mount_table parse proc text)
+build/fuzz/slurm: $(patsubst %,build/fuzz/obj/userlib/schedulers/slurm/%.o,failure parse)
 
 # The module's parameter parser gets empty files for the kernel headers that it includes.
 FUZZ_PARAMS := build/fuzz/obj/selftests/fuzz/params.o tidy/selftests/fuzz/params.c

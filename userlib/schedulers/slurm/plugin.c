@@ -11,7 +11,6 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,6 +19,7 @@
 
 #include "failure.h"
 #include "mount.h"
+#include "parse.h"
 #include "quota.h"
 #include "record.h"
 #include "share.h"
@@ -41,13 +41,9 @@ static int identify_job(spank_t spank, struct job *job)
 
 static int parse_arguments(int argc, char **argv, struct job *job)
 {
-	char extra;
-
-	/* Slurm leaves the CR of a CRLF on the last word, or makes a word of it. */
 	for (int i = 0; i < argc; i++)
-		if (strcmp(argv[i], "\r") != 0 &&
-		    sscanf(argv[i], "pool=%2u %c", &job->pool, &extra) != 1)
-			return fail("'%s' in plugstack.conf is not pool=NUMBER", argv[i]);
+		if (parse_argument(argv[i], &job->pool))
+			return -1;
 	return 0;
 }
 

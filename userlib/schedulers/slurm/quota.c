@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The quota of a job's cgroup. Slurm puts each step's slurmstepd in JOB/step_NAME/slurm. */
+/* The quota of a job's cgroup. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdbool.h>
@@ -9,6 +9,7 @@
 
 #include "command.h"
 #include "failure.h"
+#include "parse.h"
 #include "quota.h"
 
 #define CGROUP_ROOT	"/sys/fs/cgroup"
@@ -17,7 +18,7 @@
 static int find_job_cgroup(char path[CGROUP_PATH_MAX])
 {
 	FILE *file = fopen("/proc/self/cgroup", "re");
-	char line[PATH_MAX], *step;
+	char line[PATH_MAX];
 	bool found = false;
 
 	if (!file)
@@ -26,10 +27,10 @@ static int find_job_cgroup(char path[CGROUP_PATH_MAX])
 		found = !strncmp(line, "0::", 3);
 	fclose(file);
 
-	step = found ? strstr(line, "/step_") : NULL;
-	if (!step)
-		return fail("the job has no cgroup; Slurm needs cgroup v2 and proctrack/cgroup");
-	*step = '\0';
+	if (!found)
+		return fail("the job has no cgroup; Slurm needs cgroup v2");
+	if (trim_to_job(line + 3))
+		return -1;
 	snprintf(path, CGROUP_PATH_MAX, CGROUP_ROOT "%s", line + 3);
 	return 0;
 }

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "failure.h"
+#include "parse.h"
 #include "record.h"
 
 int write_record(const struct job *job, uint64_t bytes, const char *failure)
@@ -27,7 +27,7 @@ int write_record(const struct job *job, uint64_t bytes, const char *failure)
 int read_record(const struct job *job, uint64_t *bytes)
 {
 	FILE *file = fopen(job->record, "re");
-	char text[1024], *end;
+	char text[1024];
 	size_t length;
 
 	if (!file)
@@ -37,8 +37,7 @@ int read_record(const struct job *job, uint64_t *bytes)
 	if (!length)
 		return fail("%s is empty; see slurmd's log", job->record);
 	text[length] = '\0';
-	*bytes = strtoull(text, &end, 10);
-	return *end ? fail("%s", text) : 0;
+	return parse_record(text, bytes);
 }
 
 int remove_record(const struct job *job)
