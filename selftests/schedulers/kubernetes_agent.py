@@ -9,15 +9,18 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from unittest import mock
+from unittest import TestCase, mock
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "userlib/schedulers/kubernetes"))
 from tdma_dra import Error, api, cdi, cgroups, claims, host, shares, slices  # noqa: E402
 
 MIB = 1 << 20
+
+check = TestCase()
+refused = partial(check.assertRaisesRegex, Error)
 
 
 class Killed(BaseException):
@@ -83,16 +86,6 @@ class Server:
         return self.slice
 
 
-@contextmanager
-def raises(words, kind=Error):
-    try:
-        yield
-    except kind as error:
-        assert words in str(error), error
-    else:
-        raise AssertionError(f"no error with '{words}'")
-
-
 def result(amount, **more):
     return {"driver": "tdma", "pool": "node", "device": "tdma3", "request": "r",
             "consumedCapacity": {"memory": amount}, **more}
@@ -112,15 +105,15 @@ def test_a_claim_is_the_sum_of_its_tdma_requests(node):
 
 def test_a_claim_that_cannot_be_limited_is_refused(node):
     for amount in "0", "-8Ei", "3Mi", "2048m", "", "1e9":
-        with raises(f"the amount {amount};"):
+        with refused(f"the amount {amount};"):
             parse(result("2Mi"), result(amount))
     for words, results in (("DRAConsumableCapacity", [result("", consumedCapacity={})]),
                            ("adminAccess", [result("2Mi", adminAccess=True)]),
                            ("tdma1 and tdma3", [result("2Mi"), result("2Mi", device="tdma1")]),
                            ("no tdma memory", [])):
-        with raises(words):
+        with refused(words):
             parse(*results)
-    with raises("replaced"):
+    with refused("replaced"):
         parse(result("2Mi"), uid="other")
 
 
@@ -136,7 +129,7 @@ def test_a_pods_cgroup_is_found_with_either_driver(node):
 def test_a_cgroup_that_only_has_the_pods_name_is_not_taken(node):
     (node.cgroups / "user.slice/podc").mkdir(parents=True)
     (node.cgroup("a") / "podc").mkdir()
-    with raises("found 0 cgroups"):
+    with refused("found 0 cgroups"):
         node.prepare("x", "c", 2)
     assert not node.leftovers()
 
@@ -156,13 +149,13 @@ def test_a_pods_claims_add_up_and_its_mount_goes_with_the_last(node):
 
 def test_a_pod_gets_only_one_pool(node):
     node.prepare("x", "a", 8)
-    with raises("only one pool"):
+    with refused("only one pool"):
         node.prepare("y", "a", 8, pool=1)
     assert node.quotas == {"poda": 8}
 
 
 def test_a_claim_stays_with_its_pod_until_that_has_gone(node):
-    with raises("2 pods use the claim"):
+    with refused("2 pods use the claim"):
         node.prepare("x", "ab", 8)
     node.prepare("x", "a", 8)
     node.prepare("x", "ba", 8)
@@ -175,16 +168,16 @@ def test_a_pool_that_has_shrunk_or_gone_takes_no_new_pod(node):
     node.prepare("x", "a", 32)
     node.pools[0]["size_bytes"] = 16 * MIB
     node.prepare("x", "a", 32)
-    with raises("now has 16 MiB, of which other claims have 32 MiB"):
+    with refused("now has 16 MiB, of which other claims have 32 MiB"):
         node.prepare("y", "b", 2)
-    with raises("tdma7 is gone"):
+    with refused("tdma7 is gone"):
         node.prepare("y", "b", 2, pool=7)
     assert node.mounts == ["a"]
 
 
 def test_without_a_quota_or_a_mount_there_is_no_device(node):
     for node.failing in "quota", "mount":
-        with raises(f"{node.failing} failed"):
+        with refused(f"{node.failing} failed"):
             node.prepare("x", "a", 8)
         assert not list(node.cdi.iterdir())
         node.agent().unprepare("x")
@@ -193,10 +186,10 @@ def test_without_a_quota_or_a_mount_there_is_no_device(node):
 
 def test_an_agent_that_is_killed_midway_leaves_nothing(node):
     node.killed_after = "mount"
-    with raises("", Killed):
+    with check.assertRaises(Killed):
         node.prepare("x", "a", 8)
     node.killed_after = "umount"
-    with raises("", Killed):
+    with check.assertRaises(Killed):
         node.agent().unprepare("x")
     node.agent().unprepare("x")
     assert not node.leftovers()
@@ -207,9 +200,9 @@ def test_a_share_goes_with_its_cgroup_once_its_mount_is_not_busy(node):
     node.prepare("y", "b", 8)
     node.cgroup("a").rmdir()
     node.failing = "umount"
-    with raises("umount failed"):
+    with refused("umount failed"):
         node.agent().release_stale()
-    with raises("does not fit"):
+    with refused("does not fit"):
         node.prepare("z", "b", 50)
     node.failing = None
     node.agent().release_stale()
@@ -256,7 +249,7 @@ def test_the_slice_is_mended_once_the_feature_gate_is_on(node):
 
     server = Server()
     publisher, call = slices.Publisher(server, "node"), server.call
-    with mock.patch.object(server, "call", without_the_gate), raises("DRAConsumableCapacity"):
+    with mock.patch.object(server, "call", without_the_gate), refused("DRAConsumableCapacity"):
         publisher.publish(host.pools())
     publisher.publish(host.pools())
     assert server.writes == 2 and server.slice["spec"]["devices"][0]["allowMultipleAllocations"]
