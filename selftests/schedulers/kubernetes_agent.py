@@ -91,9 +91,9 @@ def result(amount, **more):
             "consumedCapacity": {"memory": amount}, **more}
 
 
-def parse(*results, uid="c"):
+def parse(*results, uid="c", pod="a"):
     return claims.parse({"metadata": {"uid": uid}, "status": {
-        "reservedFor": [{"resource": "pods", "uid": "a"}],
+        "reservedFor": [{"resource": "pods", "uid": pod}],
         "allocation": {"devices": {"results": results}}}}, "c")
 
 
@@ -104,7 +104,8 @@ def test_a_claim_is_the_sum_of_its_tdma_requests(node):
 
 
 def test_a_claim_that_cannot_be_limited_is_refused(node):
-    for amount in "0", "-8Ei", "3Mi", "2048m", "", "1e9":
+    for amount in "0", "-8Ei", "3Mi", "2048m", "", "1e9", "2.0Mi", "2MiB", " 2Mi", "2Mi\n", \
+            "\u0662Mi", "2" * 5000 + "Mi":
         with refused(f"the amount {amount};"):
             parse(result("2Mi"), result(amount))
     for words, results in (("DRAConsumableCapacity", [result("", consumedCapacity={})]),
@@ -115,6 +116,23 @@ def test_a_claim_that_cannot_be_limited_is_refused(node):
             parse(*results)
     with refused("replaced"):
         parse(result("2Mi"), uid="other")
+
+
+def test_a_name_that_could_lead_elsewhere_is_refused(node):
+    assert claims.api_path("n" * 63, "a.b-" + "c" * 249).endswith(
+        f"/namespaces/{'n' * 63}/resourceclaims/a.b-{'c' * 249}")
+    assert parse(result("2Mi", device="tdma31"), pod="a" * 64).pool == 31
+    for bad in "", "..", "a/b", "*", "a?watch=1", "a\n", "\x1b[2J", "a" * 254:
+        for attempt in (partial(claims.api_path, bad, "c"), partial(claims.api_path, "n", bad),
+                        partial(parse, result("2Mi"), pod=bad),
+                        partial(parse, result("2Mi", device="tdma" + bad))):
+            with refused(r"^'[ -~]*' is not a valid"):
+                attempt()
+    for attempt in (partial(claims.api_path, "n" * 64, "c"),
+                    partial(parse, result("2Mi"), pod="a" * 65),
+                    partial(parse, result("2Mi", device="tdma32"))):
+        with refused("is not a valid"):
+            attempt()
 
 
 def test_a_pods_cgroup_is_found_with_either_driver(node):

@@ -13,7 +13,7 @@ import grpc
 import registration_pb2
 
 from . import DRIVER, Error, cdi, claims
-from .api import RESOURCES, Api
+from .api import Api
 from .shares import Shares
 
 
@@ -45,7 +45,7 @@ def prepare(api: Api, shares: Shares, request: Any) -> Any:
     for wanted in request.claims:
         result = reply.by_uid[wanted.uid]
         with reporting(wanted, result):
-            path = f"{RESOURCES}/namespaces/{wanted.namespace}/resourceclaims/{wanted.name}"
+            path = claims.api_path(wanted.namespace, wanted.name)
             claim = claims.parse(api.call("GET", path), wanted.uid)
             shares.prepare(claim)
             result.devices.add(requests=claim.requests, slice_pool=claim.slice_pool,
