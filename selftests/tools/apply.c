@@ -13,8 +13,9 @@
 
 static void configure(const char *text)
 {
-	close(open(CONFIG, O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, 0644));
-	if (write_file(CONFIG, "%s", text))
+	FILE *file = fopen(CONFIG, "we");
+
+	if (!file || fputs(text, file) < 0 || fclose(file))
 		ksft_exit_fail_msg("cannot write " CONFIG "\n");
 }
 
