@@ -11,7 +11,7 @@
 static regex_t argument, tdma_entry, count, record;
 
 /* Whether @text matches. If so, *@number is the first group, or at least 2^64 if that is. */
-static bool matches(const regex_t *pattern, const char *text, unsigned __int128 *number)
+static bool matches(const regex_t *pattern, const char *text, __uint128_t *number)
 {
 	regmatch_t groups[2];
 
@@ -25,7 +25,7 @@ static bool matches(const regex_t *pattern, const char *text, unsigned __int128 
 
 static void check_argument(const char *word)
 {
-	unsigned __int128 wanted;
+	__uint128_t wanted;
 	unsigned int pool = 77;
 	int ret = parse_argument(word, &pool);
 
@@ -38,7 +38,7 @@ static void check_argument(const char *word)
 static void check_share(const char *list)
 {
 	char *copy = strdup(list), *entries = strdup(list), *rest = entries;
-	unsigned __int128 sum = 0, number = 0;
+	__uint128_t sum = 0, number = 0;
 	uint64_t bytes = 77;
 	bool valid = true;
 	int ret = parse_share(copy, &bytes);
@@ -73,7 +73,7 @@ static void check_cgroup(const char *text)
 
 static void check_record(const char *text)
 {
-	unsigned __int128 wanted;
+	__uint128_t wanted;
 	uint64_t bytes;
 	int ret = parse_record(text, &bytes);
 

@@ -17,7 +17,7 @@ static void check_any_table(const char *text)
 {
 	struct mount_table table = parse_mount_table(strdup(text));
 
-	for_each_mount(mount, &table) {
+	for (const struct mount_entry *mount = table.at; mount < table.at + table.count; mount++) {
 		assert(mount->pool >= NOT_TDMAFS && mount->pool < MAX_POOLS);
 		assert(!strcmp(mount->type, "tdmafs") || (mount->pool < 0 && !mount->size));
 		assert(find_mount(&table, mount->path) >= mount);
@@ -37,11 +37,11 @@ static char *escaped(const char *text)
 static void check_mount_named(const char *name, unsigned int number)
 {
 	char *word = escaped(name);
-	struct mount_table table;
+	char *text = format("%s %s tmpfs rw,pool=1 0 0\n%s %s tdmafs %s,pool=%u,size=%uk 0 0\n",
+			    word, word, word, word, number & 64 ? "ro" : "rw", number % MAX_POOLS,
+			    number);
+	struct mount_table table = parse_mount_table(text);
 
-	table = parse_mount_table(format("%s %s tmpfs rw,pool=1 0 0\n%s %s tdmafs %s,pool=%u,size=%uk 0 0\n",
-					 word, word, word, word, number & 64 ? "ro" : "rw",
-					 number % MAX_POOLS, number));
 	assert(table.count == 2 && find_mount(&table, name) == &table.at[1]);
 	assert(table.at[0].pool == NOT_TDMAFS && table.at[1].pool == number % MAX_POOLS);
 	assert(table.at[1].size == number * 1024ULL && table.at[1].read_only == !!(number & 64));

@@ -69,7 +69,7 @@ the_top_mount_counts() {
 	mount_on twice && mount -t tdmafs -o ro other "$work"/twice || return
 	$tdmactl cdi - | jq -e '[.devices[2:][].containerEdits.mounts[0].options[1]] == ["ro"]'
 	local status=$?
-	umount "$work"/{twice,twice} && return $status
+	umount "$work"/{twice,twice} && return "$status"
 }
 
 # refuses PATTERN ARG...

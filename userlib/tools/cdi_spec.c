@@ -158,7 +158,7 @@ static void write_mounts(FILE *out, const struct nodes *nodes)
 
 	if (!table.count)
 		fail("cannot read " OWN_MOUNTS "; mount /proc");
-	for_each_mount(mount, &table)
+	for (const struct mount_entry *mount = table.at; mount < table.at + table.count; mount++)
 		if (mount->pool != NOT_TDMAFS && nodes->present >> mount->pool & 1 &&
 		    is_on_top(&table, mount) && !stat(mount->path, &root))
 			write_mount(out, nodes, mount, root.st_gid);

@@ -139,14 +139,14 @@ enum action parse_options(int argc, char **argv, char **words, int *count)
 void check_flags(const char *command, unsigned int allowed)
 {
 	const struct {
-		enum flag flag;
 		const char *name;
+		enum flag flag;
 		bool given;
 	} flags[] = {
-		{ FLAG_POOL, "pool", options.pool != ALL_POOLS },
-		{ FLAG_DRY_RUN, "dry-run", options.dry_run },
-		{ FLAG_WATCH, "watch", options.watch },
-		{ FLAG_GROUPS, "groups", options.groups },
+		{ "pool", FLAG_POOL, options.pool != ALL_POOLS },
+		{ "dry-run", FLAG_DRY_RUN, options.dry_run },
+		{ "watch", FLAG_WATCH, options.watch },
+		{ "groups", FLAG_GROUPS, options.groups },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)

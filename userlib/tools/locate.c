@@ -151,7 +151,7 @@ static void visit_table(const char *path, const char *prefix, mount_visitor *vis
 {
 	struct mount_table table = read_mount_table(path);
 
-	for_each_mount(mount, &table)
+	for (const struct mount_entry *mount = table.at; mount < table.at + table.count; mount++)
 		if (mount->pool != NOT_TDMAFS)
 			visit(mount, prefix, context);
 	free_mount_table(&table);

@@ -24,10 +24,6 @@ struct mount_table {
 	char *text;	/* which the entries point into */
 };
 
-#define for_each_mount(each, table) \
-	for (const struct mount_entry *(each) = (table)->at; \
-	     (each) < (table)->at + (table)->count; (each)++)
-
 /* The table takes @text over. A file that cannot be read gives an empty table. */
 struct mount_table parse_mount_table(char *text);
 struct mount_table read_mount_table(const char *path);

@@ -307,7 +307,9 @@ static void list_extras(struct planner *planner)
 					 "no line names tdma%" PRIu64 ", so it stays as it is", id),
 				"sudo tdmactl destroy %" PRIu64 "  # or add a line", id);
 	}
-	for_each_mount(mount, &planner->mounts) {
+	for (size_t i = 0; i < planner->mounts.count; i++) {
+		const struct mount_entry *mount = &planner->mounts.at[i];
+
 		if (mount->pool == NOT_TDMAFS || names_filesystem(&plan->config, mount->path))
 			continue;
 		step = add_step(plan, STEP_EXTRA, NULL, mount->pool,
