@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* tdmactl apply on a real module. config.sh has the file's syntax. */
+/* tdmactl apply and check on a real module. config.sh has the file's syntax. */
 #include <sys/statvfs.h>
 
 #include "cgroups.h"
@@ -13,8 +13,9 @@
 
 static void configure(const char *text)
 {
-	close(open(CONFIG, O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, 0644));
-	if (write_file(CONFIG, "%s", text))
+	FILE *file = fopen(CONFIG, "we");
+
+	if (!file || fputs(text, file) < 0 || fclose(file))
 		ksft_exit_fail_msg("cannot write " CONFIG "\n");
 }
 
@@ -146,6 +147,25 @@ TEST_F(fresh, runs_at_the_same_time_mount_once)
 	EXPECT_EQ(1, occurrences(text_at("/proc/self/mounts"), " tdmafs "));
 }
 
+/* The mount table has four bytes for each space. */
+TEST_F(fresh, a_mount_with_a_long_line_or_no_source_is_recognized)
+{
+	char path[1300], text[1400];
+
+	isolate();
+	snprintf(path, sizeof(path), MOUNT_POINT "/%240s/%240s/%240s/%240s/%240s", "a", "b", "c",
+		 "d", "e");
+	snprintf(text, sizeof(text), POOLS "mount '%s' pool=1 size=2M", path);
+	configure(text);
+	EXPECT_RUNS("apply");
+	EXPECT_HAS(tdmactl("apply"), "nothing to change");
+	EXPECT_HAS(tdmactl("destroy 1"), path);
+
+	ASSERT_EQ(0, mkdir(MOUNT_POINT "/bare", 0700));
+	ASSERT_EQ(0, mount("", MOUNT_POINT "/bare", "tdmafs", 0, "pool=1"));
+	EXPECT_HAS(tdmactl("apply"), "no line names " MOUNT_POINT "/bare,");
+}
+
 TEST_F(fresh, a_cgroups_quota_is_set_if_it_exists)
 {
 	uint64_t id;
@@ -160,6 +180,18 @@ TEST_F(fresh, a_cgroups_quota_is_set_if_it_exists)
 	EXPECT_EQ(4 * MIB, cgroup_usage(id).quota);
 	EXPECT_HAS(tdmactl("apply"), "nothing to change");
 	EXPECT_TRUE(remove_cgroup(""));
+}
+
+/* check.sh has the other findings, but runs only on x86. */
+TEST_F(fresh, check_says_how_a_granule_is_mapped)
+{
+	char wanted[80] = "ok      hugepages  huge mappings are on\n";
+
+	if (getpagesize() > 4096)
+		snprintf(wanted, sizeof(wanted),
+			 "ok      hugepages  one fault maps 2 MiB, in pages of %d KiB\n",
+			 getpagesize() / 1024);
+	EXPECT_HAS(tdmactl("check"), wanted);
 }
 
 int main(int argc, char **argv)

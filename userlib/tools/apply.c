@@ -83,9 +83,11 @@ static const char *set_device_owner(uint64_t pool, const struct settings *want)
 /* Symbolic links can make two entries name one directory, so look again. */
 static const char *mount_if_free(const struct entry *entry)
 {
+	struct mount_table table = read_mount_table(OWN_MOUNTS);
 	const char *why;
-	enum site site = inspect_site(entry->path, &(struct settings){}, &why);
+	enum site site = inspect_site(&table, entry->path, &(struct settings){}, &why);
 
+	free_mount_table(&table);
 	if (site != SITE_FREE)
 		return site == SITE_TDMAFS ? "tdmafs is mounted there already" : why;
 	if (!pool_exists(setting(&entry->settings, POOL)))
@@ -185,8 +187,6 @@ int run_apply(char **args)
 	bool differs = false;
 	char *mistake;
 
-	if (options.pool != ALL_POOLS)
-		usage_error("apply takes no pool; it covers all that the file names");
 	if (!options.dry_run && module_is_loaded() && sees_every_user())
 		wait_for_other_runs();
 	mistake = make_plan(&plan, args[0] ?: DEFAULT_CONFIG);

@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
-#include <mntent.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +21,7 @@
 #include "error.h"
 #include "file.h"
 #include "locate.h"
+#include "proc.h"
 #include "record.h"
 #include "text.h"
 
@@ -120,14 +120,14 @@ static void give_path(struct wanted *wanted, struct file_id id, const char *path
 }
 
 /* The root is always looked at, since it may be a deleted file that only this mount keeps. */
-static void search_mount(const struct mntent *mount, const char *prefix, void *context)
+static void search_mount(const struct mount_entry *mount, const char *prefix, void *context)
 {
 	struct wanted *wanted = context;
 	char root[PATH_MAX];
 	FTSENT *entry;
 	FTS *tree;
 
-	if (snprintf(root, sizeof(root), "%s%s", prefix, mount->mnt_dir) >= PATH_MAX)
+	if (snprintf(root, sizeof(root), "%s%s", prefix, mount->path) >= PATH_MAX)
 		return;
 	tree = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
 	if (!tree)
@@ -146,18 +146,15 @@ static void search_mount(const struct mntent *mount, const char *prefix, void *c
 	fts_close(tree);
 }
 
-/* @table lists mounts, whose paths work here with @prefix before them. */
-static void visit_table(const char *table, const char *prefix, mount_visitor *visit, void *context)
+/* The file @path lists mounts, whose paths work here with @prefix before them. */
+static void visit_table(const char *path, const char *prefix, mount_visitor *visit, void *context)
 {
-	FILE *mounts = setmntent(table, "re");
-	const struct mntent *mount;
+	struct mount_table table = read_mount_table(path);
 
-	if (!mounts)
-		return;
-	while ((mount = getmntent(mounts)))
-		if (!strcmp(mount->mnt_type, "tdmafs"))
+	for (const struct mount_entry *mount = table.at; mount < table.at + table.count; mount++)
+		if (mount->pool != NOT_TDMAFS)
 			visit(mount, prefix, context);
-	endmntent(mounts);
+	free_mount_table(&table);
 }
 
 /* Returns false after the last. */
@@ -206,7 +203,7 @@ static void visit_other_namespaces(mount_visitor *visit, void *context)
 
 void visit_mounts(mount_visitor *visit, void *context)
 {
-	visit_table("/proc/self/mounts", "", visit, context);
+	visit_table(OWN_MOUNTS, "", visit, context);
 	visit_other_namespaces(visit, context);
 }
 
@@ -220,7 +217,7 @@ void find_paths(struct records *records)
 	struct wanted wanted = list_wanted(records, may_be_mounted);
 
 	if (wanted.unnamed)
-		visit_table("/proc/self/mounts", "", search_mount, &wanted);
+		visit_table(OWN_MOUNTS, "", search_mount, &wanted);
 	if (wanted.unnamed)
 		visit_other_namespaces(search_mount, &wanted);
 	free(wanted.at);
@@ -287,19 +284,18 @@ static void search_mappings(const struct wanted *wanted, uint32_t pid)
 	if (!maps)
 		return;
 	while (getline(&line, &size, maps) > 0) {
-		unsigned long long start, end;
-		unsigned int major, minor;
+		struct mapping mapping;
+		struct strbuf link;
 		struct file_id id;
 
-		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
-		if (sscanf(line, "%llx-%llx %*s %*s %x:%x %" SCNu64, &start, &end, &major, &minor,
-			   &id.inode) != 5)
+		if (!parse_mapping(line, &mapping))
 			continue;
-		id.device = makedev(major, minor);
-		/* The name in this line is ambiguous, since its backslashes are not escaped. */
-		for (struct record **file = lower_bound(wanted, id); is_file(*file, id); file++)
-			add_process(*file, pid, strfmt("/proc/%" PRIu32 "/map_files/%llx-%llx", pid,
-						       start, end).text);
+		id = (struct file_id){ mapping.device, mapping.inode };
+		for (struct record **file = lower_bound(wanted, id); is_file(*file, id); file++) {
+			link = strfmt("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
+				      mapping.start, mapping.end);
+			add_process(*file, pid, link.text);
+		}
 	}
 	free(line);
 	fclose(maps);
