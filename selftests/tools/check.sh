@@ -56,7 +56,9 @@ permissions() {
 	says 1 'group tdma, which you are not in*usermod -aG tdma 61000' $as_user --clear-groups &&
 		says 0 'ok*you can open /dev/tdma0' $as_user --groups 999 || return
 	echo 'tdma:x:999:61000' >"$scratch/group"
-	says 1 'after this session began*newgrp tdma' $as_user --clear-groups
+	says 1 'after this session began*newgrp tdma' $as_user --clear-groups || return
+	echo 'gpu users;id:x:999:' >"$scratch/group"
+	says 1 'group gpu users;id, which*usermod -aG GROUP 61000' $as_user --clear-groups
 }
 
 # contained NODE=POOL... -- COMMAND...: run it with a /dev that has only those nodes.

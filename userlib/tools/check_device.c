@@ -54,6 +54,7 @@ static void explain_denial(const char *path, const struct stat *node)
 {
 	const struct group *group = getgrgid(node->st_gid);
 	struct strbuf name = group ? printable(group->gr_name) : strfmt("%u", node->st_gid);
+	const char *word = shell_word_or(name.text, "GROUP");
 	struct statvfs mount;
 
 	if (!statvfs(path, &mount) && mount.f_flag & ST_NODEV)
@@ -69,12 +70,12 @@ static void explain_denial(const char *path, const struct stat *node)
 			     name.text);
 	else if (group && is_listed_in(group))
 		report_check(VERDICT_PROBLEM, "device",
-			     strfmt("newgrp %s  # or log in again", name.text).text,
+			     strfmt("newgrp %s  # or log in again", word).text,
 			     "you joined the group %s after this session began", name.text);
 	else
 		report_check(VERDICT_PROBLEM, "device",
-			     strfmt("sudo usermod -aG %s %s  # and log in again", name.text,
-				    printable(user_name(geteuid())).text).text,
+			     strfmt("sudo usermod -aG %s %s  # and log in again", word,
+				    shell_word_or(user_name(geteuid()), "\"$USER\"")).text,
 			     "%s is for the group %s, which you are not in", path, name.text);
 }
 

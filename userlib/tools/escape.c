@@ -11,6 +11,9 @@
 
 #define REPLACEMENT_CHARACTER	0xfffd
 
+/* The characters that need no quotes in a shell. */
+#define SHELL_PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@:+,"
+
 void use_utf8_locale(void)
 {
 	if (!setlocale(LC_CTYPE, "C.UTF-8"))
@@ -70,20 +73,27 @@ void escape_into(char *out, const char *text)
 	*out = 0;
 }
 
+static bool needs_quotes(const char *text)
+{
+	return !*text || text[strspn(text, SHELL_PLAIN)];
+}
+
 /* Quotes and backslashes become \xNN too, so even a shell without $'...' runs none of it. */
 void print_shell_word(const char *text)
 {
-	static const char plain[] =
-		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@:+,";
-
-	if (*text && !text[strspn(text, plain)]) {
+	if (!needs_quotes(text)) {
 		fputs(text, stdout);
 		return;
 	}
 	fputs("$'", stdout);
 	for (; *text; text++)
-		printf(strchr(plain, *text) ? "%c" : "\\x%02x", (unsigned char)*text);
+		printf(strchr(SHELL_PLAIN, *text) ? "%c" : "\\x%02x", (unsigned char)*text);
 	putchar('\'');
+}
+
+const char *shell_word_or(const char *text, const char *placeholder)
+{
+	return needs_quotes(text) || strlen(text) >= 128 ? placeholder : text;
 }
 
 bool is_utf8(const char *text)

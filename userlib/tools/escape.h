@@ -26,6 +26,9 @@ void escape_into(char *out, const char *text);
 /* Print @text as one word that a shell takes literally, in printable ASCII. */
 void print_shell_word(const char *text);
 
+/* For a suggested command of limited length: @text if it is short and needs no quotes. */
+const char *shell_word_or(const char *text, const char *placeholder);
+
 /* Print a quoted JSON string. It is pure ASCII, as JSON may end up on a terminal. */
 void print_json_string(const char *text);
 

@@ -66,20 +66,12 @@ static void set_fix(struct step *step, const char *format, ...)
 	va_end(args);
 }
 
-/* A fix gets pasted into a shell, so it has a path only if that needs no quotes. */
-static const char *shell_word(const char *path, const char *otherwise)
-{
-	const char *plain = "/._-+@0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-
-	return strlen(path) < 128 && !path[strspn(path, plain)] ? path : otherwise;
-}
-
 /* The command that applies the same file again. */
 static struct strbuf again(const struct plan *plan)
 {
 	if (!strcmp(plan->path, DEFAULT_CONFIG))
 		return strfmt("sudo tdmactl apply");
-	return strfmt("sudo tdmactl apply %s", shell_word(plan->path, "FILE"));
+	return strfmt("sudo tdmactl apply %s", shell_word_or(plan->path, "FILE"));
 }
 
 static const struct record *find_pool(const struct planner *planner, uint64_t id)
@@ -214,7 +206,7 @@ static void plan_mount(struct planner *planner, const struct entry *entry)
 				 "%s is a mount of tdma%" PRIu64 ", not tdma%" PRIu64, path.text,
 				 setting(&now, POOL), id),
 			"sudo umount %s && %s  # which deletes its files",
-			shell_word(entry->path, "DIRECTORY"), again(plan).text);
+			shell_word_or(entry->path, "DIRECTORY"), again(plan).text);
 	} else {
 		if (differs(&now, want, SETTING_SIZE) || differs(&now, want, SETTING_NR_INODES))
 			add_step(plan, STEP_REMOUNT, entry, id, "set the limits of %s", path.text);
@@ -317,7 +309,7 @@ static void list_extras(struct planner *planner)
 				printable(mount->path).text);
 		step->topic = "mount";
 		set_fix(step, "sudo umount %s  # which deletes its files; or add a line",
-			shell_word(mount->path, "DIRECTORY"));
+			shell_word_or(mount->path, "DIRECTORY"));
 	}
 }
 
