@@ -27,7 +27,7 @@ static uint64_t state;
 
 static struct option random_option(void)
 {
-	struct option option = { names[next_random(&state) % ARRAY_SIZE(names)] };
+	struct option option = { .name = names[next_random(&state) % ARRAY_SIZE(names)] };
 	char *end = option.value;
 
 	for (int left = 1 + next_random(&state) % 5 / 2; left; left--)
