@@ -22,7 +22,7 @@ test-host: ## Run the selftests on this machine's loaded module, as root
 	@scripts/install-packages build test devices tools
 	@$(RUN_TESTS) --host $(ONLY)
 
-demo: ## Boot a guest and have real devices use tdma's buffers (KERNEL=6.1, host or an image's path)
+demo: ## Boot a guest and have emulated devices use tdma's buffers (KERNEL=6.1, host or an image's path)
 	@selftests/vm/run $(if $(KERNEL),--kernel '$(KERNEL)') -- build/examples/demo
 
 # --- What selftests/run-tests and selftests/vm/run build first ---

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Large buffers while threads contend for an allocator, which turns on its CPU heaps. */
 #include <sched.h>
+#include <signal.h>
 
 #include "lib_test.h"
 
@@ -36,18 +37,11 @@ static bool uses_cpu_heap(struct tdma_allocator *a)
 	return stats_of(a).peak_bytes_in_use >= before + 8 * MIB;
 }
 
-/* A hook keeps the lock while the other threads queue for it. The CPU heaps stop at a trim. */
-static void contend(struct tdma_allocator *a)
+/* The first thread may be the one that blocks. The others queue behind it, until it returns. */
+static void queue_up(struct tdma_allocator *a)
 {
 	pthread_t threads[THREADS];
 
-	/* They stay off for some thousands of calls after they have stopped. */
-	errors += !!tdma_trim(a);
-	for (int i = 0; i < 5000; i++)
-		errors += !!tdma_free(tdma_alloc(a, ODD_SIZE, 0));
-	errors += tdma_trim(a) || tdma_clear_stats(a);
-	hook_entered = false;
-	hook_may_return = false;
 	waiters = 0;
 	for (size_t i = 0; i < THREADS; i++)
 		errors += pthread_create(&threads[i], NULL, allocate_once, a) ||
@@ -57,6 +51,19 @@ static void contend(struct tdma_allocator *a)
 	hook_may_return = true;
 	for (size_t i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
+}
+
+/* A hook keeps the lock while the other threads queue for it. The CPU heaps stop at a trim. */
+static void contend(struct tdma_allocator *a)
+{
+	/* They stay off for some thousands of calls after they have stopped. */
+	errors += !!tdma_trim(a);
+	for (int i = 0; i < 5000; i++)
+		errors += !!tdma_free(tdma_alloc(a, ODD_SIZE, 0));
+	errors += tdma_trim(a) || tdma_clear_stats(a);
+	hook_entered = false;
+	hook_may_return = false;
+	queue_up(a);
 }
 
 static bool activate(struct tdma_allocator *a)
@@ -204,13 +211,33 @@ static void take_back(void *context, void *base, size_t length)
 	free(base);
 }
 
-static atomic_bool enough;
-
-static void *keep_allocating(void *a)
+static void *allocate_until_blocked(void *a)
 {
-	while (!enough)
+	while (!hook_entered) {
 		errors += !!tdma_free(tdma_alloc(a, ODD_SIZE, 0));
+		waiters = 1;
+	}
 	return NULL;
+}
+
+static void block_on_signal(int signal)
+{
+	block_until_told(NULL, NULL);
+}
+
+/* A reserve calls no hook after the open. So a signal stops a thread, often inside the lock. */
+static void contend_without_hook(struct tdma_allocator *a)
+{
+	pthread_t holder;
+
+	hook_entered = false;
+	hook_may_return = false;
+	waiters = 0;
+	signal(SIGUSR1, block_on_signal);
+	errors += pthread_create(&holder, NULL, allocate_until_blocked, a) ||
+		  !EVENTUALLY(waiters) || pthread_kill(holder, SIGUSR1) || !EVENTUALLY(hook_entered);
+	queue_up(a);
+	pthread_join(holder, NULL);
 }
 
 /* A provider has no window, and only a reserve gives it a size. */
@@ -219,15 +246,9 @@ TEST_F(contended, they_work_in_a_providers_reserve)
 	struct tdma_provider provider = { .alloc = provide, .free = take_back };
 	struct tdma_allocator *a = OPEN_WITH(.backend = TDMA_BACKEND_PROVIDER, .reserve = 64 * MIB,
 					     .provider = &provider);
-	pthread_t threads[THREADS];
 
 	ASSERT_NE(NULL, a);
-	for (size_t i = 0; i < THREADS; i++)
-		ASSERT_EQ(0, pthread_create(&threads[i], NULL, keep_allocating, a));
-	EXPECT_TRUE(EVENTUALLY(stats_of(a).peak_bytes_in_use >= 8 * MIB));
-	enough = true;
-	for (size_t i = 0; i < THREADS; i++)
-		pthread_join(threads[i], NULL);
+	EXPECT_TRUE(EVENTUALLY((contend_without_hook(a), uses_cpu_heap(a))));
 	close_empty(_metadata, a, 64 * MIB);
 }
 
