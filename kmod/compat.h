@@ -133,7 +133,7 @@ static inline int tdma_claim_folio(unsigned long pfn, unsigned int order, gfp_t 
 }
 #endif
 
-/* Growing by collecting is tested only with the larger pages, where nothing else works. */
+/* A PMD-sized page that is freed waits on a per-CPU list, where collecting does not find it. */
 #define TDMA_CAN_GROW_CONTIGUOUS (TDMA_CAN_CLAIM_FOLIOS || !TDMA_GRANULE_IS_PMD)
 
 /*

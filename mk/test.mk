@@ -105,7 +105,7 @@ needs/preload/run: build/selftests/preload/fork
 needs/preload/programs: packages-preload-test $(addprefix build/selftests/preload/,calls fork)
 
 needs/distros/head-page: $(addprefix build/selftests/kmod/,window assumptions lifetime idle races \
-			 file_map file_races scattered)
+			 file_map file_races scattered load pool_admin pool_races)
 
 needs/files/fio needs/files/numpy needs/files/stress-ng: packages-files-test
 

@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# Linux 6.8 maps a folio with a PMD only when a fault returns its head page. No such kernel is to be
-# had, so a probe gives 6.12 that rule, and the module is built with its code for 6.8 switched on.
+# Linux 6.8 maps a folio with a PMD only when a fault returns its head page, and cannot claim one by
+# its address. Debian has no such kernel. So a kprobe gives 6.12 the first rule, and the module is
+# built without the call that tells the two kernels apart.
 # shellcheck disable=SC2317 # tap_test calls the functions
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=selftests/include/tap.sh
@@ -17,7 +18,7 @@ probe=build/kmod/$(<"$kernel/release")/head_only.ko
 
 build() {
 	cp -r Kbuild kmod uapi "$work/" &&
-		sed -i 's/\(define TDMA_PMD_NEEDS_HEAD\) false/\1 true/' "$work/kmod/compat.h" &&
+		sed -i 's/defined(TDMA_HAVE_FOLIO_ALLOC_GIGANTIC)/0/' "$work/kmod/compat.h" &&
 		make -C "$kernel/build" M="$work" KCFLAGS=-Werror CONFIG_DEBUG_INFO_BTF_MODULES= modules &&
 		scripts/build-module "$kernel/build" selftests/distros/head-only
 }
@@ -44,7 +45,8 @@ passed() {
 	grep -q '^@@ end 0 ' "$work/part" && grep -q '^ok' "$work/part"
 }
 
-programs=(kmod/{window,assumptions,lifetime,idle,races,file_map,file_races,scattered})
+programs=(kmod/{window,assumptions,lifetime,idle,races,file_map,file_races,scattered,load}
+	  kmod/pool_{admin,races})
 tap_step "the module builds with the code for 6.8" build
 tap_test "without that code, 6.8's rule costs huge mappings" usual_module_fails
 tap_test "with it, the kernel does not complain" run_programs "${programs[@]}"
