@@ -92,9 +92,10 @@ TEST_F(dmabuf, addresses_keep_to_the_devices_mask_or_the_mapping_fails)
 	unsigned int bits = iommu_translates() ? needed - 1 : needed;
 	struct edu_segment segment = {};
 
-	if (!iommu_translates())
-		EXPECT_EQ(-ERANGE, IMPORT(self->driver, .fd = self->writable,
-					  .address_bits = needed - 1));
+	/* An IOMMU needs only a range of addresses that is as long as the buffer. */
+	EXPECT_EQ(iommu_translates() ? -ENOMEM : -ERANGE,
+		  IMPORT(self->driver, .fd = self->writable,
+			 .address_bits = iommu_translates() ? TDMA_GRANULE_SHIFT : needed - 1));
 	/* The bounce buffer lies anywhere below 4 GiB. */
 	if (bounces() && bits < 32)
 		bits = 32;

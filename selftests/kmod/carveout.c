@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* base=: a pool in a range that memmap=SIZE$BASE set aside at boot. */
 #include "kmod_load.h"
+#include "pool_admin.h"
+#include "tdmafs.h"
 
 #define SIZE (16 * MIB)
 
@@ -94,6 +96,21 @@ TEST_F(unloaded, its_granules_are_unmapped_and_quarantined_like_any)
 	close(pin);
 	EXPECT_EQ(0, grant(&c, SIZE));
 	EXPECT_TRUE(all_bytes(c.window, SIZE, 0));
+}
+
+TEST_F(unloaded, it_cannot_be_resized)
+{
+	ASSERT_LOADS(at_base(base, ""));
+	EXPECT_EQ(-EOPNOTSUPP, resize_pool(0, SIZE / 2));
+	EXPECT_HAS(admin_reply.message, "a base= pool cannot be resized");
+	EXPECT_EQ(0, resize_pool(0, SIZE));
+	EXPECT_EQ(SIZE, sysfs_counter("total_bytes"));
+}
+
+TEST_F(unloaded, it_needs_the_firmware_s_map)
+{
+	ASSERT_EQ(0, use_private_mounts() ?: mount("none", "/sys/firmware", "tmpfs", 0, NULL));
+	EXPECT_REFUSED(at_base(base, ""), EOPNOTSUPP, "needs /sys/firmware/memmap");
 }
 
 /* Opening this starts a hibernation as far as the notifiers, and closing it ends that. */

@@ -2,6 +2,7 @@
 /* Quotas for cgroups: who is charged, what a quota refuses, and whose idle granules it takes. */
 #include "cgroups.h"
 #include "kmod_load.h"
+#include "pool_admin.h"
 #include "tdmafs.h"
 
 FIXTURE(jobs) {};
@@ -325,6 +326,25 @@ TEST_F(jobs, only_the_hosts_root_sets_a_quota_and_only_on_a_living_cgroup)
 	ASSERT_TRUE(remove_cgroup("/a"));
 	EXPECT_EQ(-ENOENT, set_quota_of_fd(fd, 0));
 	EXPECT_EQ(0, genl_dump(TDMA_CMD_GET_CGROUPS, NULL, NULL));
+}
+
+TEST_F(jobs, clearing_a_quota_that_was_never_set_does_nothing)
+{
+	EXPECT_EQ(0, set_cgroup_quota("/never", TDMA_NO_QUOTA));
+	EXPECT_EQ(0, genl_dump(TDMA_CMD_GET_CGROUPS, NULL, NULL));
+	EXPECT_EQ(-EINVAL, admin_call(genl_request(0, TDMA_CMD_SET_CGROUP_QUOTA, 0)));
+}
+
+TEST_F(jobs, a_dump_of_cgroups_can_fill_several_buffers)
+{
+	const int count = 200;
+	char name[NAME_MAX];
+
+	for (int i = 0; i < count; i++) {
+		snprintf(name, sizeof(name), "/%0128d", i);
+		ASSERT_EQ(0, set_cgroup_quota(name, GRANULE));
+	}
+	EXPECT_EQ(count, genl_dump(TDMA_CMD_GET_CGROUPS, NULL, NULL));
 }
 
 /* The name of a cgroup under @top that is @depth levels below the root, TEST_CGROUP included. */

@@ -29,6 +29,16 @@ TEST_F(unloaded, every_page_is_on_the_node_asked_for)
 	EXPECT_EQ(1, sysfs_counter("numa_node"));
 }
 
+TEST_F(unloaded, so_is_every_page_of_a_scattered_pool_that_has_grown)
+{
+	struct client c;
+
+	EXPECT_REFUSED("size=2T node=1 layout=scattered", ENOMEM, "that node 1 can spare in 2M");
+	ASSERT_LOADS("size=8M max=16M node=1 layout=scattered");
+	c = take_whole_pool(0);
+	EXPECT_TRUE(all_on_node(&c, 1));
+}
+
 TEST_F(unloaded, an_empty_entry_leaves_the_choice_to_the_module)
 {
 	struct client second;

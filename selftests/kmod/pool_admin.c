@@ -186,6 +186,7 @@ TEST_F(admin, a_window_that_was_mapped_once_follows_a_resize)
 {
 	struct client c;
 
+	SKIP_UNLESS_IT_CAN_GROW(self->layout);
 	ASSERT_EQ(0, create_pool(self->layout, 4 * MIB, 16 * MIB));
 	c = client_open();
 	EXPECT_EQ(16 * MIB, c.info.out_length);
@@ -218,6 +219,7 @@ TEST_F(admin, growing_beyond_the_machine_fails_at_once)
 	struct sysinfo info;
 	uint64_t too_much;
 
+	SKIP_UNLESS_IT_CAN_GROW(self->layout);
 	ASSERT_EQ(0, sysinfo(&info));
 	too_much = ((uint64_t)info.totalram * info.mem_unit / GRANULE + 1) * GRANULE;
 	ASSERT_EQ(0, create_pool(self->layout, 4 * MIB, too_much));
@@ -245,12 +247,69 @@ TEST_F(admin, a_signal_ends_a_long_call)
 	keep_interrupting(false);
 	EXPECT_EQ(0, genl_dump(TDMA_CMD_GET_POOLS, NULL, NULL));
 
+	SKIP_UNLESS_IT_CAN_GROW(self->layout);
 	ASSERT_EQ(0, create_pool(self->layout, GRANULE, 1024 * MIB));
 	keep_interrupting(true);
 	EXPECT_DENIED(resize_pool(0, 1024 * MIB), EINTR, "interrupted at");
 	keep_interrupting(false);
 	EXPECT_GT(1024 * MIB, admin_reply.size);
 	EXPECT_EQ(admin_reply.size, sysfs_counter("total_bytes"));
+}
+
+static bool interrupted_while_waiting(void)
+{
+	int err;
+
+	keep_interrupting(true);
+	err = destroy_pool(31);
+	keep_interrupting(false);
+	return err == -EINTR && strstr(admin_reply.message, "another change");
+}
+
+TEST_F(admin, a_signal_ends_the_wait_for_another_call)
+{
+	atomic_bool *seen = shared_memory(sizeof(*seen));
+	pid_t child;
+
+	IN_CHILD(child)
+		while (!*seen)
+			ASSERT_EQ(0, create_pool(self->layout, 128 * MIB, 0) ?: destroy_pool(0));
+	EXPECT_TRUE(EVENTUALLY(interrupted_while_waiting()));
+	*seen = true;
+	EXPECT_EQ(0, wait_for(child));
+}
+
+static void store_below(const struct nlmsghdr *reply, void *below)
+{
+	*(uint64_t *)below = genl_number(reply, TDMA_A_BELOW);
+}
+
+TEST_F(admin, a_pool_does_not_grow_beyond_below)
+{
+	struct genl_request request = create_request(self->layout, GRANULE, 130 * MIB);
+	uint64_t below = 0, ceiling;
+	struct client c;
+
+	SKIP_UNLESS_IT_CAN_GROW(self->layout);
+	/* Memory starts at 1 GiB on arm64. */
+	for (ceiling = 128 * MIB; ceiling < TIB; ceiling += 1024 * MIB) {
+		struct genl_request bounded = request;
+
+		genl_put_u64(&bounded, TDMA_A_BELOW, ceiling);
+		if (admin_call(bounded) != -ENOMEM)
+			break;
+	}
+	if (self->layout == SCATTERED) {
+		EXPECT_HAS(admin_reply.message, "has no physical address");
+		return;
+	}
+	ASSERT_EQ(1, genl_dump(TDMA_CMD_GET_POOLS, store_below, &below));
+	EXPECT_EQ(ceiling, below);
+	EXPECT_DENIED(resize_pool(0, 130 * MIB), ENOMEM, "it got to");
+	c = client_open();
+	for (int64_t at; (at = grant(&c, GRANULE)) >= 0;)
+		ASSERT_GE(ceiling, phys_at(&c, at) + GRANULE);
+	EXPECT_EQ(admin_reply.total, sysfs_counter("used_bytes"));
 }
 
 static void store_goal(const struct nlmsghdr *reply, void *goal)

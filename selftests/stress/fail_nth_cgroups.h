@@ -55,3 +55,26 @@ TEST_F_TIMEOUT(pool, cgroups, 600)
 	EXPECT_TRUE(EVENTUALLY(!dying_cgroups()));
 	EXPECT_TRUE(remove_cgroup(""));
 }
+
+/* Cgroups' ids count up, so sooner or later one needs a new node. */
+TEST_F_TIMEOUT(pool, cgroups_with_no_array_nodes, 300)
+{
+	int sock = genl_socket(), family = genl_family(sock), result = 0;
+	char name[16];
+
+	set_up_injection(false);
+	for (int i = 0; i < 100 && result >= 0; i++) {
+		struct genl_request request;
+
+		snprintf(name, sizeof(name), "/%d", i);
+		make_cgroup(name);
+		request = cgroup_quota_request(family, open(cgroup_dir(name), O_PATH), GRANULE);
+		ASSERT_TRUE(fail_array_nodes(true));
+		result = genl_talk(sock, &request, NULL, NULL);
+		ASSERT_TRUE(fail_array_nodes(false));
+		EXPECT_EQ(result < 0 ? i : i + 1, genl_dump(TDMA_CMD_GET_CGROUPS, NULL, NULL));
+	}
+	EXPECT_EQ(-ENOMEM, result);
+	EXPECT_EQ(0, set_cgroup_quota(name, GRANULE));
+	EXPECT_TRUE(remove_cgroup(""));
+}

@@ -78,3 +78,18 @@ TEST_F_TIMEOUT(unloaded, growing_a_scattered_pool, 600)
 	FAIL_EACH(args, allocate, free_result, .after = empty_pool);
 	FAIL_EACH(args, create_two_granules, close_result, .after = empty_pool);
 }
+
+/* A file's first slot needs no node, and its second does. */
+TEST_F(unloaded, a_scattered_file_with_no_array_nodes)
+{
+	struct call_args args = {};
+
+	ASSERT_LOADS("layout=scattered size=8M");
+	args.c = client_open();
+	set_up_injection(false);
+	ASSERT_TRUE(fail_array_nodes(true));
+	EXPECT_EQ(-ENOMEM, create_two_granules(&args));
+	EXPECT_TRUE(fail_array_nodes(false));
+	EXPECT_EQ(8 * MIB, sysfs_counter("free_bytes"));
+	EXPECT_EQ(0, info_of(args.c.fd).out_charged);
+}

@@ -95,6 +95,38 @@ TEST_F_TIMEOUT(pressure, a_sleeper_s_cache_goes_back_before_anything_is_killed, 
 	}
 }
 
+TEST_F(pressure, a_kill_that_cannot_be_avoided_spares_what_is_in_use)
+{
+	uint64_t cached = cache_everything(&self->c), used = 2 * SIZE;
+
+	ASSERT_LT(used, cached);
+	for (uint64_t at = 0; at < used; at += GRANULE)
+		ASSERT_TRUE(withdraw_offer(&self->c, at));
+	/* The runner takes a kill that reaches the console for a failure. */
+	write_file("/proc/sys/kernel/printk", "1");
+	EXPECT_EQ(128 + SIGKILL, need_memory(guest_memory()));
+	write_file("/proc/sys/kernel/printk", "5");
+	self->oom_kills++;
+	EXPECT_EQ(used, sysfs_counter("total_bytes"));
+	for (uint64_t at = 0; at < used; at += GRANULE)
+		EXPECT_EQ(1, peek(self->c.window + at));
+}
+
+TEST_F(pressure, a_pool_that_cannot_grow_refuses_or_waits)
+{
+	const uint64_t more = 32 * GRANULE;
+	int64_t failures;
+
+	while (GRANT(&self->c, .length = GRANULE, .flags = TDMA_IOC_ALLOC_TRY) >= 0)
+		;
+	failures = sysfs_counter("failures");
+	EXPECT_EQ(-ENOMEM, grant(&self->c, more));
+	EXPECT_EQ(-ETIMEDOUT, GRANT(&self->c, .length = more, .timeout_ms = 300));
+	EXPECT_EQ(failures + 2, sysfs_counter("failures"));
+	offer_range(&self->c, 0, more);
+	EXPECT_LE(0, grant(&self->c, more));
+}
+
 /* A page of the pool that is in use keeps its bytes, and one that went back raises SIGBUS. */
 TEST_F(pressure, giving_back_races_with_faults)
 {
@@ -128,8 +160,8 @@ TEST_F(pressure, giving_back_races_with_faults)
 	EXPECT_LT(0, kept);
 }
 
-/* Leave a pinned page in most 32 MiB. It looks movable, so the module tries to collect a run. */
-static void scatter_pinned_pages(void)
+/* Leave a pinned page in most @stride bytes. It looks movable, so the module tries to get them. */
+static void scatter_pinned_pages(uint64_t stride)
 {
 	uint64_t size = memory_bytes("MemAvailable:") / GRANULE * GRANULE - 32 * MIB;
 	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -137,9 +169,24 @@ static void scatter_pinned_pages(void)
 
 	madvise(memory, size, MADV_NOHUGEPAGE);
 	madvise(memory, size, MADV_POPULATE_WRITE);
-	for (uint64_t at = 0; at < size; at += 32 * MIB)
+	for (uint64_t at = 0; at < size; at += stride)
 		pin_page(memory + at);
 	munmap(memory, size);
+}
+
+TEST_F_TIMEOUT(pressure, a_pool_that_pinned_pages_rule_out_takes_nothing, 900)
+{
+	uint64_t available, size;
+
+	scatter_pinned_pages(2 * GRANULE);
+	available = memory_bytes("MemAvailable:");
+	size = (available - 64 * MIB) / GRANULE * GRANULE;
+	EXPECT_EQ(-ENOMEM, create_pool(TDMA_LAYOUT_CONTIGUOUS, 128 * MIB, 0));
+	EXPECT_HAS(admin_reply.message, "no contiguous range");
+	EXPECT_EQ(-ENOMEM, create_pool(TDMA_LAYOUT_SCATTERED, size, 0));
+	EXPECT_HAS(admin_reply.message, "can spare in 2M pages");
+	/* Freed pages stay on per-CPU lists for a moment, where they are not counted. */
+	EXPECT_TRUE(EVENTUALLY(memory_bytes("MemAvailable:") > available - 16 * MIB));
 }
 
 static int move_to_cpu(int cpu)
@@ -166,7 +213,7 @@ TEST_F(pressure, collecting_gives_up_before_anything_is_killed)
 
 	if (GRANULE_IS_PMD)
 		SKIP(return, "this kernel claims a range, and collects nothing");
-	scatter_pinned_pages();
+	scatter_pinned_pages(32 * MIB);
 	available = memory_bytes("MemAvailable:");
 	ASSERT_EQ(0, move_to_cpu(0));
 	IN_CHILD(collector) {
