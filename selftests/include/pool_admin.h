@@ -83,21 +83,6 @@ static inline int destroy_pool(unsigned int pool)
 	return admin_call(request);
 }
 
-/* Linux 6.2 to 6.11 on x86-64 grow no contiguous pool. This tries it with a pool of its own. */
-static inline bool kernel_can_grow(enum tdma_layout layout)
-{
-	int pool = create_pool(layout, GRANULE, 2 * GRANULE);
-	int err = resize_pool(pool, 2 * GRANULE);
-
-	destroy_pool(pool);
-	return err != -EOPNOTSUPP;
-}
-
-#define SKIP_UNLESS_IT_CAN_GROW(layout) do {					\
-	if (!kernel_can_grow(layout))						\
-		SKIP(return, "this kernel cannot grow a contiguous pool");	\
-} while (0)
-
 static inline bool pool_is_scattered(void)
 {
 	return !strcmp(text_at(POOL_SYSFS "layout"), "scattered\n");

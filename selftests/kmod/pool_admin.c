@@ -182,11 +182,24 @@ TEST_F(admin, shrinking_takes_free_and_idle_granules_only)
 	EXPECT_EQ(4 * GRANULE, sysfs_counter("total_bytes"));
 }
 
+static const char cannot_grow[] = "this kernel cannot grow a contiguous pool";
+
+/* Linux 6.2 to 6.11 on x86-64 cannot. */
+static bool kernel_can_grow(enum tdma_layout layout)
+{
+	int pool = create_pool(layout, GRANULE, 2 * GRANULE);
+	int err = resize_pool(pool, 2 * GRANULE);
+
+	destroy_pool(pool);
+	return err != -EOPNOTSUPP;
+}
+
 TEST_F(admin, a_window_that_was_mapped_once_follows_a_resize)
 {
 	struct client c;
 
-	SKIP_UNLESS_IT_CAN_GROW(self->layout);
+	if (!kernel_can_grow(self->layout))
+		SKIP(return, "%s", cannot_grow);
 	ASSERT_EQ(0, create_pool(self->layout, 4 * MIB, 16 * MIB));
 	c = client_open();
 	EXPECT_EQ(16 * MIB, c.info.out_length);
@@ -219,7 +232,8 @@ TEST_F(admin, growing_beyond_the_machine_fails_at_once)
 	struct sysinfo info;
 	uint64_t too_much;
 
-	SKIP_UNLESS_IT_CAN_GROW(self->layout);
+	if (!kernel_can_grow(self->layout))
+		SKIP(return, "%s", cannot_grow);
 	ASSERT_EQ(0, sysinfo(&info));
 	too_much = ((uint64_t)info.totalram * info.mem_unit / GRANULE + 1) * GRANULE;
 	ASSERT_EQ(0, create_pool(self->layout, 4 * MIB, too_much));
@@ -247,7 +261,8 @@ TEST_F(admin, a_signal_ends_a_long_call)
 	keep_interrupting(false);
 	EXPECT_EQ(0, genl_dump(TDMA_CMD_GET_POOLS, NULL, NULL));
 
-	SKIP_UNLESS_IT_CAN_GROW(self->layout);
+	if (!kernel_can_grow(self->layout))
+		SKIP(return, "%s", cannot_grow);
 	ASSERT_EQ(0, create_pool(self->layout, GRANULE, 1024 * MIB));
 	keep_interrupting(true);
 	EXPECT_DENIED(resize_pool(0, 1024 * MIB), EINTR, "interrupted at");
@@ -290,7 +305,8 @@ TEST_F(admin, a_pool_does_not_grow_beyond_below)
 	uint64_t below = 0, ceiling;
 	struct client c;
 
-	SKIP_UNLESS_IT_CAN_GROW(self->layout);
+	if (!kernel_can_grow(self->layout))
+		SKIP(return, "%s", cannot_grow);
 	/* Memory starts at 1 GiB on arm64. */
 	for (ceiling = 128 * MIB; ceiling < TIB; ceiling += 1024 * MIB) {
 		struct genl_request bounded = request;

@@ -233,9 +233,10 @@ static void contend_without_hook(struct tdma_allocator *a)
 	hook_entered = false;
 	hook_may_return = false;
 	waiters = 0;
-	signal(SIGUSR1, block_on_signal);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = block_on_signal }, NULL);
 	errors += pthread_create(&holder, NULL, allocate_until_blocked, a) ||
-		  !EVENTUALLY(waiters) || pthread_kill(holder, SIGUSR1) || !EVENTUALLY(hook_entered);
+		  !EVENTUALLY(waiters) || pthread_kill(holder, SIGUSR1) ||
+		  !EVENTUALLY(hook_entered);
 	queue_up(a);
 	pthread_join(holder, NULL);
 }
