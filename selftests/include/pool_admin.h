@@ -83,6 +83,18 @@ static inline int destroy_pool(unsigned int pool)
 	return admin_call(request);
 }
 
+#define CANNOT_GROW "this kernel cannot grow a contiguous pool"
+
+/* Linux 6.2 to 6.11 on x86-64 cannot. */
+static inline bool kernel_can_grow(enum tdma_layout layout)
+{
+	int pool = create_pool(layout, GRANULE, 2 * GRANULE);
+	int err = resize_pool(pool, 2 * GRANULE);
+
+	destroy_pool(pool);
+	return err != -EOPNOTSUPP;
+}
+
 static inline bool pool_is_scattered(void)
 {
 	return !strcmp(text_at(POOL_SYSFS "layout"), "scattered\n");

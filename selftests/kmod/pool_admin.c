@@ -182,24 +182,12 @@ TEST_F(admin, shrinking_takes_free_and_idle_granules_only)
 	EXPECT_EQ(4 * GRANULE, sysfs_counter("total_bytes"));
 }
 
-static const char cannot_grow[] = "this kernel cannot grow a contiguous pool";
-
-/* Linux 6.2 to 6.11 on x86-64 cannot. */
-static bool kernel_can_grow(enum tdma_layout layout)
-{
-	int pool = create_pool(layout, GRANULE, 2 * GRANULE);
-	int err = resize_pool(pool, 2 * GRANULE);
-
-	destroy_pool(pool);
-	return err != -EOPNOTSUPP;
-}
-
 TEST_F(admin, a_window_that_was_mapped_once_follows_a_resize)
 {
 	struct client c;
 
 	if (!kernel_can_grow(self->layout))
-		SKIP(return, "%s", cannot_grow);
+		SKIP(return, CANNOT_GROW);
 	ASSERT_EQ(0, create_pool(self->layout, 4 * MIB, 16 * MIB));
 	c = client_open();
 	EXPECT_EQ(16 * MIB, c.info.out_length);
@@ -233,7 +221,7 @@ TEST_F(admin, growing_beyond_the_machine_fails_at_once)
 	uint64_t too_much;
 
 	if (!kernel_can_grow(self->layout))
-		SKIP(return, "%s", cannot_grow);
+		SKIP(return, CANNOT_GROW);
 	ASSERT_EQ(0, sysinfo(&info));
 	too_much = ((uint64_t)info.totalram * info.mem_unit / GRANULE + 1) * GRANULE;
 	ASSERT_EQ(0, create_pool(self->layout, 4 * MIB, too_much));
@@ -262,7 +250,7 @@ TEST_F(admin, a_signal_ends_a_long_call)
 	EXPECT_EQ(0, genl_dump(TDMA_CMD_GET_POOLS, NULL, NULL));
 
 	if (!kernel_can_grow(self->layout))
-		SKIP(return, "%s", cannot_grow);
+		SKIP(return, CANNOT_GROW);
 	ASSERT_EQ(0, create_pool(self->layout, GRANULE, 1024 * MIB));
 	keep_interrupting(true);
 	EXPECT_DENIED(resize_pool(0, 1024 * MIB), EINTR, "interrupted at");
@@ -306,7 +294,7 @@ TEST_F(admin, a_pool_does_not_grow_beyond_below)
 	struct client c;
 
 	if (!kernel_can_grow(self->layout))
-		SKIP(return, "%s", cannot_grow);
+		SKIP(return, CANNOT_GROW);
 	/* Memory starts at 1 GiB on arm64. */
 	for (ceiling = 128 * MIB; ceiling < TIB; ceiling += 1024 * MIB) {
 		struct genl_request bounded = request;

@@ -154,6 +154,8 @@ TEST_F(racing, resizing_races_with_faults_and_pins)
 {
 	uint64_t state = 1;
 
+	if (!kernel_can_grow(variant->layout))
+		SKIP(return, CANNOT_GROW);
 	ASSERT_EQ(0, create_pool(variant->layout, MAX, 0));
 	start_users(self->race, self->users);
 	WHILE_RACING(self->race->lost < 3) {
