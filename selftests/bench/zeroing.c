@@ -38,7 +38,7 @@ static double time_zeroing(void *modules, size_t which)
 int main(int argc, char **argv)
 {
 	const char *work = "Zero a dirty pool on two processors";
-	const char *goal = "1.6 times faster than the release";
+	const char *goal = "1.6 times faster than 0.1.0";
 	struct summary results[2];
 	struct table table = {};
 	double lead;
@@ -46,12 +46,12 @@ int main(int argc, char **argv)
 	if (argc < 2)
 		errx(2, "usage: zeroing TODAY.ko [RELEASE.ko]");
 	if (argc < 3 || allowed_cpus() != 2) {
-		target_skipped(work, goal, "this needs the release from git, and two processors");
+		target_skipped(work, goal, "this needs 0.1.0 from git, and two processors");
 		print_targets();
 		return 0;
 	}
 	interleave(time_zeroing, argv + 1, 2, LOADS, results);
-	table_cells(&table, "1 GiB|tdma|The release");
+	table_cells(&table, "1 GiB|tdma|0.1.0");
 	table_end_race_heading(&table);
 	lead = 1 / table_race(&table, "Free, and wait until all is zeroed", results, 2);
 	table_print(&table, "Zero a dirty pool: ms");

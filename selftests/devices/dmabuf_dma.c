@@ -86,16 +86,30 @@ TEST_F(dmabuf, segments_keep_to_the_devices_length_and_boundary)
 	expect_within(_metadata, self, 96 * KIB, 128 * KIB);
 }
 
+/* The kernel goes on refusing that length below 4 GiB, so no other test's buffer is as long. */
+TEST_F(dmabuf, a_mapping_that_the_iommu_has_no_room_for_fails)
+{
+	void *longer;
+	int fd;
+
+	if (!iommu_translates())
+		SKIP(return, "no IOMMU translates");
+	longer = tdma_alloc_flags(tdma_open(NULL), 4 * SIZE, 0, TDMA_ALLOC_EXCLUSIVE);
+	ASSERT_EQ(0, tdma_export(longer, 0, &fd));
+	EXPECT_EQ(-ENOMEM, IMPORT(self->driver, .fd = fd, .address_bits = TDMA_GRANULE_SHIFT));
+	ASSERT_EQ(0, IMPORT(self->driver, .fd = self->writable));
+	expect_dma(_metadata, self);
+}
+
 TEST_F(dmabuf, addresses_keep_to_the_devices_mask_or_the_mapping_fails)
 {
 	unsigned int needed = 64 - __builtin_clzll(phys_of(self->buffer) + SIZE - 1);
 	unsigned int bits = iommu_translates() ? needed - 1 : needed;
 	struct edu_segment segment = {};
 
-	/* An IOMMU needs only a range of addresses that is as long as the buffer. */
-	EXPECT_EQ(iommu_translates() ? -ENOMEM : -ERANGE,
-		  IMPORT(self->driver, .fd = self->writable,
-			 .address_bits = iommu_translates() ? TDMA_GRANULE_SHIFT : needed - 1));
+	if (!iommu_translates())
+		EXPECT_EQ(-ERANGE, IMPORT(self->driver, .fd = self->writable,
+					  .address_bits = needed - 1));
 	/* The bounce buffer lies anywhere below 4 GiB. */
 	if (bounces() && bits < 32)
 		bits = 32;
