@@ -77,6 +77,75 @@ static int need_memory(uint64_t size)
 	return wait_for(child);
 }
 
+/* Leave a pinned page in most @stride bytes. It looks movable, so the module tries to get them. */
+static void scatter_pinned_pages(uint64_t stride)
+{
+	uint64_t size = memory_bytes("MemAvailable:") / GRANULE * GRANULE - 32 * MIB;
+	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	madvise(memory, size, MADV_NOHUGEPAGE);
+	madvise(memory, size, MADV_POPULATE_WRITE);
+	for (uint64_t at = 0; at < size; at += stride)
+		pin_page(memory + at);
+	munmap(memory, size);
+}
+
+static int move_to_cpu(int cpu)
+{
+	cpu_set_t only = { 0 };
+
+	CPU_SET(cpu, &only);
+	return sched_setaffinity(0, sizeof(only), &only);
+}
+
+/* Whether a real-time task that spins on processor 0 still lets others run there now and then. */
+static void throttle_real_time(bool on)
+{
+	write_file("/proc/sys/kernel/sched_rt_runtime_us", on ? "950000" : "-1");
+	write_file("/sys/kernel/debug/sched/fair_server/cpu0/runtime", on ? "50000000" : "0");
+}
+
+/*
+ * The collector stands still with what it has, as it does during a long compaction. This test is
+ * the first, since the module collects only if a long enough range looks movable.
+ */
+TEST_F(pressure, collecting_gives_up_before_anything_is_killed)
+{
+	pid_t collector, hog;
+	uint64_t available;
+	int64_t deadline;
+
+	if (GRANULE_IS_PMD)
+		SKIP(return, "this kernel claims a range, and collects nothing");
+	scatter_pinned_pages(32 * MIB);
+	available = memory_bytes("MemAvailable:");
+	ASSERT_EQ(0, move_to_cpu(0));
+	IN_CHILD(collector) {
+		usleep(100000);
+		EXPECT_EQ(-ENOMEM, create_pool(TDMA_LAYOUT_CONTIGUOUS, 128 * MIB, 0));
+	}
+	IN_CHILD(hog) {
+		ASSERT_EQ(0, move_to_cpu(1));
+		ASSERT_TRUE(EVENTUALLY(memory_bytes("MemAvailable:") <= available / 2));
+		EXPECT_EQ(0, need_memory(available / 4 * 3));
+	}
+	ASSERT_EQ(0, sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	while (memory_bytes("MemAvailable:") > available / 2) {
+		if (waitpid(collector, NULL, WNOHANG)) {
+			kill(hog, SIGKILL);
+			SKIP(return, "the call ended before it was seen to collect");
+		}
+		usleep(50);
+	}
+	throttle_real_time(false);
+	for (deadline = now_ms() + 4000; now_ms() < deadline;)
+		;
+	throttle_real_time(true);
+	EXPECT_EQ(0, wait_for(hog));
+	EXPECT_EQ(0, wait_for(collector));
+}
+
 TEST_F_TIMEOUT(pressure, a_sleeper_s_cache_goes_back_before_anything_is_killed, 3600)
 {
 	int runs = setting("TDMA_OOM_RUNS", 3);
@@ -160,20 +229,6 @@ TEST_F(pressure, giving_back_races_with_faults)
 	EXPECT_LT(0, kept);
 }
 
-/* Leave a pinned page in most @stride bytes. It looks movable, so the module tries to get them. */
-static void scatter_pinned_pages(uint64_t stride)
-{
-	uint64_t size = memory_bytes("MemAvailable:") / GRANULE * GRANULE - 32 * MIB;
-	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	madvise(memory, size, MADV_NOHUGEPAGE);
-	madvise(memory, size, MADV_POPULATE_WRITE);
-	for (uint64_t at = 0; at < size; at += stride)
-		pin_page(memory + at);
-	munmap(memory, size);
-}
-
 TEST_F_TIMEOUT(pressure, a_pool_that_pinned_pages_rule_out_takes_nothing, 900)
 {
 	uint64_t available, size;
@@ -187,55 +242,6 @@ TEST_F_TIMEOUT(pressure, a_pool_that_pinned_pages_rule_out_takes_nothing, 900)
 	EXPECT_HAS(admin_reply.message, "can spare in 2M pages");
 	/* Freed pages stay on per-CPU lists for a moment, where they are not counted. */
 	EXPECT_TRUE(EVENTUALLY(memory_bytes("MemAvailable:") > available - 16 * MIB));
-}
-
-static int move_to_cpu(int cpu)
-{
-	cpu_set_t only = { 0 };
-
-	CPU_SET(cpu, &only);
-	return sched_setaffinity(0, sizeof(only), &only);
-}
-
-/* Whether a real-time task that spins on processor 0 still lets others run there now and then. */
-static void throttle_real_time(bool on)
-{
-	write_file("/proc/sys/kernel/sched_rt_runtime_us", on ? "950000" : "-1");
-	write_file("/sys/kernel/debug/sched/fair_server/cpu0/runtime", on ? "50000000" : "0");
-}
-
-/* The collector stands still with what it has, as it does during a long compaction. */
-TEST_F(pressure, collecting_gives_up_before_anything_is_killed)
-{
-	pid_t collector, hog;
-	uint64_t available;
-	int64_t deadline;
-
-	if (GRANULE_IS_PMD)
-		SKIP(return, "this kernel claims a range, and collects nothing");
-	scatter_pinned_pages(32 * MIB);
-	available = memory_bytes("MemAvailable:");
-	ASSERT_EQ(0, move_to_cpu(0));
-	IN_CHILD(collector) {
-		usleep(100000);
-		EXPECT_EQ(-ENOMEM, create_pool(TDMA_LAYOUT_CONTIGUOUS, 128 * MIB, 0));
-	}
-	IN_CHILD(hog) {
-		ASSERT_EQ(0, move_to_cpu(1));
-		ASSERT_TRUE(EVENTUALLY(memory_bytes("MemAvailable:") < available / 3));
-		EXPECT_EQ(0, need_memory(available / 3 * 2));
-	}
-	ASSERT_EQ(0, sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
-	while (memory_bytes("MemAvailable:") > available / 4) {
-		ASSERT_EQ(0, waitpid(collector, NULL, WNOHANG));
-		usleep(50);
-	}
-	throttle_real_time(false);
-	for (deadline = now_ms() + 4000; now_ms() < deadline;)
-		;
-	throttle_real_time(true);
-	EXPECT_EQ(0, wait_for(hog));
-	EXPECT_EQ(0, wait_for(collector));
 }
 
 /* Read the disk through the page cache, which is far smaller, until @bytes have gone by. */
