@@ -104,8 +104,8 @@ static void tdma_scan(struct tdma_scan *scan, struct tdma_pool *own)
 }
 
 /* Take as many idle granules as the request is over @quota by. Returns whether any were. */
-static bool tdma_reclaim_excess(struct tdma_account *account, const struct tdma_quota *quota,
-				u64 count, u32 credit)
+static bool tdma_reclaim_over_quota(struct tdma_account *account, const struct tdma_quota *quota,
+				    u64 count, u32 credit)
 {
 	u64 limit = quota->bytes >> TDMA_GRANULE_SHIFT;
 	u64 excess = (quota->charged_bytes >> TDMA_GRANULE_SHIFT) - credit + count - limit;
@@ -137,7 +137,7 @@ bool tdma_quota_reclaim(struct tdma_account *account, u64 count, u32 credit)
 
 	do {
 		progress = tdma_account_read_quota(account, count, credit, &quota) &&
-			   tdma_reclaim_excess(account, &quota, count, credit);
+			   tdma_reclaim_over_quota(account, &quota, count, credit);
 		kernfs_put(quota.cgroup);
 	} while (progress);
 	return tdma_account_has_room(account, count, credit);

@@ -259,6 +259,13 @@ TEST_F(admin, a_signal_ends_a_long_call)
 	EXPECT_EQ(admin_reply.size, sysfs_counter("total_bytes"));
 }
 
+static void create_and_destroy_until(struct __test_metadata *_metadata, enum tdma_layout layout,
+				     const atomic_bool *seen)
+{
+	while (!*seen)
+		ASSERT_EQ(0, create_pool(layout, 128 * MIB, 0) ?: destroy_pool(0));
+}
+
 static bool interrupted_while_waiting(void)
 {
 	int err;
@@ -275,8 +282,7 @@ TEST_F(admin, a_signal_ends_the_wait_for_another_call)
 	pid_t child;
 
 	IN_CHILD(child)
-		while (!*seen)
-			ASSERT_EQ(0, create_pool(self->layout, 128 * MIB, 0) ?: destroy_pool(0));
+		create_and_destroy_until(_metadata, self->layout, seen);
 	EXPECT_TRUE(EVENTUALLY(interrupted_while_waiting()));
 	*seen = true;
 	EXPECT_EQ(0, wait_for(child));
@@ -330,8 +336,7 @@ TEST_F(admin, another_socket_sees_a_call_s_progress)
 
 	EXPECT_EQ(0, genl_dump(TDMA_CMD_GET_PROGRESS, NULL, NULL));
 	IN_CHILD(child)
-		while (!*seen)
-			ASSERT_EQ(0, create_pool(self->layout, 128 * MIB, 0) ?: destroy_pool(0));
+		create_and_destroy_until(_metadata, self->layout, seen);
 	EXPECT_TRUE(EVENTUALLY(genl_dump(TDMA_CMD_GET_PROGRESS, store_goal, &goal) > 0 && goal));
 	*seen = true;
 	EXPECT_EQ(0, wait_for(child));
