@@ -76,20 +76,21 @@ static inline const char *path_of_fd(int fd)
 	return path;
 }
 
-/* Write to a file that exists, in one call. Returns 0 or a negative errno. */
+/* Write up to 255 bytes to a file that exists, in one call. Returns 0 or a negative errno. */
 __attribute__((format(printf, 2, 3)))
 static inline int write_file(const char *path, const char *format, ...)
 {
-	int fd = open(path, O_WRONLY | O_CLOEXEC), err;
+	int fd = open(path, O_WRONLY | O_CLOEXEC), length, err = -E2BIG;
 	char text[256];
 	va_list args;
 
 	if (fd < 0)
 		return -errno;
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	length = vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	err = write(fd, text, strlen(text)) < 0 ? -errno : 0;
+	if (length < (int)sizeof(text))
+		err = write(fd, text, strlen(text)) < 0 ? -errno : 0;
 	close(fd);
 	return err;
 }

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <signal.h>
 
+#include "affinity.h"
 #include "lib_test.h"
 
 #define THREADS		8
@@ -144,11 +145,8 @@ static uint64_t free_in_heaps(struct tdma_allocator *a)
 TEST_F(contended, a_heap_that_has_to_grow_keeps_to_its_bound)
 {
 	void *buffers[3], *gaps[2];
-	cpu_set_t here;
 
-	CPU_ZERO(&here);
-	CPU_SET(sched_getcpu(), &here);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(here), &here));
+	ASSERT_TRUE(run_on(sched_getcpu()));
 	ASSERT_TRUE(activate(self->a));
 	for (size_t i = 0; i < 2; i++) {
 		gaps[i] = tdma_alloc(self->a, 5 * MIB / 2, 0);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "affinity.h"
 #include "lib_test.h"
 #include "pool_admin.h"
 
@@ -23,15 +24,6 @@ static int node_then_close(struct tdma_allocator *a)
 	tdma_free(buffer);
 	tdma_close(a);
 	return node;
-}
-
-static bool run_on(int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	return !sched_setaffinity(0, sizeof(set), &set);
 }
 
 /* QEMU's devices have no NUMA node, so tests fake parts of sysfs in a private mount namespace. */

@@ -2,6 +2,7 @@
 /* mprotect() and madvise() on parts of buffers, which split the pool's mapping; and core dumps. */
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "lib_hooks.h"
 #include "pages.h"
@@ -23,15 +24,22 @@ static size_t pool_mappings(void)
 	return count;
 }
 
+/* Linux 7 refuses to undo MADV_DONTFORK in a window, so that only a trim does. */
+static bool may_refuse_dofork(void)
+{
+	struct utsname kernel;
+
+	return !uname(&kernel) && strverscmp(kernel.release, "7") > 0;
+}
+
 /* Splits the mapping at both ends of the buffer's second page, in one of two ways. */
 static bool split_and_undo(char *buffer, size_t way)
 {
 	if (way % 2)
 		return !mprotect(buffer + PAGE, PAGE, PROT_NONE) &&
 		       !mprotect(buffer + PAGE, PAGE, READ_WRITE);
-	/* 7.3 refuses to undo this in a window, so that only a trim does. */
 	return !madvise(buffer + PAGE, PAGE, MADV_DONTFORK) &&
-	       (!madvise(buffer + PAGE, PAGE, MADV_DOFORK) || errno == EINVAL);
+	       (!madvise(buffer + PAGE, PAGE, MADV_DOFORK) || (errno == EINVAL && may_refuse_dofork()));
 }
 
 static bool alloc_split(struct tdma_allocator *a, void **buffers)

@@ -4,6 +4,7 @@
  * --memory 512M. TDMA_OOM_RUNS sets how often the first test runs, and TDMA_READ_TIMES how many
  * times the guest's memory is read through the page cache.
  */
+#include "affinity.h"
 #include "aging.h"
 #include "kmod_load.h"
 #include "pool_admin.h"
@@ -91,14 +92,6 @@ static void scatter_pinned_pages(uint64_t stride)
 	munmap(memory, size);
 }
 
-static int move_to_cpu(int cpu)
-{
-	cpu_set_t only = { 0 };
-
-	CPU_SET(cpu, &only);
-	return sched_setaffinity(0, sizeof(only), &only);
-}
-
 /* Whether a real-time task that spins on processor 0 still lets others run there now and then. */
 static void throttle_real_time(bool on)
 {
@@ -120,13 +113,13 @@ TEST_F(pressure, collecting_gives_up_before_anything_is_killed)
 		SKIP(return, "this kernel claims a range, and collects nothing");
 	scatter_pinned_pages(32 * MIB);
 	available = memory_bytes("MemAvailable:");
-	ASSERT_EQ(0, move_to_cpu(0));
+	ASSERT_TRUE(run_on(0));
 	IN_CHILD(collector) {
 		usleep(100000);
 		EXPECT_EQ(-ENOMEM, create_pool(TDMA_LAYOUT_CONTIGUOUS, 128 * MIB, 0));
 	}
 	IN_CHILD(hog) {
-		ASSERT_EQ(0, move_to_cpu(1));
+		ASSERT_TRUE(run_on(1));
 		ASSERT_TRUE(EVENTUALLY(memory_bytes("MemAvailable:") <= available / 2));
 		EXPECT_EQ(0, need_memory(available / 4 * 3));
 	}
