@@ -24,6 +24,7 @@
 #include "core/sweep.h"
 #include "core/trace.h"
 #include "core/zeroing.h"
+#include "mem/spare.h"
 
 /* Userspace marks granules idle without waking anybody, so a waiter polls this often. */
 #define TDMA_WAIT_POLL_MS	20
@@ -54,6 +55,9 @@ static int tdma_find_free(const struct tdma_holder *holder, const struct tdma_re
 	if (tdma_buddy_find(&pool->preferred, run->count, request->align, &run->first) ||
 	    tdma_buddy_find(&pool->buddy, run->count, request->align, &run->first))
 		return 0;
+	/* The absent slots that were counted as free are no memory if the system has none. */
+	if (run->count > pool->count[TDMA_GRANULE_FREE] + tdma_spare_granules(pool->region.node))
+		return -ENOMEM;
 	return -ENOSPC;
 }
 

@@ -189,6 +189,19 @@ TEST_F(pressure, a_pool_that_cannot_grow_refuses_or_waits)
 	EXPECT_LE(0, grant(&self->c, more));
 }
 
+TEST_F(pressure, fragmentation_is_blamed_only_while_the_system_has_memory)
+{
+	const uint64_t run = 16 * GRANULE;
+
+	for (uint64_t at = 0; at < self->c.info.out_length; at += run)
+		ASSERT_EQ(at, grant_at(&self->c, at, GRANULE));
+	EXPECT_EQ(-ENOSPC, grant(&self->c, run));
+	while (GRANT(&self->c, .length = GRANULE, .flags = TDMA_IOC_ALLOC_TRY) >= 0)
+		;
+	ASSERT_LE(sysfs_counter("total_bytes") + run, self->c.info.out_length);
+	EXPECT_EQ(-ENOMEM, grant(&self->c, run));
+}
+
 /* A page of the pool that is in use keeps its bytes, and one that went back raises SIGBUS. */
 TEST_F(pressure, giving_back_races_with_faults)
 {
