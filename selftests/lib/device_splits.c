@@ -39,7 +39,8 @@ static bool split_and_undo(char *buffer, size_t way)
 		return !mprotect(buffer + PAGE, PAGE, PROT_NONE) &&
 		       !mprotect(buffer + PAGE, PAGE, READ_WRITE);
 	return !madvise(buffer + PAGE, PAGE, MADV_DONTFORK) &&
-	       (!madvise(buffer + PAGE, PAGE, MADV_DOFORK) || (errno == EINVAL && may_refuse_dofork()));
+	       (!madvise(buffer + PAGE, PAGE, MADV_DOFORK) ||
+		(errno == EINVAL && may_refuse_dofork()));
 }
 
 static bool alloc_split(struct tdma_allocator *a, void **buffers)
